@@ -1,0 +1,1 @@
+"""Subspace clusters and outliers on attribute columns."""

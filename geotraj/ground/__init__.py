@@ -1,0 +1,1 @@
+"""Metres on the ground in every CRS; geometries to packed coordinates, and back."""

@@ -1,0 +1,1 @@
+"""Files in and out, and recognising the mover, time and position columns."""

@@ -1,0 +1,1 @@
+"""Routes: regions, mining, matching and the result."""

@@ -1,0 +1,1 @@
+"""Tracks: building them from fixes, thinning, measuring and comparing them."""

@@ -1,0 +1,1 @@
+"""Pictures, the interactive map and the HTML report."""
