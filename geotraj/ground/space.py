@@ -41,8 +41,9 @@ class Ground:
         if crs.is_geographic:
             if not in_range(crs, box).all():
                 raise misfit(crs, box)
-            low, high = np.degrees(box[:, 0] * _unit(crs))
-            return cls(crs, geod=crs.get_geod(), west=0.0 if low >= 0 and high > 180 else -180.0)
+            lon = np.degrees(box[:, 0] * _unit(crs))
+            from_zero = (lon >= 0).all() and (lon > 180).any()
+            return cls(crs, geod=crs.get_geod(), west=0.0 if from_zero else -180.0)
         if _true_to_scale(crs, tuple(box.ravel())):
             return cls(crs, _unit(crs))
         return cls(crs, geod=crs.get_geod(), west=_central_meridian(crs) - 180.0)
