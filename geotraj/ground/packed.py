@@ -111,8 +111,14 @@ def pack_lines(layer: Layer, ground: Ground | None = None) -> Lines:
         )
     ground = ground or Ground.of(layer.crs, xy)
     lines = Lines(xy, ground.to_metres(xy), offsets, ground)
-    several = np.flatnonzero(shapely.get_num_geometries(shapes) > 1)
-    return _joined(lines, shapes, several, layer.index) if several.size else lines
+    several = (shapely.get_num_geometries(shapes) > 1).any()
+    return _joined(lines, shapes, layer.index) if several else lines
+
+
+def heights(shapes: Array, lines: Lines) -> Array:
+    """The Z of each vertex of the lines that were packed from these shapes; NaN for none."""
+    z = shapely.get_coordinates(shapes, include_z=True)[:, 2]
+    return z if len(z) == len(lines.xy) else np.delete(z, _joints(shapes)[0])
 
 
 def unpack_lines(coordinates: Array, offsets: Array) -> Array:
@@ -134,18 +140,24 @@ def _shapes(layer: Layer, kinds: tuple[GeometryType, ...], wanted: str) -> Array
     return shapes
 
 
-def _joined(lines: Lines, shapes: Array, rows: Array, index: Any) -> Lines:
-    """The lines with the parts of the given rows made one, by dropping each repeated vertex."""
+def _joints(shapes: Array) -> tuple[Array, Array]:
+    """The vertices, counted over all shapes, that begin a later part of a line, and their rows."""
+    rows = np.flatnonzero(shapely.get_num_geometries(shapes) > 1)
     parts, owners = shapely.get_parts(shapes[rows], return_index=True)
-    counts = shapely.get_num_coordinates(parts)
-    counts, owners = counts[counts > 0], owners[counts > 0]
-    starts = offsets_of(counts)[:-1] - offsets_of(lines.counts[rows])[owners]
-    joints = (lines.offsets[rows[owners]] + starts)[starts > 0]
+    counts, totals = shapely.get_num_coordinates(parts), shapely.get_num_coordinates(shapes)
+    starts = offsets_of(counts)[:-1] - offsets_of(totals[rows])[owners]
+    later = (starts > 0) & (counts > 0)
+    return (offsets_of(totals)[rows[owners]] + starts)[later], rows[owners][later]
+
+
+def _joined(lines: Lines, shapes: Array, index: Any) -> Lines:
+    """The lines with the parts of each made one, by dropping each repeated vertex."""
+    joints, rows = _joints(shapes)
     gaps = lines.ground.distance(lines.points[joints - 1], lines.points[joints])
     if (apart := gaps > (JOINT if lines.ground.crs else 0)).any():
         raise GeotrajError(
-            f"The parts of row {index[rows[owners[starts > 0][apart.argmax()]]]} do not join end "
-            "to start; split it into one row for each (explode, or Multipart to singleparts)."
+            f"The parts of row {index[rows[apart.argmax()]]} do not join end to start; "
+            "split it into one row for each (explode, or Multipart to singleparts)."
         )
     xy, points = np.delete(lines.xy, joints, axis=0), np.delete(lines.points, joints, axis=0)
     return Lines(xy, points, lines.offsets - np.searchsorted(joints, lines.offsets), lines.ground)

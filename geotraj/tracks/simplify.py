@@ -1,0 +1,105 @@
+"""Thinning lines to the vertices that matter."""
+
+import numpy as np
+import shapely
+from geopandas import GeoSeries
+
+from geotraj import checks
+from geotraj.defaults import SIMPLIFY_METHODS
+from geotraj.ground.local import flatten
+from geotraj.ground.packed import Layer, Lines, geometry_of, heights, pack_lines, unpack_lines
+from geotraj.progress import Progress, reporting
+from geotraj.runtime import Array, in_chunks, kernel, plain
+
+CHUNK = 1 << 16
+
+
+def simplify(
+    tracks: Layer,
+    tolerance: float,
+    *,
+    method: str = SIMPLIFY_METHODS[0],
+    progress: Progress | None = None,
+) -> Layer:
+    """The same rows, each line thinned to some of its own vertices. Both ends always stay.
+
+    Parameters
+    ----------
+    tracks
+        A GeoDataFrame or GeoSeries of lines, in any CRS.
+    tolerance
+        Metres on the ground.
+    method
+        "douglas-peucker" keeps the line within `tolerance` of every vertex that it drops.
+        "radial" drops each vertex within `tolerance` of the last one kept.
+    progress
+        Called with the fraction done and the name of the step; it may raise to cancel.
+
+    Examples
+    --------
+    >>> line = GeoSeries.from_wkt(["LINESTRING (0 0, 5 0.1, 10 0, 10 10)"])
+    >>> simplify(line, 1)[0].wkt
+    'LINESTRING (0 0, 10 0, 10 10)'
+    """
+    tolerance = checks.positive("tolerance", tolerance, or_zero=True)
+    checks.choice("method", method, SIMPLIFY_METHODS)
+    geometry = geometry_of(tracks)
+    with reporting(progress):
+        lines = pack_lines(tracks)
+        kept = np.flatnonzero(kept_vertices(lines, tolerance, method))
+    offsets = np.searchsorted(kept, lines.offsets)
+    shapes = np.asarray(geometry.array)
+    thinned = unpack_lines(lines.xy[kept], offsets)
+    if (raised := shapely.has_z(shapes)).any():
+        xyz = np.column_stack([lines.xy[kept], heights(shapes, lines)[kept]])
+        thinned[raised] = unpack_lines(xyz, offsets)[raised]
+    thinned[lines.counts == 0] = shapes[lines.counts == 0]
+    result = GeoSeries(thinned, index=geometry.index, crs=geometry.crs, name=geometry.name)
+    return result if isinstance(tracks, GeoSeries) else tracks.set_geometry(result.array)
+
+
+def kept_vertices(
+    lines: Lines, tolerance: float | Array, method: str = SIMPLIFY_METHODS[0]
+) -> Array:
+    """Which of `lines.points` survive thinning, at one tolerance in metres or one for each line."""
+    tolerances = plain(np.broadcast_to(tolerance, len(lines)))
+    thin = _thin_radially if method == "radial" else _thin_by_douglas_peucker
+    kept = np.zeros(len(lines.points), dtype=bool)
+
+    def thin_chunk(start: int, stop: int) -> None:
+        offsets = lines.offsets[start : stop + 1]
+        vertices = slice(offsets[0], offsets[-1])
+        part = Lines(lines.xy[vertices], lines.points[vertices], offsets - offsets[0], lines.ground)
+        thin(part, tolerances[start:stop], kept[vertices])
+
+    in_chunks(thin_chunk, len(lines), CHUNK * len(lines) // max(1, len(kept)), "Thinning")
+    present = lines.counts > 0
+    kept[lines.offsets[:-1][present]] = kept[lines.offsets[1:][present] - 1] = True
+    return kept
+
+
+def _thin_by_douglas_peucker(lines: Lines, tolerances: Array, kept: Array) -> None:
+    """Each vertex carries its number through shapely as Z, which tells which ones were kept."""
+    flat = flatten(lines.ground, lines.points, lines.offsets)
+    numbered = unpack_lines(np.column_stack([flat, np.arange(len(flat))]), lines.offsets)
+    thinned = shapely.simplify(numbered, tolerances, preserve_topology=False)
+    kept[shapely.get_coordinates(thinned, include_z=True)[:, 2].astype(np.int64)] = True
+
+
+def _thin_radially(lines: Lines, tolerances: Array, kept: Array) -> None:
+    distinct, which = np.unique(tolerances, return_inverse=True)
+    chords = np.array([lines.ground.chord(metres) for metres in distinct])
+    _beyond_last_kept(lines.points, lines.offsets, chords[which], kept)
+
+
+@kernel
+def _beyond_last_kept(points: Array, offsets: Array, reaches: Array, kept: Array) -> None:
+    """Mark each vertex that lies further than its line's reach from the last one marked."""
+    for line in range(len(reaches)):
+        last = offsets[line]
+        for vertex in range(last + 1, offsets[line + 1]):
+            squared = 0.0
+            for axis in range(points.shape[1]):
+                squared += (points[vertex, axis] - points[last, axis]) ** 2
+            if squared > reaches[line] ** 2:
+                kept[vertex], last = True, vertex
