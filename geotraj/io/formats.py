@@ -1,0 +1,68 @@
+"""File formats by their suffix, and the files that a path stands for. Imports nothing heavy."""
+
+import glob
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from geotraj.errors import GeotrajError
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".psv")
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+SHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+PARQUET = (".parquet", ".geoparquet", ".pq")
+LAYERS = (".shp", ".gpkg", ".geojson", ".json", ".geojsonl", ".fgb", ".gpx", ".kml", ".kmz")
+OUTPUTS = (".gpkg", ".shp", ".geojson", ".json", ".parquet", ".geoparquet", ".fgb", ".csv")
+SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")
+
+
+def suffix(path: Path) -> str:
+    """The last suffix, in lower case."""
+    return path.suffix.lower()
+
+
+def as_path(path: PathLike) -> Path:
+    """A path with ~ expanded."""
+    if not isinstance(path, str | os.PathLike):
+        raise GeotrajError(f"Expected the path of a file, not a {type(path).__name__}.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own refuses a name like ~x.csv)
+
+
+def expand(paths: Paths) -> list[Path]:
+    """The files that a path, a pattern such as "ais/*.csv", or a list of either names, once each."""
+    several = isinstance(paths, Iterable) and not isinstance(paths, str | os.PathLike)
+    files: dict[Path, Path] = {}
+    for given in paths if several else [paths]:  # type: ignore[union-attr,list-item]
+        for file in _matches(given):
+            files.setdefault(file.resolve(), file)
+    if not files:
+        raise GeotrajError("No input file was given; name at least one.")
+    return list(files.values())
+
+
+def parts(path: Path) -> list[Path]:
+    """The file and, for a shapefile, every other that belongs to it, whether or not it exists."""
+    if suffix(path) != ".shp":
+        return [path]
+    others = [path.with_suffix(end) for e in SHAPEFILE_PARTS[1:] for end in (e, e.upper())]
+    return [path, *others]
+
+
+def _matches(given: PathLike) -> list[Path]:
+    path = as_path(given)
+    if os.path.exists(path):  # noqa: PTH110 (Path's own raises on a name that cannot be a file's)
+        return [path]
+    if "://" in str(given):
+        raise GeotrajError(f"{given} is a web address; download it and give the file.")
+    if not any(sign in str(path) for sign in "*?["):
+        raise GeotrajError(f"There is no file {path}; check the name and the folder.")
+    folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
+    pattern = os.path.join(glob.escape(str(folder)), path.relative_to(folder))  # noqa: PTH118
+    found = sorted(Path(name) for name in glob.glob(pattern, recursive=True))  # noqa: PTH207
+    if not found:
+        raise GeotrajError(f"No file matches {path}; check the pattern and the folder.")
+    sidecars = {part for file in found for part in parts(file)[1:]}
+    return [file for file in found if file not in sidecars]

@@ -1,0 +1,151 @@
+"""Which columns tell movers apart: by their names, or else by how the fixes lie."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geotraj.errors import GeotrajError
+from geotraj.io import names
+from geotraj.io.times import first_value, looks_dated
+from geotraj.runtime import Array
+
+_GLANCE = 2_000
+_JUMP = 5
+"""A step this many times the usual one is a change of mover, not a move."""
+
+
+def id_columns(table: pd.DataFrame, xy: Array, times: pd.Series | None) -> list[Any]:
+    """The trip's id, or else the vehicle's, or else a bare id; no column for a lone mover.
+
+    A second column follows where the first alone would join movers, as when each vehicle numbers
+    its trips from 1.
+    """
+    columns = list(table.columns)
+    if names.ranked(columns, [frozenset({"icao24", "icao", "hex", "hexident", "squawk"})]):
+        columns = [name for name in columns if names.key(name) != "track"]  # An aircraft's course.
+    trip, vehicle = _best(table, columns, names.TRIP), _best(table, columns, names.VEHICLE)
+    ids = trip or vehicle or _best(table, columns, names.BARE_ID)
+    if trip:
+        owner = vehicle or _best(table, columns, names.BARE_ID[:1])
+        ids = trip + [name for name in owner if not _decides(table[trip[0]], table[name])]
+    if not ids:
+        # In a snapshot each vehicle has one row, and still they are not one mover.
+        snapshot = [name for rank in names.ranked(columns, names.VEHICLE) for name in rank]
+        ids = [name for name in snapshot if table[name].notna().any()][:1]
+    if not ids and names.SOURCE_FILE in columns and _could_be_id(table[names.SOURCE_FILE]):
+        ids = [names.SOURCE_FILE]
+    return ids or _by_behaviour(table, xy, times)
+
+
+def has_named_id(table: pd.DataFrame) -> bool:
+    """Whether some column is called a trip, a vehicle or an id, and repeats as one does."""
+    ranks = names.ranked(table.columns, [*names.TRIP, *names.VEHICLE, *names.BARE_ID])
+    return any(_could_be_id(table[name]) for rank in ranks for name in rank)
+
+
+def _best(table: pd.DataFrame, columns: list[Any], ranks: names.Ranks) -> list[Any]:
+    """The first rank's usable column, in a list, or an empty list."""
+    for rank in names.ranked(columns, ranks):
+        if usable := [name for name in rank if _could_be_id(table[name])]:
+            return [_only(table, usable)]
+    return []
+
+
+def _only(table: pd.DataFrame, rivals: list[Any]) -> Any:
+    """The first of columns that all group the rows alike; any other choice is the user's."""
+    if len(rivals) > 1:
+        rivals = [name for name in rivals if table[name].nunique() > 1] or rivals
+    first = table[rivals[0]]
+    if not all(_decides(first, table[n]) and _decides(table[n], first) for n in rivals[1:]):
+        listed = " or ".join(map(repr, rivals))
+        raise GeotrajError(f"The mover's id could be {listed}; choose with id= (--id).")
+    return rivals[0]
+
+
+def _could_be_id(column: pd.Series) -> bool:
+    """Whether a column holds labels, some of which repeat."""
+    value = first_value(column)
+    if value is None or column.dtype.kind in "bMm" or not pd.api.types.is_hashable(value):
+        return False
+    if column.dtype.kind == "f" and (column % 1 > 0).any():
+        return False
+    return any(part.dropna().duplicated().any() for part in (column.iloc[:_GLANCE], column))
+
+
+def _decides(first: pd.Series, second: pd.Series) -> bool:
+    """Whether rows that agree in the first column always agree in the second."""
+    (groups, _), (values, _) = pd.factorize(first), pd.factorize(second)
+    seen = np.empty(groups.max(initial=0) + 2, dtype=values.dtype)
+    groups, values = groups[values >= 0], values[values >= 0]
+    seen[groups] = values
+    return bool((seen[groups] == values).all())
+
+
+def _by_behaviour(table: pd.DataFrame, xy: Array, times: pd.Series | None) -> list[Any]:
+    """The column of unknown name whose values keep to their own paths, if there is one."""
+    present = np.isfinite(xy).all(axis=1)
+    if times is None:
+        rows = np.flatnonzero(present)
+    else:
+        rows = np.flatnonzero(present & times.notna().to_numpy())
+        rows = rows[times.iloc[rows].argsort(kind="stable").to_numpy()]
+    if len(rows) < 3:
+        return []
+    path = xy[rows]
+    steps = _steps(path)
+    lengths = {}
+    for name in table.columns:
+        column = table[name]
+        if names.NOT_ID_WORDS & set(names.words(name)) or looks_dated(column):
+            continue
+        if _could_be_id(column) and not _is_coordinate(column, xy):
+            labels = pd.factorize(column)[0][rows]
+            if (length := _length_apart(path, steps, labels, column.dtype.kind == "O")) is not None:
+                lengths[name] = length
+    if lengths:
+        shortest = min(lengths.values())
+        return [_only(table, [name for name in lengths if lengths[name] <= 2 * shortest])]
+    if times is not None and _in_two_places(path, steps, times.iloc[rows]):
+        raise GeotrajError(
+            "The fixes are of several movers (far apart at the same times), but no column is "
+            'recognised as their id; name it with id= (--id), or say "none" if there is one mover.'
+        )
+    return []
+
+
+def _length_apart(path: Array, steps: Array, labels: Array, is_text: bool) -> float | None:
+    """The summed length of each label's own path, if the labels behave as movers do.
+
+    Movers that report in turn make a zigzag, which their labels undo. Movers that follow one
+    another each have one run of rows; a counter has too, so numbers must also show a jump.
+    """
+    changes, n_labels = labels[1:] != labels[:-1], len(pd.unique(labels))
+    if not 1 < n_labels <= len(labels) / 2:
+        return None
+    order = np.argsort(labels, kind="stable")
+    own = _steps(path[order])[np.diff(labels[order]) == 0]
+    if changes.sum() >= n_labels:
+        return float(own.sum()) if own.mean() < steps.mean() / 1.5 else None
+    jumps = np.median(steps[changes]) > min(_JUMP * own.mean(), 1.5 * own.max())
+    return float(own.sum()) if is_text or jumps else None
+
+
+def _in_two_places(path: Array, steps: Array, times: pd.Series) -> bool:
+    """Whether many fixes share their time with another that is much of the map away."""
+    at_once = (times.diff().iloc[1:] == pd.Timedelta(0)).to_numpy()
+    if at_once.sum() < max(2, len(steps) / 4):
+        return False
+    zigzag = steps.sum() > 1.5 * _steps(path[::2]).sum()
+    return bool(zigzag and np.median(steps[at_once]) > np.hypot(*np.ptp(path, axis=0)) / 100)
+
+
+def _is_coordinate(column: pd.Series, xy: Array) -> bool:
+    if column.dtype.kind not in "iuf":
+        return False
+    values = column.to_numpy(float, na_value=np.nan)
+    return any(np.array_equal(values, axis, equal_nan=True) for axis in xy.T)
+
+
+def _steps(path: Array) -> Array:
+    return np.hypot(*np.diff(path, axis=0).T)

@@ -1,0 +1,110 @@
+"""The names that people give to the columns for position, time and mover.
+
+Each table is a list of ranks, the surest first. Names are compared by `key`.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from geotraj.results import NAME_LIMIT
+
+Ranks = Sequence[frozenset[str]]
+
+
+def key(name: Any) -> str:
+    """A name without case, punctuation or a unit in brackets.
+
+    >>> key("# Timestamp"), key("Latitude (°N)"), key("location-long")
+    ('timestamp', 'latitude', 'locationlong')
+    """
+    return re.sub(r"[(\[].*[)\]]|[\W_]", "", str(name).lower())
+
+
+def words(name: Any) -> list[str]:
+    """The words of a name.
+
+    >>> words("gpsLat_deg")
+    ['gps', 'lat', 'deg']
+    """
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower())
+
+
+def ranked(columns: Iterable[Any], ranks: Ranks) -> list[list[Any]]:
+    """The columns of each rank that has any, also under a name that a shapefile has cut short."""
+    keys = {name: key(name) for name in columns}
+    found = [[name for name in keys if _among(name, keys[name], rank)] for rank in ranks]
+    return [names for names in found if names]
+
+
+def _among(name: Any, its_key: str, rank: frozenset[str]) -> bool:
+    may_be_cut = len(str(name)) == NAME_LIMIT and len(its_key) >= NAME_LIMIT - 1
+    return its_key in rank or (may_be_cut and any(known.startswith(its_key) for known in rank))
+
+
+def _ranks(*lists: str) -> Ranks:
+    return [frozenset(names.split()) for names in lists]
+
+
+def _ids(things: str, endings: str = "id no nr number identifier code key uid uuid") -> str:
+    """Each thing alone, before each ending, and after "id"."""
+    forms = ["{}", "id{}", *("{}" + ending for ending in endings.split())]
+    return " ".join(form.format(thing) for thing in things.split() for form in forms)
+
+
+LONGITUDE = _ranks(
+    "longitude lon lng locationlong decimallongitude longitud lengtegraad längengrad",
+    "long",
+)
+LATITUDE = _ranks("latitude lat locationlat decimallatitude latitud breedtegraad breitengrad")
+EASTING = _ranks("x", "easting eastings east utmeasting utmx utme xcoord xcoordinate posx pointx")
+NORTHING = _ranks(
+    "y", "northing northings north utmnorthing utmy utmn ycoord ycoordinate posy pointy"
+)
+SHAPE = _ranks("wkt geometry geom thegeom wktgeom geometrywkt geomwkt shape wkb wkbgeometry")
+
+TIME = _ranks(
+    "timestamp basedatetime datetime isotime timestamputc datetimeutc utcdatetime utctimestamp",
+    "time timeutc utctime",
+    "t ts epoch unixtime epochtime gpstime fixtime postime positiontime timeposition recordedat "
+    "recordedattime acquisitiontime eventtime utc when zeit zeitstempel tijd heure hora",
+    "date dateutc utcdate gmtdate gpsdate eventdate datum fecha",
+)
+TIME_WORDS = frozenset({"time", "timestamp", "datetime", "date", "epoch"})
+NOT_FIX_TIME_WORDS = frozenset(
+    {"eta", "etd", "birth", "created", "updated", "start", "end", "arrival", "departure", "zone"}
+)
+CALENDAR = _ranks("year yr yyyy", "month mo", "day dd", "hour hr hh", "minute min", "second sec")
+
+_THINGS = (
+    "vehicle veh vessel ship boat aircraft plane bus taxi cab truck car train bike individual "
+    "animal bird storm cyclone mover drifter buoy person pedestrian agent"
+)
+TRIP = _ranks(
+    "trajid",
+    _ids("trip track trajectory traj voyage journey ride") + " flightid flightuid trackfid",
+)
+VEHICLE = _ranks(
+    "mmsi icao24 individuallocalidentifier individualid sid",
+    _ids(_THINGS) + " vehicleref",
+    _ids("device tag collar tracker user driver unit asset platform imei")
+    + " taglocalidentifier deviceinfoserial icao hex hexident ssvid ptt",
+)
+BARE_ID = _ranks(
+    "id",
+    "identifier uid objectid objid entityid",
+    "imo imonumber",
+    "callsign flight flightnumber registration tailnumber",
+    " ".join(f"{thing}name" for thing in f"{_THINGS} track trip".split()),
+    "name",
+)
+SOURCE_FILE = "file"
+NOT_ID_WORDS = frozenset(
+    {"status", "state", "mode", "phase", "type", "quality", "speed", "heading", "course", "bearing"}
+    | {"sog", "cog", "altitude", "alt", "ele", "elevation", "hour", "day", "month", "year"}
+)
+
+
+def is_id(name: Any) -> bool:
+    """Whether a column's name says that it holds labels, which must be kept as written."""
+    return bool(ranked([name], [*TRIP, *VEHICLE, *BARE_ID])) or words(name)[-1:] == ["id"]
