@@ -1,0 +1,326 @@
+"""DBSCAN on arrays, with scikit-learn's labels and memory linear in the points.
+
+No neighbourhood is ever stored. Three passes go over the index, a leaf at a time, and a set of a
+leaf's points is a bit mask: find the core points, join them by union-find, and label the rest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geotraj import checks
+from geotraj.cluster.index import Boxes, Index, build_index
+from geotraj.cluster.lanes import LANES, boxes_near, count_bits, first_bit, points_near, replace_if
+from geotraj.errors import GeotrajError
+from geotraj.runtime import Array, in_chunks, kernel, plain
+
+NOISE = -1
+_CHUNK = 16
+"""Tiles for a thread to take at a time."""
+_NO_CORE, _SEVERAL = -1, -2
+
+
+class _State(NamedTuple):
+    """What the passes learn. Points are numbered by their position in the index."""
+
+    core: Array  # For each leaf, the mask of its core points.
+    fringe: Array  # For each leaf, the mask of its other points that have a neighbour.
+    group: Array  # For each core point, the mask of those connected to it inside its leaf.
+    parent: Array  # The union-find forest of core points. A root is its cluster's first row.
+    delegate: Array  # For each tile, a point joined to all its core points; _NO_CORE; _SEVERAL.
+
+
+def dbscan(points: ArrayLike, eps: float, min_samples: int) -> Array:
+    """The cluster of each row of an (n, d) array, numbered by first core row; -1 for noise."""
+    return dbscan_with_cores(points, eps, min_samples)[0]
+
+
+def dbscan_with_cores(points: ArrayLike, eps: float, min_samples: int) -> tuple[Array, Array]:
+    """The labels of `dbscan`, and for each row whether it is a core point."""
+    eps, min_samples = checks.positive("eps", eps), checks.whole("min_samples", min_samples)
+    points = finite_points(points)
+    n = len(points)
+    labels, is_core = np.full(n, NOISE), np.zeros(n, bool)
+    if n < min_samples:
+        return labels, is_core
+    index = build_index(points, eps)
+    n_leaves, n_tiles = len(index.leaves.starts) - 1, len(index.tiles.starts) - 1
+    core, fringe = np.zeros((2, n_leaves), np.int64)
+    state = _State(core, fringe, np.empty(n, np.uint32), np.full(n, NOISE), np.full(n_tiles, 0))
+
+    def find_cores(start: int, stop: int) -> None:
+        _find_cores(index, state, min_samples, np.empty(LANES, np.int64), start, stop)
+        _join(index, state, True, start, stop)
+
+    in_chunks(find_cores, n_tiles, _CHUNK, "Finding core points")
+    in_chunks(lambda i, j: _join(index, state, False, i, j), n_tiles, _CHUNK, "Joining clusters")
+    roots = np.flatnonzero(state.parent == np.arange(n))
+    labels[np.sort(index.rows[roots])] = np.arange(len(roots))
+    in_chunks(
+        lambda i, j: _label(index, state, labels, is_core, i, j), n_tiles, _CHUNK, "Labelling"
+    )
+    return labels, is_core
+
+
+def finite_points(values: ArrayLike) -> Array:
+    """The values as a plain (n, d) array, if they are one and hold only finite numbers."""
+    try:
+        points = plain(values)
+    except (TypeError, ValueError) as error:
+        raise GeotrajError(f"The points must be an (n, d) array of numbers ({error}).") from error
+    if points.ndim != 2 or not points.shape[1]:
+        raise GeotrajError(
+            f"The points must be an (n, d) array, not one of shape {points.shape}; "
+            "for one value in each row use reshape(-1, 1)."
+        )
+    if not np.isfinite(points).all():
+        row = np.isfinite(points).all(axis=1).argmin()
+        raise GeotrajError(f"Row {row} has a value that is NaN or infinite; mend or drop it.")
+    return points
+
+
+@kernel(_nrt=False)
+def _find_cores(
+    index: Index, state: _State, min_samples: int, counts: Array, start: int, stop: int
+) -> None:
+    """Mark the core points of these tiles, and group those that connect inside a leaf."""
+    for tile in range(start, stop):
+        for leaf in range(index.tiles.starts[tile], index.tiles.starts[tile + 1]):
+            first = index.leaves.starts[leaf]
+            left = state.core[leaf] = _count(index, state, min_samples, counts, tile, leaf)
+            while left:
+                group = unvisited = left & -left
+                while unvisited and group != left:
+                    point = first + first_bit(unvisited)
+                    found = points_near(index.points, first, point, index.limit) & left & ~group
+                    group, unvisited = group | found, unvisited & unvisited - 1 | found
+                left &= ~group
+                root, members = first + first_bit(group), group
+                while members:
+                    point, members = first + first_bit(members), members & members - 1
+                    root = point if index.rows[point] < index.rows[root] else root
+                members = group
+                while members:
+                    point, members = first + first_bit(members), members & members - 1
+                    state.parent[point], state.group[point] = root, group
+
+
+@kernel(_nrt=False)
+def _count(
+    index: Index, state: _State, min_samples: int, counts: Array, tile: int, leaf: int
+) -> int:
+    """The mask of a leaf's core points. Counting stops, point by point, at `min_samples`.
+
+    A box that is wholly within eps of the leaf is not opened: it lowers what each point `needs`.
+    """
+    points, _, leaves, tiles, near, near_starts, limit = index
+    first, size = leaves.starts[leaf], leaves.starts[leaf + 1] - leaves.starts[leaf]
+    everyone, short, needs = (1 << size) - 1, 0, min_samples
+    if size >= needs and _farthest(leaves, leaf, leaves, leaf) <= limit:
+        return everyone
+    for lane in range(size):
+        counts[lane] = count_bits(points_near(points, first, first + lane, limit) & everyone)
+        short |= (counts[lane] < needs) << lane
+    for position in range(near_starts[tile], near_starts[tile + 1]):
+        if not short:
+            return everyone
+        other_tile = near[position]
+        if not short & boxes_near(
+            points, points, first, tiles.lows, tiles.highs, other_tile, limit
+        ):
+            continue
+        for block in range(tiles.starts[other_tile], tiles.starts[other_tile + 1], LANES):
+            others = _leaves_near(index, leaf, other_tile, block)
+            while others and short:
+                other, others = block + first_bit(others), others & others - 1
+                if other == leaf:
+                    continue
+                theirs = leaves.starts[other]
+                their_size = leaves.starts[other + 1] - theirs
+                asking = short & _points_near_leaf(index, leaf, other)
+                if asking == short and _farthest(leaves, leaf, leaves, other) <= limit:
+                    needs -= their_size
+                    if needs <= 0:
+                        return everyone
+                    continue
+                while asking:
+                    lane, asking = first_bit(asking), asking & asking - 1
+                    found = points_near(points, theirs, first + lane, limit)
+                    counts[lane] += count_bits(found & (1 << their_size) - 1)
+                    short &= ~((counts[lane] >= needs) << lane)
+    core = everyone & ~short
+    for lane in range(size):
+        core |= (counts[lane] >= needs) << lane
+        state.fringe[leaf] |= (counts[lane] > 1 or needs < min_samples) << lane
+    state.fringe[leaf] &= ~core
+    return core
+
+
+@kernel(_nrt=False)
+def _join(index: Index, state: _State, inside: bool, start: int, stop: int) -> None:
+    """Join core points within eps: first those `inside` each tile, later those of two tiles."""
+    starts, delegate = index.tiles.starts, state.delegate
+    for tile in range(start, stop):
+        own = index.near_starts[tile]
+        for position in range(
+            own + (not inside), own + 1 if inside else index.near_starts[tile + 1]
+        ):
+            other_tile = index.near[position]
+            ours, theirs = (
+                (_SEVERAL, _SEVERAL) if inside else (delegate[tile], delegate[other_tile])
+            )
+            if other_tile > tile or ours == _NO_CORE or theirs == _NO_CORE:
+                continue
+            for leaf in range(starts[tile], starts[tile + 1]):
+                if theirs >= 0:
+                    root = _root(state.parent, theirs)
+                    if ours >= 0 and _root(state.parent, ours) == root:
+                        break
+                    if not _outside(index, state, leaf, root):
+                        continue
+                _join_leaf(index, state, leaf, other_tile)
+        if inside:
+            delegate[tile] = _NO_CORE
+            for leaf in range(starts[tile], starts[tile + 1]):
+                if state.core[leaf] and delegate[tile] == _NO_CORE:
+                    point = index.leaves.starts[leaf] + first_bit(state.core[leaf])
+                    delegate[tile] = _root(state.parent, point)
+                if _outside(index, state, leaf, delegate[tile]):
+                    delegate[tile] = _SEVERAL
+                    break
+
+
+@kernel(_nrt=False)
+def _join_leaf(index: Index, state: _State, leaf: int, tile: int) -> None:
+    """Join a leaf's core points to those of a tile's earlier leaves that are not yet joined."""
+    points, rows, leaves, tiles, _, _, limit = index
+    first = leaves.starts[leaf]
+    facing = state.core[leaf] & boxes_near(
+        points, points, first, tiles.lows, tiles.highs, tile, limit
+    )
+    if not facing:
+        return
+    for block in range(tiles.starts[tile], min(tiles.starts[tile + 1], leaf), LANES):
+        others = _leaves_near(index, leaf, tile, block) & (1 << min(leaf - block, LANES)) - 1
+        while others:
+            other, others = block + first_bit(others), others & others - 1
+            theirs, left, narrowed = leaves.starts[other], facing, False
+            while left:
+                member = first + first_bit(left)
+                apart = _outside(index, state, other, _root(state.parent, member))
+                if apart and not narrowed:
+                    left, narrowed = left & _points_near_leaf(index, leaf, other), True
+                asking, left = left & state.group[member], left & ~np.int64(state.group[member])
+                while asking and apart:
+                    point, asking = first + first_bit(asking), asking & asking - 1
+                    found = points_near(points, theirs, point, limit) & apart
+                    while found:
+                        neighbour = theirs + first_bit(found)
+                        _unite(state.parent, rows, point, neighbour)
+                        apart &= ~np.int64(state.group[neighbour])
+                        found &= apart
+
+
+@kernel(_nrt=False)
+def _label(
+    index: Index, state: _State, labels: Array, is_core: Array, start: int, stop: int
+) -> None:
+    """Label the points of these tiles, given the labels of the roots."""
+    points, rows, leaves, tiles, near, near_starts, limit = index
+    for tile in range(start, stop):
+        for leaf in range(tiles.starts[tile], tiles.starts[tile + 1]):
+            first, core, fringe = leaves.starts[leaf], state.core[leaf], state.fringe[leaf]
+            while core:
+                point, core = first + first_bit(core), core & core - 1
+                labels[rows[point]] = labels[rows[_root(state.parent, point)]]
+                is_core[rows[point]] = True
+            for position in range(near_starts[tile], near_starts[tile + 1] if fringe else 0):
+                other_tile = near[position]
+                if state.delegate[other_tile] == _NO_CORE or not fringe & boxes_near(
+                    points, points, first, tiles.lows, tiles.highs, other_tile, limit
+                ):
+                    continue
+                for block in range(tiles.starts[other_tile], tiles.starts[other_tile + 1], LANES):
+                    others = _leaves_near(index, leaf, other_tile, block)
+                    while others:
+                        other, others = block + first_bit(others), others & others - 1
+                        if state.core[other]:
+                            _claim(index, state, labels, leaf, other)
+
+
+@kernel(_nrt=False)
+def _claim(index: Index, state: _State, labels: Array, leaf: int, other: int) -> None:
+    """Give a leaf's fringe points the lowest cluster that reaches them from another leaf."""
+    first, theirs = index.leaves.starts[leaf], index.leaves.starts[other]
+    asking = state.fringe[leaf] & _points_near_leaf(index, leaf, other)
+    while asking:
+        point, asking = first + first_bit(asking), asking & asking - 1
+        found = points_near(index.points, theirs, point, index.limit) & state.core[other]
+        while found:
+            neighbour, row = theirs + first_bit(found), index.rows[point]
+            label = labels[index.rows[_root(state.parent, neighbour)]]
+            if labels[row] == NOISE or label < labels[row]:
+                labels[row] = label
+            found &= ~np.int64(state.group[neighbour])
+
+
+@kernel(_nrt=False, forceinline=True)
+def _leaves_near(index: Index, leaf: int, tile: int, block: int) -> int:
+    """The mask of the tile's leaves from `block` on whose boxes are within eps of a leaf's."""
+    _, lows, highs = index.leaves
+    in_tile = (1 << min(index.tiles.starts[tile + 1] - block, LANES)) - 1
+    return in_tile & boxes_near(lows, highs, block, lows, highs, leaf, index.limit)
+
+
+@kernel(_nrt=False, forceinline=True)
+def _points_near_leaf(index: Index, leaf: int, other: int) -> int:
+    """The mask of a leaf's points that are within eps of another's box, with stray high bits."""
+    starts, lows, highs = index.leaves
+    return boxes_near(index.points, index.points, starts[leaf], lows, highs, other, index.limit)
+
+
+@kernel(_nrt=False, forceinline=True)
+def _farthest(ours: Boxes, a: int, theirs: Boxes, b: int) -> float:
+    """The greatest squared distance between two boxes."""
+    total = 0.0
+    for axis in range(len(ours.lows)):
+        side = max(
+            ours.highs[axis, a] - theirs.lows[axis, b], theirs.highs[axis, b] - ours.lows[axis, a]
+        )
+        total += side * side
+    return total
+
+
+@kernel(_nrt=False, forceinline=True)
+def _outside(index: Index, state: _State, leaf: int, root: int) -> int:
+    """The mask of a leaf's core points that are not under this root."""
+    left = outside = state.core[leaf]
+    while left:
+        point = index.leaves.starts[leaf] + first_bit(left)
+        group = np.int64(state.group[point])
+        left &= ~group
+        if _root(state.parent, point) == root:
+            outside &= ~group
+    return outside
+
+
+@kernel(_nrt=False, forceinline=True)
+def _root(parent: Array, point: int) -> int:
+    """The root of a core point. Threads may race here: any ancestor is a valid parent."""
+    above = parent[point]
+    while parent[above] != above:
+        higher = parent[point] = parent[above]
+        point, above = above, higher
+    return above
+
+
+@kernel(_nrt=False)
+def _unite(parent: Array, rows: Array, a: int, b: int) -> None:
+    """Put the root of the later row under the other, and try again if a thread got there first."""
+    while True:
+        a, b = _root(parent, a), _root(parent, b)
+        if rows[a] > rows[b]:
+            a, b = b, a
+        if a == b or replace_if(parent, b, b, a):
+            return
