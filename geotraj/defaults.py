@@ -9,3 +9,4 @@ SIMPLIFY_METHODS = ("douglas-peucker", "radial")
 OUTLIER_METHODS = ("pam", "iqr", "subclu")
 FILTER_METHODS = ("iqr", "pam", "subclu")
 MIN_TRACKS = 5
+SCALES = ("standard", "robust")
