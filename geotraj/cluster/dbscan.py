@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from geotraj import checks
 from geotraj.cluster.index import Boxes, Index, build_index
-from geotraj.cluster.lanes import LANES, boxes_near, count_bits, first_bit, points_near, replace_if
+from geotraj.cluster.masks import WIDTH, boxes_near, count_bits, first_bit, points_near, replace_if
 from geotraj.errors import GeotrajError
 from geotraj.runtime import Array, in_chunks, kernel, plain
 
@@ -50,7 +50,7 @@ def dbscan_with_cores(points: ArrayLike, eps: float, min_samples: int) -> tuple[
     state = _State(core, fringe, np.empty(n, np.uint32), np.full(n, NOISE), np.full(n_tiles, 0))
 
     def find_cores(start: int, stop: int) -> None:
-        _find_cores(index, state, min_samples, np.empty(LANES, np.int64), start, stop)
+        _find_cores(index, state, min_samples, np.empty(WIDTH, np.int64), start, stop)
         _join(index, state, True, start, stop)
 
     in_chunks(find_cores, n_tiles, _CHUNK, "Finding core points")
@@ -130,7 +130,7 @@ def _count(
             points, points, first, tiles.lows, tiles.highs, other_tile, limit
         ):
             continue
-        for block in range(tiles.starts[other_tile], tiles.starts[other_tile + 1], LANES):
+        for block in range(tiles.starts[other_tile], tiles.starts[other_tile + 1], WIDTH):
             others = _leaves_near(index, leaf, other_tile, block)
             while others and short:
                 other, others = block + first_bit(others), others & others - 1
@@ -201,8 +201,8 @@ def _join_leaf(index: Index, state: _State, leaf: int, tile: int) -> None:
     )
     if not facing:
         return
-    for block in range(tiles.starts[tile], min(tiles.starts[tile + 1], leaf), LANES):
-        others = _leaves_near(index, leaf, tile, block) & (1 << min(leaf - block, LANES)) - 1
+    for block in range(tiles.starts[tile], min(tiles.starts[tile + 1], leaf), WIDTH):
+        others = _leaves_near(index, leaf, tile, block) & (1 << min(leaf - block, WIDTH)) - 1
         while others:
             other, others = block + first_bit(others), others & others - 1
             theirs, left, narrowed = leaves.starts[other], facing, False
@@ -241,7 +241,7 @@ def _label(
                     points, points, first, tiles.lows, tiles.highs, other_tile, limit
                 ):
                     continue
-                for block in range(tiles.starts[other_tile], tiles.starts[other_tile + 1], LANES):
+                for block in range(tiles.starts[other_tile], tiles.starts[other_tile + 1], WIDTH):
                     others = _leaves_near(index, leaf, other_tile, block)
                     while others:
                         other, others = block + first_bit(others), others & others - 1
@@ -269,7 +269,7 @@ def _claim(index: Index, state: _State, labels: Array, leaf: int, other: int) ->
 def _leaves_near(index: Index, leaf: int, tile: int, block: int) -> int:
     """The mask of the tile's leaves from `block` on whose boxes are within eps of a leaf's."""
     _, lows, highs = index.leaves
-    in_tile = (1 << min(index.tiles.starts[tile + 1] - block, LANES)) - 1
+    in_tile = (1 << min(index.tiles.starts[tile + 1] - block, WIDTH)) - 1
     return in_tile & boxes_near(lows, highs, block, lows, highs, leaf, index.limit)
 
 

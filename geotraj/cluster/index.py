@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from rtree import index as rtree
 
-from geotraj.cluster.lanes import LANES
+from geotraj.cluster.masks import WIDTH
 from geotraj.runtime import Array, in_chunks, kernel, plain
 
 TILE = 1024
@@ -23,7 +23,7 @@ _LEAF_CUT, _TILE_CUT = 1, 2
 
 
 class Boxes(NamedTuple):
-    """Box i bounds the items starts[i]:starts[i + 1]. Corners are laid out as `lanes` needs."""
+    """Box i bounds the items starts[i]:starts[i + 1]. Corners are laid out as `masks` needs."""
 
     starts: Array
     lows: Array
@@ -31,7 +31,7 @@ class Boxes(NamedTuple):
 
 
 class Index(NamedTuple):
-    """`points[:, i]` is the input's row `rows[i]`. Leaves hold up to LANES points; tiles, leaves.
+    """`points[:, i]` is the input's row `rows[i]`. Leaves hold up to WIDTH points; tiles, leaves.
 
     The tiles that may be within eps of tile t are near[near_starts[t]:near_starts[t + 1]],
     itself first. `limit` is eps squared.
@@ -55,7 +55,7 @@ def build_index(points: Array, eps: float) -> Index:
     rows, cuts = _along_curve(points if d == len(axes) else plain(points[:, axes]), eps)
 
     starts = np.flatnonzero(cuts != 0)
-    ordered = np.zeros((d, n + LANES))
+    ordered = np.zeros((d, n + WIDTH))
     leaves = _empty_boxes(starts, d)
     in_chunks(lambda i, j: _fill_leaves(points, rows, ordered, leaves, i, j), len(starts) - 1, 4096)
 
@@ -67,7 +67,7 @@ def build_index(points: Array, eps: float) -> Index:
 
 
 def _empty_boxes(starts: Array, d: int) -> Boxes:
-    return Boxes(starts, np.zeros((d, len(starts) + LANES)), np.zeros((d, len(starts) + LANES)))
+    return Boxes(starts, np.zeros((d, len(starts) + WIDTH)), np.zeros((d, len(starts) + WIDTH)))
 
 
 def _along_curve(points: Array, eps: float) -> tuple[Array, Array]:
@@ -88,7 +88,7 @@ def _along_curve(points: Array, eps: float) -> tuple[Array, Array]:
         _make_keys(points, runs, _spaced(d), n_cells, row_bits, negligible, corner, extents, keys)
         for start, stop in runs[extents > negligible].tolist():
             keys[start:stop].sort()
-        crowded = np.empty((n // LANES + 1, 2), np.int64)
+        crowded = np.empty((n // WIDTH + 1, 2), np.int64)
         runs = crowded[: _cut(keys, runs, row_bits, tile, np.empty(64, np.int64), cuts, crowded)]
     keys &= (1 << row_bits) - 1
     return keys, cuts
@@ -102,7 +102,7 @@ def _spaced(d: int) -> Array:
 
 
 def _near_tiles(lows: Array, highs: Array, eps: float) -> tuple[Array, Array]:
-    """For each tile, those whose boxes come within eps on every axis, nearest on the curve first."""
+    """For each tile, those that come within eps on every axis, nearest on the curve first."""
     n, d = lows.shape
     if n == 1:
         return np.array([0]), np.array([0, 1])
@@ -176,7 +176,7 @@ def _cut(
         while depth >= 0:
             stop = stops[depth]
             first, last = keys[start], keys[stop - 1]
-            if stop - start > LANES and (first ^ last) >> row_bits:
+            if stop - start > WIDTH and (first ^ last) >> row_bits:
                 below, above = start, stop - 1
                 while above - below > 1:
                     middle = (below + above) >> 1
@@ -188,7 +188,7 @@ def _cut(
                 depth += 1
                 stops[depth] = above
             else:
-                if stop - start > LANES:
+                if stop - start > WIDTH:
                     crowded[n_crowded, 0], crowded[n_crowded, 1] = start, stop
                     n_crowded += 1
                 start, depth = stop, depth - 1
