@@ -1,0 +1,153 @@
+"""Generated scenes with their truth: `truth` is the planted route, and -1 for a wanderer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+from pyproj import Proj
+
+from geotraj import checks
+from geotraj.runtime import Array
+
+DEPARTURES = np.datetime64("2024-06-01", "s")
+MONTH = 30 * 86_400
+
+
+@dataclass(frozen=True)
+class Lane:
+    """A planted route: a smooth curve near the waypoints, in km, from the first to the last.
+
+    Trips stray from it by `spread` km (one standard deviation), sail at about `speed` m/s, and
+    begin up to `late` of the way along.
+    """
+
+    waypoints: Sequence[tuple[float, float]]
+    share: float = 1.0
+    spread: float = 0.3
+    speed: float = 7.0
+    late: float = 0.0
+    kind: str = "cargo"
+
+
+HARBOUR = (
+    Lane([(8, 12), (30, 16), (62, 40), (92, 66)], share=24),
+    Lane([(92, 66), (58, 46), (28, 22), (8, 12)], share=20),
+    Lane([(8, 12), (16, 46), (56, 68), (92, 66)], share=5, kind="tanker"),
+    Lane([(8, 12), (10, 8), (12.5, 9)], share=13, spread=0.04, speed=5, kind="ferry"),
+    Lane([(12.5, 9), (11, 11.5), (8, 12)], share=13, spread=0.04, speed=5, kind="ferry"),
+    Lane([(88, 10), (60, 4), (52, 24), (76, 32), (88, 10)], share=8, speed=4, kind="fishing"),
+    Lane([(12, 74), (44, 52), (66, 36), (88, 10)], share=10, late=0.3, kind="tanker"),
+    Lane([(88, 10), (98, 36), (92, 66)], share=7),
+)
+
+
+def harbour(n_trips: int = 500, seed: int = 0) -> GeoDataFrame:
+    """Lon/lat fixes, 100 a trip, of ships on eight routes; 30% of the trips are wanderers.
+
+    The routes include a passage in both directions with a rare detour, a 5 km ferry, a round
+    trip, and a lane that trips join part-way. The columns are trip_id, time, kind, speed, truth.
+
+    >>> harbour(10).shape
+    (1000, 6)
+    """
+    return scene(HARBOUR, n_trips, seed=seed)
+
+
+def scene(
+    lanes: Sequence[Lane],
+    n_trips: int,
+    *,
+    wanderers: float = 0.3,
+    n_fixes: int = 100,
+    uneven: bool = False,
+    centre: tuple[float, float] = (-30.0, 45.0),
+    seed: int = 0,
+) -> GeoDataFrame:
+    """Lon/lat fixes of trips on the lanes, among wanderers, in an area of 100 by 80 km.
+
+    `uneven` takes the fixes at random times, and not at equal intervals.
+    """
+    n_trips = checks.whole("n_trips", n_trips)
+    checks.fits(400.0 * n_trips * n_fixes, f"A scene of {n_trips:,} trips", "ask for fewer")
+    rng = np.random.default_rng(seed)
+    shares = np.cumsum([0, *(lane.share for lane in lanes)])
+    firsts = np.round(shares / (shares[-1] or 1) * n_trips * (1 - wanderers))
+    truth = np.searchsorted(firsts, rng.permutation(n_trips), side="right") - 1
+    truth[truth == len(lanes)] = -1
+
+    intervals = np.ones((n_trips, n_fixes - 1))
+    if uneven:
+        intervals = rng.gamma(2.0, size=intervals.shape) + 0.1
+    progress = np.cumsum(np.insert(intervals, 0, 0, axis=1), axis=1)
+    progress /= progress[:, -1:]
+    km = np.empty((n_trips, n_fixes), complex)
+    km[truth < 0] = _wander(progress[truth < 0], rng)
+    for number, lane in enumerate(lanes):
+        km[truth == number] = _sail(lane, progress[truth == number], rng)
+
+    speed = np.array([*(lane.speed for lane in lanes), 5.0])[truth] * rng.normal(1, 0.08, n_trips)
+    steps = np.abs(np.diff(km, prepend=km[:, :1])) * 1000
+    seconds = np.cumsum(np.ceil(steps / speed[:, None]), axis=1).astype(np.int64)
+    seconds += rng.integers(MONTH, size=(n_trips, 1))
+    metres = (km.ravel() - (50 + 40j)) * 1000 + _gaussian(rng, km.size) * 5
+    local = Proj(proj="aeqd", lon_0=centre[0], lat_0=centre[1], ellps="WGS84")
+    kinds = pd.Series([*(lane.kind for lane in lanes), "pleasure"])
+    trip = np.repeat(np.arange(n_trips), n_fixes)
+    columns = {
+        "trip_id": trip,
+        "time": DEPARTURES + seconds.ravel(),
+        "kind": kinds.array[truth[trip]],
+        "speed": speed.round(2)[trip],
+        "truth": truth[trip],
+    }
+    lon, lat = local(metres.real, metres.imag, inverse=True)
+    return GeoDataFrame(columns, geometry=shapely.points(lon, lat), crs=4326)
+
+
+def three_routes(seed: int = 0) -> GeoDataFrame:
+    """Lines in plain units, 100 by 80: three bundles of 50 among 100 irregular tracks.
+
+    The bundles head north-east, east and south-east, and have five end regions between them.
+
+    >>> three_routes()["truth"].value_counts().sort_index().tolist()
+    [100, 50, 50, 50]
+    """
+    rng = np.random.default_rng(seed)
+    bundles = [[(6, 40), (94, 74)], [(6, 40), (94, 40)], [(6, 74), (94, 6)]]
+    progress = np.tile(np.linspace(0, 1, 30), (50, 1))
+    paths = [_sail(Lane(ends, spread=1.2), progress, rng) for ends in bundles]
+    xy = np.concatenate([*paths, _wander(np.tile(progress, (2, 1)), rng)])
+    lines = shapely.linestrings(np.stack([xy.real, xy.imag], axis=-1))
+    return GeoDataFrame({"truth": np.repeat([0, 1, 2, -1], [50, 50, 50, 100])}, geometry=lines)
+
+
+def _gaussian(rng: np.random.Generator, shape: int | tuple[int, ...]) -> Array:
+    """Normal noise in x and y. Positions in this module are complex numbers, x + iy."""
+    return rng.normal(size=shape) + 1j * rng.normal(size=shape)
+
+
+def _sail(lane: Lane, progress: Array, rng: np.random.Generator) -> Array:
+    """Positions at the given fractions of each trip along the lane, with smooth straying."""
+    curve = np.array([complex(*waypoint) for waypoint in lane.waypoints])
+    for _ in range(4):  # Each round cuts every corner.
+        cuts = np.column_stack([3 * curve[:-1] + curve[1:], curve[:-1] + 3 * curve[1:]]) / 4
+        curve = np.concatenate([curve[:1], cuts.ravel(), curve[-1:]])
+    along = np.cumsum(np.abs(np.diff(curve, prepend=curve[0])))
+    start = rng.uniform(0, lane.late, (len(progress), 1))
+    fraction = start + (1 - start) * progress
+    sizes = _gaussian(rng, (4, len(progress), 1)) * lane.spread
+    stray = sum(sizes[k] * np.cos(k * np.pi * fraction) * 0.9 / (k + 1) for k in range(4))
+    return np.interp(fraction * along[-1], along, curve) + stray
+
+
+def _wander(progress: Array, rng: np.random.Generator) -> Array:
+    """Random walks of 10 to 120 km that keep turning, and bounce off the edges of the area."""
+    n, shares = len(progress), np.diff(progress, prepend=0)
+    turns = rng.normal(size=progress.shape) * np.sqrt(shares) * rng.uniform(0.7, 3.5, (n, 1))
+    headings = rng.uniform(0, 2 * np.pi, (n, 1)) + np.cumsum(turns, axis=1)
+    walk = np.cumsum(shares * np.exp(1j * headings), axis=1) * rng.uniform(10, 120, (n, 1))
+    walk += rng.uniform(0, 100, (n, 1)) + 1j * rng.uniform(0, 80, (n, 1))
+    return np.abs((walk.real + 100) % 200 - 100) + 1j * np.abs((walk.imag + 80) % 160 - 80)
