@@ -122,7 +122,7 @@ def _by_other_words(columns: Iterable[Any], ranks: names.Ranks) -> dict[tuple[st
 def _only_position(pairs: list[tuple[Any, Any]], degrees: bool) -> Position:
     if len(pairs) > 1:
         listed = " or ".join(f"{x!r} and {y!r}" for x, y in pairs)
-        raise GeotrajError(f"The position could be {listed}; choose with x= and y= (--x, --y).")
+        raise GeotrajError(f"The position could be {listed}; choose with x= and y=.")
     return Position(*pairs[0], degrees)
 
 
@@ -131,7 +131,7 @@ def _only_time(table: pd.DataFrame, rivals: list[Any]) -> Any:
     rivals = [name for name in rivals if {"utc", "gmt"} & set(names.words(name))] or rivals
     if not all(table[name].equals(table[rivals[0]]) for name in rivals[1:]):
         listed = " or ".join(map(repr, rivals))
-        raise GeotrajError(f"The time could be {listed}; choose with time= (--time).")
+        raise GeotrajError(f"The time could be {listed}; choose with time=.")
     return rivals[0]
 
 

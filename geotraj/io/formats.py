@@ -32,7 +32,7 @@ def as_path(path: PathLike) -> Path:
 
 
 def expand(paths: Paths) -> list[Path]:
-    """The files that a path, a pattern such as "ais/*.csv", or a list of either names, once each."""
+    """The files that a path, a pattern ("ais/*.csv") or a list of either names, once each."""
     several = isinstance(paths, Iterable) and not isinstance(paths, str | os.PathLike)
     files: dict[Path, Path] = {}
     for given in paths if several else [paths]:  # type: ignore[union-attr,list-item]

@@ -59,7 +59,7 @@ def _only(table: pd.DataFrame, rivals: list[Any]) -> Any:
     first = table[rivals[0]]
     if not all(_decides(first, table[n]) and _decides(table[n], first) for n in rivals[1:]):
         listed = " or ".join(map(repr, rivals))
-        raise GeotrajError(f"The mover's id could be {listed}; choose with id= (--id).")
+        raise GeotrajError(f"The mover's id could be {listed}; choose with id=.")
     return rivals[0]
 
 
@@ -109,7 +109,7 @@ def _by_behaviour(table: pd.DataFrame, xy: Array, times: pd.Series | None) -> li
     if times is not None and _in_two_places(path, steps, times.iloc[rows]):
         raise GeotrajError(
             "The fixes are of several movers (far apart at the same times), but no column is "
-            'recognised as their id; name it with id= (--id), or say "none" if there is one mover.'
+            'recognised as their id; name it with id=, or say "none" if there is one mover.'
         )
     return []
 

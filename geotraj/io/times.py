@@ -103,7 +103,7 @@ def join_times(parts: pd.DataFrame, *, dayfirst: bool | None = None) -> pd.Serie
         except (ValueError, TypeError) as error:
             raise GeotrajError(
                 f"The columns {label} are not a year, a month, a day and so on; name the time "
-                "with time= (--time)."
+                "with time=."
             ) from error
     days = _as_text(to_times(parts.iloc[:, 0], dayfirst=dayfirst).dt.date)
     text = pc.binary_join_element_wise(days, _as_clock(parts.iloc[:, 1]), " ")
@@ -150,7 +150,7 @@ def _from_text(text: Any, name: Any, dayfirst: bool | None) -> Any:
     if CLOCK.match(written[0].as_py()):
         raise GeotrajError(
             f"The column {name!r} holds times of day with no date, such as {written[0].as_py()!r}; "
-            "add the date, or name another column with time= (--time)."
+            "add the date, or name another column with time=."
         )
     spelt = _year_first(written, name, dayfirst)
     spelt = pc.replace_substring_regex(spelt, r"(:\d\d),(\d)", r"\1.\2")
@@ -174,7 +174,7 @@ def _from_any_spelling(spelt: Any, written: Any, name: Any) -> Any:
         raise GeotrajError(
             f"The column {name!r} holds {written[int(bad.argmax())].as_py()!r}, which cannot be "
             "read as a date and time; write it like 2024-01-31 14:30:00, or name another column "
-            "with time= (--time)."
+            "with time=."
         )
     if zoned.any() and not zoned.all():
         raise GeotrajError(
@@ -217,8 +217,7 @@ def _year_first(text: Any, name: Any, dayfirst: bool | None) -> Any:
     if dayfirst is None and not dotted and (unlike := pc.not_equal(day, month)).true_count:
         raise DayOrMonthError(
             f"Is the day or the month first in {text.filter(unlike)[0].as_py()!r} (column "
-            f"{name!r})? Say which with read(..., dayfirst=True or False), or --dayfirst or "
-            "--monthfirst."
+            f"{name!r})? Read the file with dayfirst=True or dayfirst=False."
         )
     if dayfirst is False:
         day, month = month, day

@@ -1,0 +1,158 @@
+"""Columns of text as the numbers, flags and times that they spell, and Arrow tables as frames."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geotraj.errors import GeotrajError
+from geotraj.io import names
+from geotraj.io.times import ISO, MISSING, from_iso
+from geotraj.runtime import Array, in_threads
+
+FORMULA = r"'*[=+\-@\t\r]"
+"""How a cell begins that a spreadsheet would run, with any quotes that already guard it."""
+
+_NO_NUMBER = (*MISSING, "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!", "#na")
+_GLANCE = 200
+_THOUSANDS = r"^-?([1-9]\d{0,2}(,\d{3})+|\d{1,3})$"
+_ANGLE = (
+    r"^(?P<before>[NSEW-]?)\s*(?P<degrees>\d+(?:\.\d+)?)(?:\s*[°º]\s*|[ :]*)"
+    r"(?:(?P<minutes>\b\d\d?(?:\.\d+)?)\s*['\x{2032}’:]?\s*)?"
+    r"(?:(?P<seconds>\b\d\d?(?:\.\d+)?)\s*(?:\"|''|\x{2033}|”)?\s*)?(?P<after>[NSEW]?)$"
+)
+
+
+def typed(table: Any, *, decimal_comma: bool = False) -> pd.DataFrame:
+    """A frame from an Arrow table of text. A column changes type only if no cell is lost by it.
+
+    `decimal_comma` settles 1,234 as a fraction; otherwise such a column stays text.
+    """
+
+    def convert(name: str) -> Any:
+        return _typed(table[name], names.is_id(name), decimal_comma)
+
+    return to_pandas(pa.table(in_threads(convert, table.column_names), table.column_names))
+
+
+def to_pandas(table: Any) -> pd.DataFrame:
+    """A frame in which whole numbers and flags stay so, also where some are missing."""
+    frame = table.to_pandas(split_blocks=True)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        exact = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
+        if exact and column.null_count and name in frame.columns:
+            values = pd.array(column.fill_null(pa.scalar(0).cast(column.type)).to_numpy())
+            values[column.is_null().to_numpy()] = pd.NA
+            frame[name] = values
+    return frame
+
+
+def coordinates(column: pd.Series) -> Array:
+    """A position column as floats, also from 55,7 or 94.8W or 53°26'40"N; NaN where it is blank."""
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(float, na_value=np.nan)
+    text = _blanked(pc.utf8_trim_whitespace(pa.array(column.astype("string"))), _NO_NUMBER)
+    text = pc.utf8_upper(pc.replace_substring(_plain_signs(text), ",", "."))
+    decimal = pc.match_substring_regex(text, r"^[+-]?(\d+\.?\d*|\.\d+)(E[+-]?\d+)?$")
+    parts = pc.extract_regex(text, _ANGLE)
+    before, *sizes, after = parts.flatten()
+    degrees, minutes, seconds = (_floats(pc.binary_join_element_wise("0", s, "")) for s in sizes)
+    angles = np.where(np.maximum(minutes, seconds) < 60, degrees + minutes / 60, np.nan)
+    signs = pc.binary_join_element_wise(before, after, "")
+    negative = pc.match_substring_regex(signs, "[SW-]").fill_null(False)
+    values = (angles + seconds / 3600) * np.where(negative, -1, 1)
+    values = np.where(decimal.fill_null(False), _floats(pc.if_else(decimal, text, None)), values)
+    if (unread := np.isnan(values) & np.asarray(text.is_valid())).any():
+        raise GeotrajError(
+            f"The column {column.name!r} holds {column.iloc[unread.argmax()]!r} in data row "
+            f"{unread.argmax() + 1}, which is not a coordinate; write it like -12.345, or empty it."
+        )
+    return values
+
+
+def unguarded(text: Any) -> Any:
+    """Text without the quote that keeps a spreadsheet from running it."""
+    if not pc.any(pc.starts_with(text, "'")).as_py():
+        return text
+    return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+
+
+def _typed(text: Any, is_id: bool, decimal_comma: bool) -> Any:
+    if text.null_count == len(text):
+        return text.cast(pa.float64())
+    if (values := _as_written(text, is_id)) is not None:
+        return values
+    text = pc.utf8_trim_whitespace(text)
+    text = pc.if_else(pc.equal(text, ""), None, text) if _shortest(text) == 0 else text
+    if _respelt(text[:_GLANCE], is_id, decimal_comma) is not None:
+        values = _respelt(text, is_id, decimal_comma)
+    return unguarded(text) if values is None or values.null_count == len(text) else values
+
+
+def _as_written(text: Any, is_id: bool) -> Any:
+    """Whole numbers, fractions or ISO times, if every cell is one just as it stands."""
+    if (numbers := _cast(text, pa.int64())) is not None:
+        padded = pc.and_(pc.starts_with(text, "0"), pc.not_equal(text, "0"))
+        return text if pc.any(padded).as_py() else numbers
+    if is_id:
+        return None
+    if (numbers := _cast(text, pa.float64())) is not None:
+        return text if _rounds_labels(text, numbers) else numbers
+    first = text[:_GLANCE].drop_null() or text.drop_null()
+    return from_iso(text) if len(first) and ISO.match(first[0].as_py()) else None
+
+
+def _rounds_labels(text: Any, numbers: Any) -> bool:
+    """Whether the floats stand for whole numbers with more digits than a float holds."""
+    is_huge = pc.any(pc.greater(pc.abs(numbers), 2.0**53)).as_py()
+    return bool(is_huge and pc.all(pc.match_substring_regex(text, r"^[+-]?\d+$")).as_py())
+
+
+def _respelt(text: Any, is_id: bool, decimal_comma: bool) -> Any:
+    """As `_as_written`, allowing for marks of missing values, flags and decimal commas."""
+    text = _blanked(text, _NO_NUMBER)
+    if is_id:
+        whole = _as_written(pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1"), is_id)
+        return whole if whole is not None and pa.types.is_integer(whole.type) else None
+    if pc.all(pc.match_substring_regex(text, "^(true|false)$", ignore_case=True)).as_py():
+        return pc.equal(pc.utf8_lower(text), "true")
+    if (values := _as_written(text, is_id)) is not None:
+        return values
+    text = _plain_signs(text)
+    if decimal_comma or not pc.all(pc.match_substring_regex(text, _THOUSANDS)).as_py():
+        text = pc.replace_substring(text, ",", ".")
+    values = _as_written(text, is_id)
+    return None if values is text else values
+
+
+def _cast(text: Any, to: Any) -> Any:
+    with suppress(pa.ArrowInvalid):
+        text[:_GLANCE].cast(to)  # A cast goes on to the end after a failure.
+        return text.cast(to)
+    return None
+
+
+def _blanked(text: Any, marks: tuple[str, ...]) -> Any:
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(marks)), None, text)
+
+
+def _plain_signs(text: Any) -> Any:
+    return pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+
+
+def _shortest(text: Any) -> int:
+    return pc.min(pc.binary_length(text)).as_py()
+
+
+def _floats(text: Any) -> Array:
+    return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, a date or a shape, as no heading or unit is."""
+    number = r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,:/ TZ+eE-]*[NSEW]?$"
+    return bool(re.match(rf"{number}|(SRID=|(MULTI)?(POINT|LINESTRING)\b.*\()", cell.strip()))

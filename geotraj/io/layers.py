@@ -1,0 +1,194 @@
+"""Reading Parquet, and the formats that GDAL knows, through Arrow."""
+
+import json
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyogrio
+import shapely
+from pyproj import CRS
+
+from geotraj import checks
+from geotraj.errors import GeotrajError
+from geotraj.io import formats
+from geotraj.io.cells import to_pandas
+from geotraj.io.layout import unique
+from geotraj.io.shapes import from_wkb
+from geotraj.io.tables import TOO_LARGE
+from geotraj.io.times import ISO, first_value, to_times
+from geotraj.runtime import Array
+
+log = logging.getLogger(__name__)
+_KML_DISPLAY = ["altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"]
+
+
+class Source(NamedTuple):
+    """What a file holds. `shapes` is (n, 2) coordinates, n geometries, or None for a bare table."""
+
+    table: pd.DataFrame
+    shapes: Array | None = None
+    crs: CRS | None = None
+
+
+def read_parquet(path: Path) -> Source:
+    """A Parquet or GeoParquet file, or a folder of them."""
+    import pyarrow.parquet as pq
+
+    files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
+    sizes = [pq.read_metadata(file) for file in files]
+    cells = sum(size.num_rows * (size.num_columns + 2) for size in sizes)
+    checks.fits(16 * cells, "Reading it", TOO_LARGE)
+    table = pq.read_table(path) if path.is_dir() else pq.ParquetFile(path).read()
+    if b"geo" not in (table.schema.metadata or {}):
+        return Source(_without_index(to_pandas(table)))
+    geo = json.loads(table.schema.metadata[b"geo"])
+    name = geo["primary_column"]
+    about = geo["columns"][name]
+    if about["encoding"] != "WKB" or len(geo["columns"]) > 1:
+        frame = _without_index(geopandas.read_parquet(path))
+        return Source(pd.DataFrame(frame.drop(columns=name)), np.asarray(frame[name]), frame.crs)
+    crs = about.get("crs", "EPSG:4326")
+    boxes = about.get("covering", {}).get("bbox", {}).get("xmin", [])[:1]
+    shapes, table = from_wkb(table[name]), table.drop_columns([name, *boxes])
+    return Source(_rows(_without_index(to_pandas(table)), shapes), shapes, crs and CRS(crs))
+
+
+def read_layer(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Source:
+    """The named layer of a file, or else the one that is meant."""
+    with gdal_warnings():
+        layers = dict(pyogrio.list_layers(path).tolist())
+        if not layers:
+            raise GeotrajError("It has no layers; export it again.")
+        if layer is not None:
+            checks.choice("layer", layer, list(layers))
+        if formats.suffix(path) == ".gpx":
+            return _read_gpx(path, layer)
+        if formats.suffix(path) in (".kml", ".kmz"):
+            return _read_kml(path, list(layers) if layer is None else [layer])
+        options = {"encoding": encoding} if formats.suffix(path) == ".shp" else {}
+        source = _read(path, layer or _meant(layers, prefer), **options)
+    if formats.suffix(path) in (".geojson", ".json") and not len(source.table):
+        return source._replace(table=pd.DataFrame(columns=_listed_columns(path)))
+    return source
+
+
+@contextmanager
+def gdal_warnings() -> Iterator[None]:
+    """Log what GDAL warns of, once each, rather than print it."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        warnings.filterwarnings("ignore", "'crs' was not provided|Measured|Several features with")
+        yield
+    for message in list(dict.fromkeys(str(warning.message) for warning in caught))[:5]:
+        log.warning("%s", message)
+
+
+def _meant(layers: dict[str, str | None], prefer: str) -> str:
+    drawn = [name for name, kind in layers.items() if kind] or list(layers)
+    if {"routes", "tracks", prefer} <= set(drawn):
+        drawn = [prefer]
+    drawn = [name for name in drawn if "Polygon" not in (layers[name] or "")] or drawn
+    if len(drawn) > 1:
+        listed = ", ".join(map(repr, layers))
+        raise GeotrajError(f"It has the layers {listed}; choose one with layer=.")
+    if len(layers) > 1:
+        log.info("Took the layer %r; layer= chooses another.", drawn[0])
+    return drawn[0]
+
+
+def _read(path: Path, layer: str, **options: Any) -> Source:
+    checks.fits(2 * path.stat().st_size, "Reading it", TOO_LARGE)
+    about, table = pyogrio.read_arrow(path, layer=layer, datetime_as_string=True, **options)
+    shapes = None
+    if about["geometry_type"]:
+        shapes, table = from_wkb(table.columns[-1]), table.remove_column(table.num_columns - 1)
+    if len(set(table.column_names)) < table.num_columns:
+        table = table.rename_columns(unique(table.column_names))
+    table.validate(full=True)
+    plain = [c.cast(c.type.storage_type) if hasattr(c.type, "storage_type") else c for c in table]
+    frame = to_pandas(pa.table(plain, table.column_names))
+    kinds = dict(zip(about["fields"], about["ogr_types"], strict=True))
+    for name in frame.columns:
+        is_text = formats.suffix(path) == ".shp" and kinds.get(name) == "OFTString"
+        value = str(first_value(frame[name])) if is_text else ""
+        if kinds.get(name) == "OFTDateTime" or (ISO.match(value) and "T" in value):
+            with suppress(GeotrajError):  # Such a column stays text, with all its values.
+                frame[name] = to_times(frame[name])
+    crs = about["crs"] and CRS(about["crs"])
+    crs = None if crs and re.match("Undefined .*SRS", crs.name, re.I) else crs
+    return Source(frame if shapes is None else _rows(frame, shapes), shapes, crs)
+
+
+def _read_gpx(path: Path, layer: str | None) -> Source:
+    """The timed points of the tracks, or else of the planned routes, or else the waypoints."""
+    for name in [layer] if layer else ["track_points", "route_points", "waypoints"]:
+        source = _read(path, name)
+        if len(source.table):
+            break
+    table = source.table.dropna(axis=1, how="all")
+    kind = name.removesuffix("_points")
+    if (number := f"{kind}_fid") in table.columns:
+        titles = pyogrio.read_arrow(path, layer=f"{kind}s", read_geometry=False)[1]["name"]
+        labels = [f"{path.stem} {i + 1}" for i in range(len(titles))]
+        numbers = table.pop(number).to_numpy()
+        table.insert(0, "track", pa.array(labels).take(numbers).to_pandas())
+        if titles.null_count < len(titles):
+            table.insert(1, "track_name", titles.take(numbers).to_pandas())
+    return source._replace(table=table)
+
+
+def _read_kml(path: Path, folders: list[str]) -> Source:
+    """The placemarks of all the folders: its timed points, or else its lines, or else all."""
+    sources = [_read(path, folder) for folder in folders]
+    tables = [s.table.dropna(axis=1, how="all") for s in sources]
+    if len(folders) > 1:
+        tables = [table.assign(folder=name) for table, name in zip(tables, folders, strict=True)]
+    table = pd.concat(tables, ignore_index=True).drop(columns=_KML_DISPLAY, errors="ignore")
+    shapes = np.concatenate([as_geometries(source.shapes) for source in sources])
+    dimensions = shapely.get_dimensions(shapes)
+    timed = table.reindex(columns=["timestamp"])["timestamp"].notna().to_numpy()
+    points, lines = (dimensions == 0) & timed, dimensions == 1
+    keep = points if points.sum() > 2 * lines.sum() else lines
+    if keep.any() and not keep.all():
+        log.warning("Left out %d placemarks that are not tracks or their fixes.", (~keep).sum())
+        table, shapes = table[keep].reset_index(drop=True), shapes[keep]
+    return Source(table, shapes, CRS("EPSG:4326"))
+
+
+def as_geometries(shapes: Any) -> Array:
+    """Geometries, from either form of `Source.shapes`."""
+    if shapes.ndim == 1:
+        return shapes
+    return np.where(np.isnan(shapes).any(axis=1), None, shapely.points(shapes))
+
+
+def _listed_columns(path: Path) -> list[str]:
+    """The names that a GeoJSON with no features lists beside them."""
+    with suppress(ValueError):
+        return [str(name) for name in json.loads(path.read_bytes()).get("columns", [])]
+    return []
+
+
+def _without_index(frame: Any) -> Any:
+    """A frame whose stored index is a column if it has a name or holds times."""
+    levels = [name for name in frame.index.names if name and name not in frame.columns]
+    if levels and not str(levels[0]).startswith("__"):
+        frame = frame.reset_index(levels)
+    elif isinstance(frame.index, pd.DatetimeIndex) and "t" not in frame.columns:
+        frame = frame.assign(t=frame.index)
+    frame.index = pd.RangeIndex(len(frame))
+    return frame
+
+
+def _rows(frame: pd.DataFrame, shapes: Array) -> pd.DataFrame:
+    """The frame, which has no rows if it has no columns, with a row for each shape."""
+    return frame if len(frame.columns) else pd.DataFrame(index=pd.RangeIndex(len(shapes)))

@@ -1,0 +1,147 @@
+"""Finding the table among what people put around it: titles, units, blank rows and totals."""
+
+import logging
+import re
+from collections.abc import Sequence
+from functools import reduce
+from itertools import zip_longest
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geotraj.errors import GeotrajError
+from geotraj.io import names
+from geotraj.io.cells import is_value, unguarded
+from geotraj.io.times import MISSING
+
+log = logging.getLogger(__name__)
+Rows = Sequence[Sequence[str]]
+TOP = 200
+"""The header is looked for in this many rows."""
+
+_TOTAL = re.compile(r"(grand )?totals?:?$|sum:?$", re.I)
+_KNOWN = frozenset().union(
+    *names.LONGITUDE, *names.LATITUDE, *names.EASTING, *names.NORTHING, *names.SHAPE, *names.TIME
+)
+
+
+def known_names(row: Sequence[str]) -> int:
+    """How many cells of a row are names for a position or a time."""
+    return 0 if any(map(is_value, row[:2])) else sum(names.key(cell) in _KNOWN for cell in row)
+
+
+def header_row(rows: Rows) -> int:
+    """Which row names the columns: the fullest one of words before the values begin."""
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(widths):
+        raise GeotrajError("The file is empty; export it again.")
+    known = [known_names(row) for row in rows]
+    if max(known) >= 2:
+        return max(range(len(rows)), key=lambda i: (known[i] >= 2, widths[i] * 2 > max(widths), -i))
+    usual = sorted(widths)[len(widths) * 3 // 4]
+    values = (i for i, row in enumerate(rows) if widths[i] >= usual and _mostly_values(row))
+    first_values = next(values, 1 + widths.index(max(widths)))
+    above = [i for i in range(first_values) if widths[i] and 2 * widths[i] >= usual]
+    if not above:
+        raise GeotrajError(
+            "The table begins with values, not with the names of its columns; add a first row such "
+            "as id,time,lon,lat."
+        )
+    return max(above, key=lambda i: (widths[i], -i))
+
+
+def from_rows(rows: Rows, header: int) -> Any:
+    """The Arrow table of text under a header row. Short rows are filled out with blanks."""
+    width = len(rows[header])
+    body = [row for row in rows[header + 1 :] if len(row) >= width or not is_remark(row)]
+    for row in body:
+        if any(cell.strip() for cell in row[width:]):
+            raise GeotrajError(
+                f"The row that begins {' '.join(row[:4])[:60]!r} has {len(row)} cells but the "
+                f"header has {width}; put quotes round any cell that holds the separator, such as "
+                "a number with a decimal comma."
+            )
+    columns = list(zip_longest(rows[header], *body, fillvalue=""))[:width]
+    arrays = [pa.array([cell or None for cell in column[1:]], pa.string()) for column in columns]
+    return tidy(pa.table(arrays, [str(i) for i in range(width)]), rows[header])
+
+
+def is_remark(row: Sequence[str]) -> bool:
+    """Whether a row that is shorter than the header is blank, a comment or a line of prose."""
+    first = row[0].strip() if row else ""
+    return first.startswith("#") or (len(row) <= 1 and not is_value(first))
+
+
+def tidy(table: Any, header: Sequence[str]) -> Any:
+    """The table under its own names, with only its rows of data."""
+    labels = unguarded(pa.array([cell.strip() for cell in header], pa.string())).to_pylist()
+    used = [i for i, name in enumerate(labels) if name or _has_text(table.column(i))]
+    table = table.select(used).rename_columns(unique([labels[i] for i in used]))
+    table = _without(table, lambda column, _: pc.utf8_is_space(column).fill_null(True))
+    headings = dict(zip(table.column_names, (header[i] for i in used), strict=True))
+    table = _without(table, lambda column, name: pc.equal(column, headings[name]).fill_null(False))
+    while len(table) > 1 and _is_units(_rows(table[:20])):
+        log.info("Skipped a row of units under the header.")
+        table = table[1:]
+    if len(table) > 1 and _is_total(_rows(table[-2:])):
+        log.info("Skipped a row of totals at the end.")
+        table = table[:-1]
+    return table
+
+
+def unique(labels: Sequence[str], limit: int = 1000) -> list[str]:
+    """Names of at most `limit` bytes that differ in more than their letter case."""
+    taken: set[str] = set()
+    reserved = {label.lower() for label in labels}
+    result = []
+    for place, label in enumerate(labels):
+        stem, number = (label or f"column_{place + 1}").encode(), 1
+        name = stem[:limit].decode(errors="ignore")
+        while name.lower() in taken or (name != label and name.lower() in reserved):
+            ending = f"_{(number := number + 1)}"
+            name = stem[: limit - len(ending)].decode(errors="ignore") + ending
+        taken.add(name.lower())
+        result.append(name)
+    return result
+
+
+def _without(table: Any, test: Any) -> Any:
+    """The table without the rows in which every cell passes the test."""
+    passes = []
+    for name in table.column_names:
+        passes = [reduce(pc.and_, passes, test(table[name], name))]
+        if not pc.any(passes[0]).as_py():
+            return table
+    return table.filter(pc.invert(passes[0])) if passes else table
+
+
+def _has_text(column: Any) -> bool:
+    return bool(pc.any(pc.invert(pc.utf8_is_space(column))).as_py())
+
+
+def _rows(table: Any) -> list[list[str]]:
+    return [[(cell or "").strip() for cell in row.values()] for row in table.to_pylist()]
+
+
+def _mostly_values(row: Sequence[str]) -> bool:
+    return 4 * sum(map(is_value, row)) > len(row)
+
+
+def _is_units(rows: Rows) -> bool:
+    """Whether the first row has no value at all, and words where the others have only values."""
+    first, *others = rows
+    if any(is_value(cell) and cell != "1" for cell in first):
+        return False
+    return any(
+        cell.lower() not in MISSING and not is_value(cell) and is_value(max(below, key=is_value))
+        for cell, *below in zip(first, *others, strict=True)
+    )
+
+
+def _is_total(rows: Rows) -> bool:
+    before, last = rows
+    labels = [(cell, above) for cell, above in zip(last, before, strict=True) if _TOTAL.match(cell)]
+    return any(cell != above for cell, above in labels) and (
+        "" in last or any(is_value(above) for _, above in labels)
+    )

@@ -1,0 +1,210 @@
+"""One layer to one file, in each format."""
+
+import codecs
+import io
+import json
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyogrio
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+
+from geotraj.errors import GeotrajError
+from geotraj.ground.space import in_range
+from geotraj.io import formats
+from geotraj.io.antimeridian import cut
+from geotraj.io.columns import position_columns
+from geotraj.io.fitting import fit_table, guarded
+from geotraj.io.fixes import Fixes, unwrap
+from geotraj.io.layers import Source, as_geometries, gdal_warnings
+from geotraj.io.layout import unique
+from geotraj.io.placing import CRS_COLUMN, WGS84
+from geotraj.io.shapes import to_wkb
+from geotraj.runtime import Array
+
+log = logging.getLogger(__name__)
+_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf"}
+_KINDS = (
+    *("Point", "LineString", "LineString", "Polygon"),
+    *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
+)
+_DBF_COLUMNS = 255
+
+
+def save(frame: Any, path: Path, layer: str, shown: str) -> None:
+    """Write a frame or Fixes to `path`, which the user knows by the name `shown`."""
+    source, suffix = _source(unwrap(frame)), formats.suffix(path)
+    if source.shapes is None and suffix not in (".csv", ".gpkg", *formats.PARQUET):
+        raise GeotrajError(f"{shown} needs geometry and this table has none; use .csv or .parquet.")
+    table = fit_table(source.table, suffix, shown)
+    if suffix == ".csv":
+        _save_csv(table, source, path)
+    elif suffix in formats.PARQUET:
+        _save_parquet(table, source, path)
+    elif suffix in _DRIVERS:
+        _save_layer(table, source, path, layer, shown)
+    else:
+        _save_geojson(table, source, path, layer, shown)
+
+
+def _source(frame: Any) -> Source:
+    shapes, crs = None, None
+    if isinstance(frame, pd.Series):
+        frame = GeoDataFrame(geometry=frame) if isinstance(frame, GeoSeries) else frame.to_frame()
+    if isinstance(frame, Fixes):
+        table, shapes, crs = frame.table, frame.shapes, frame.crs
+        shapes = frame.xy if shapes is None else shapes
+    elif isinstance(frame, GeoDataFrame) and frame.active_geometry_name in frame.columns:
+        table = pd.DataFrame(frame.drop(columns=frame.active_geometry_name))
+        shapes, crs = np.asarray(frame.geometry.array), frame.crs
+    elif isinstance(frame, pd.DataFrame):
+        table = frame
+    else:
+        raise GeotrajError(f"Only a frame can be written, not a {type(frame).__name__}.")
+    if isinstance(table.index, pd.DatetimeIndex) and table.index.name is None:
+        table = table.rename_axis("t")
+    levels = [name for name in table.index.names if name and name not in table.columns]
+    return Source(table.reset_index(levels) if levels else table, shapes, crs)
+
+
+def _with_column(table: Any, name: str, values: Any) -> Any:
+    """The table with one more column, under the nearest name that is free."""
+    names = [*table.column_names, _free_name(table, name)]
+    return pa.table([*table.columns, values], names)
+
+
+def _free_name(table: Any, name: str) -> str:
+    return unique([*table.column_names, name])[-1]
+
+
+def _kinds(shapes: Array) -> list[str]:
+    """The geometry types that occur, such as "LineString Z"."""
+    if shapes.ndim == 2:
+        return ["Point"]
+    codes = np.unique(2 * shapely.get_type_id(shapes) + shapely.has_z(shapes))
+    return sorted({_KINDS[code // 2] + " Z" * int(code % 2) for code in codes if code >= 0})
+
+
+def _save_parquet(table: Any, source: Source, path: Path) -> None:
+    import pyarrow.parquet as pq
+
+    if source.shapes is not None:
+        plain = table.column_names
+        table = _with_column(table, "geometry", to_wkb(source.shapes))
+        name = table.column_names[-1]
+        crs = source.crs and source.crs.to_json_dict()
+        about = {"encoding": "WKB", "crs": crs, "geometry_types": _kinds(source.shapes)}
+        geo = {"version": "1.0.0", "primary_column": name, "columns": {name: about}}
+        table = table.replace_schema_metadata({"geo": json.dumps(geo)})
+        pq.write_table(table, path, use_dictionary=plain, write_statistics=plain)
+    else:
+        pq.write_table(table, path)
+
+
+def _save_csv(table: Any, source: Source, path: Path) -> None:
+    """Points as two columns and other shapes as WKT, with a column for a CRS that needs saying."""
+    if (shapes := source.shapes) is not None:
+        crs = source.crs
+        placed = _with_coordinates(table, source) if _kinds(shapes) == ["Point"] else None
+        if placed is None:
+            text = shapely.to_wkt(as_geometries(shapes), rounding_precision=-1)
+            table = _with_column(table, "WKT", pa.array(text, pa.large_string()))
+        else:
+            table = placed
+        position = placed is not None and position_columns(table.column_names)
+        if not (position and position.degrees and WGS84.equals(crs, ignore_axis_order=True)):
+            code = crs and crs.to_authority(min_confidence=100)
+            stated = ":".join(code) if code else crs.to_wkt() if crs else "none"
+            cells = [stated] + [stated if len(stated) < 40 else None] * (len(table) - 1)
+            table = _with_column(table, CRS_COLUMN, pa.array(cells[: len(table)], pa.string()))
+    table = table.rename_columns(guarded(pa.array(table.column_names, pa.string())).to_pylist())
+    with path.open("wb") as file:
+        file.write(codecs.BOM_UTF8)  # Without it Excel garbles accents.
+        pa.csv.write_csv(table, file)
+
+
+def _with_coordinates(table: Any, source: Source) -> Any:
+    """The table with columns that a reader takes for the points; None if others mislead."""
+    shapes: Any = source.shapes
+    xy = shapes if shapes.ndim == 2 else shapely.bounds(shapes)[:, :2]
+    labels = ("lon", "lat") if source.crs and source.crs.is_geographic else ("x", "y")
+    extended = table
+    for label, values in zip(labels, xy.T, strict=True):
+        extended = _with_column(extended, label, pa.array(values, from_pandas=True))
+    present = np.isfinite(xy).all(axis=1)
+    for candidate in table, extended:
+        with suppress(GeotrajError, pa.ArrowException):
+            if position := position_columns(candidate.column_names):
+                held = np.column_stack(
+                    [candidate[name].cast(pa.float64()) for name in position[:2]]
+                )
+                if (held == xy)[present].all() and not in_range(source.crs, held[~present]).any():
+                    return candidate
+    return None
+
+
+def _save_layer(table: Any, source: Source, path: Path, layer: str, shown: str) -> None:
+    suffix, shapes = formats.suffix(path), source.shapes
+    options = {
+        ".gpkg": {"FID": _free_name(table, "fid"), "GEOMETRY_NAME": _free_name(table, "geom")},
+        ".shp": {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"},
+        ".fgb": {"SPATIAL_INDEX": "NO"},  # An index would put the rows in its own order.
+    }[suffix]
+    if suffix == ".shp" and shapes is not None:
+        families = {kind.removeprefix("Multi").removesuffix(" Z") for kind in _kinds(shapes)}
+        if len(families) > 1 or table.num_columns > _DBF_COLUMNS:
+            raise GeotrajError(
+                f"{shown} can hold one kind of geometry and {_DBF_COLUMNS} columns, and this layer "
+                "has more; use .gpkg."
+            )
+    _through_gdal(table, source, path, _DRIVERS[suffix], layer, options)
+    if pyogrio.read_info(path, layer=layer if suffix == ".gpkg" else None)["features"] not in (
+        len(table) or len(source.table),
+        -1,
+    ):
+        raise OSError("not every row arrived")
+
+
+def _save_geojson(table: Any, source: Source, path: Path, layer: str, shown: str) -> None:
+    if source.crs is None or source.crs.geodetic_crs is None:
+        raise GeotrajError(
+            f"{shown} must be in longitude and latitude, and this data has no CRS to convert from; "
+            "use GeoPackage (.gpkg), or say which CRS the data is in."
+        )
+    shapes = GeoSeries(as_geometries(source.shapes), crs=source.crs).to_crs(WGS84)
+    if np.isinf(shapes.total_bounds).any():
+        raise GeotrajError(
+            f"Some coordinates lie outside their CRS, so {shown} cannot hold them; use .gpkg."
+        )
+    options = {"RFC7946": "NO", "SIGNIFICANT_FIGURES": "17", "WRITE_NAME": "YES"}
+    if not len(shapes):
+        options["FOREIGN_MEMBERS_COLLECTION"] = json.dumps({"columns": table.column_names})
+    shapes = shapely.orient_polygons(cut(np.asarray(shapes)))
+    buffer = io.BytesIO()  # GDAL does not notice a full disk under GeoJSON.
+    _through_gdal(table, Source(source.table, shapes), buffer, "GeoJSON", layer, options)
+    path.write_bytes(buffer.getbuffer())
+
+
+def _through_gdal(
+    table: Any, source: Source, target: Any, driver: str, layer: str, options: dict[str, str]
+) -> None:
+    geometry: dict[str, Any] = {}
+    if (shapes := source.shapes) is not None:
+        kinds = _kinds(shapes)
+        if shapes.ndim == 1 and driver == "FlatGeobuf":
+            shapes = np.where(shapely.is_empty(shapes), None, shapes)
+        table = _with_column(table, "wkb_geometry", to_wkb(shapes))
+        geometry = {
+            "geometry_name": table.column_names[-1],
+            "geometry_type": kinds[0] if len(kinds) == 1 else "Unknown",
+            "crs": source.crs and source.crs.to_wkt(),
+        }
+    with gdal_warnings():
+        pyogrio.write_arrow(table, target, layer, driver, layer_options=options, **geometry)
