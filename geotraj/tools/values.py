@@ -1,0 +1,48 @@
+"""Option values as a shell or a dialog gives them, turned into the library's keywords."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from geotraj.errors import GeotrajError
+from geotraj.tools.model import Kind, Option
+
+_WORDS = {"auto": "auto", "off": None, "none": None, "yes": True, "no": False}
+
+
+def keywords(options: Iterable[Option], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords for those of the options that are given and differ from their default.
+
+    >>> from geotraj.tools.options import BUILDING
+    >>> keywords(BUILDING, {"stops": "off", "max_speed": "12", "aggregate": "SOG=mean"})
+    {'stops': None, 'max_speed': 12.0, 'aggregate': {'SOG': 'mean'}}
+    """
+    return {
+        option.name: _parsed(option, value)
+        for option in options
+        if (value := given.get(option.name)) not in (None, "")
+        and (option.required or value != option.default)
+    }
+
+
+def _parsed(option: Option, value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if option.kind in (Kind.RULE, Kind.CHOICE) and value.strip().lower() in _WORDS:
+        return _WORDS[value.strip().lower()]
+    if option.kind is Kind.RULE:
+        try:
+            return float(value)
+        except ValueError:
+            return value.strip()
+    if option.kind is Kind.NUMERIC_COLUMNS:
+        return _items(value)
+    if option.kind is Kind.PAIRS:
+        pairs = [item.rpartition("=") for item in _items(value)]
+        if not all(column and how for column, _, how in pairs):
+            raise GeotrajError(f"{option.name} must be pairs {option.unit}, not {value!r}.")
+        return {column.strip(): how.strip() for column, _, how in pairs}
+    return value
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
