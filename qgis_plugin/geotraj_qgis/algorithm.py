@@ -1,0 +1,115 @@
+"""A declared tool as a Processing algorithm."""
+
+from __future__ import annotations
+
+import html
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsProcessingUtils
+
+from . import environment, styles, worker
+from .base import Algorithm
+from .declared import Tool, reword
+from .inputs import Input
+from .outputs import Output, destination
+from .parameters import input_name, options_of, output_name, parameters_of, value_of
+
+
+class ToolAlgorithm(Algorithm):
+    def __init__(self, tool: Tool) -> None:
+        super().__init__()
+        self.tool, self.options = tool, options_of(tool)
+
+    def createInstance(self) -> ToolAlgorithm:
+        return ToolAlgorithm(self.tool)
+
+    def displayName(self) -> str:
+        return self.tool.title
+
+    def shortDescription(self) -> str:
+        return self.tool.summary
+
+    def tags(self) -> list[str]:
+        return ["trajectory", "tracks", "movement", "gps", "ais", self.tool.command]
+
+    def shortHelpString(self) -> str:
+        paragraphs = [html.escape(self.tool.summary), html.escape(self.tool.help)]
+        items: list[Any] = [*self.tool.inputs, *self.options, *self.tool.outputs]
+        paragraphs += [
+            f"<b>{html.escape(item.label)}</b>: {html.escape(item.help)}" for item in items
+        ]
+        return "".join(f"<p>{paragraph}</p>" for paragraph in paragraphs)
+
+    def canExecute(self) -> tuple[bool, str]:
+        problem = environment.problem()
+        return not problem, problem
+
+    def initAlgorithm(self, config: Any = None) -> None:
+        for parameter in parameters_of(self.tool):
+            self.addParameter(parameter)
+
+    def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
+        tool = self.tool
+        self.python = environment.python()
+        self.inputs = {
+            layer.name: Input(self, input_name(tool, layer), parameters, context)
+            for layer in tool.inputs
+            if layer.required or parameters.get(input_name(tool, layer))
+        }
+        layers = {output_name(tool, layer): layer for layer in tool.outputs}
+        asked = {
+            name: parameters[name] for name in layers if destination(parameters.get(name), context)
+        }
+        self.outputs = [Output(layers[name], name, asked, context) for name in asked]
+        for output in self.outputs:
+            for source in self.inputs.values():
+                output.spare(source)
+        return True
+
+    def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
+        extras = {
+            extra.name: str(Path(path).absolute())
+            for extra in self.tool.extras
+            if (path := self.parameterAsFileOutput(parameters, extra.name.upper(), context))
+        }
+        results = {name.upper(): path for name, path in extras.items()}
+        folder = Path(tempfile.mkdtemp(dir=QgsProcessingUtils.tempFolder(context)))
+        try:
+            job = {
+                "tool": self.tool.command,
+                "inputs": {
+                    name: source.hand_over(folder, context, feedback)
+                    for name, source in self.inputs.items()
+                },
+                "options": self._options(parameters, context),
+                "outputs": {
+                    output.layer.name: {"path": str(output.staged(folder)), "layer": output.table}
+                    for output in self.outputs
+                },
+                "extras": extras,
+            }
+            worker.run(self.python, job, folder, feedback, self._in_labels)
+            for output in self.outputs:
+                layer_id = output.deliver(self, self.inputs["input"], folder, context, feedback)
+                styles.style_on_loading(output.layer, layer_id, context)
+                results[output.name] = layer_id
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        feedback.setProgress(100)
+        return results
+
+    def _options(self, parameters: dict[str, Any], context: Any) -> dict[str, Any]:
+        return {
+            option.name: value_of(
+                option, self.parameterDefinition(option.name.upper()), parameters, context
+            )
+            for option in self.options
+        }
+
+    def _in_labels(self, message: str) -> str:
+        """A library message with each option called by its label in the dialog."""
+        labels = {option.name: option.label for option in self.options}
+        return reword(message, labels, lambda name, value: f'"{labels[name]}" {value}'.strip())

@@ -1,0 +1,33 @@
+"""The bundled library's tool declarations.
+
+Giving this module the library's folder as its path makes them importable without running
+``geotraj/__init__.py`` in QGIS, and whatever other geotraj is installed there.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "DAYFIRST",
+    "MESSAGE_MARK",
+    "TOOLS",
+    "Extra",
+    "Holds",
+    "Kind",
+    "Layer",
+    "Option",
+    "Tool",
+    "reword",
+]
+
+LIBRARY = Path(__file__).parent / "library"
+__path__ = [str(LIBRARY / "geotraj")]
+
+if TYPE_CHECKING:
+    from geotraj.tools.catalogue import TOOLS
+    from geotraj.tools.model import MESSAGE_MARK, Extra, Holds, Kind, Layer, Option, Tool, reword
+    from geotraj.tools.options import DAYFIRST
+else:
+    from .declared.tools.catalogue import TOOLS
+    from .declared.tools.model import MESSAGE_MARK, Extra, Holds, Kind, Layer, Option, Tool, reword
+    from .declared.tools.options import DAYFIRST

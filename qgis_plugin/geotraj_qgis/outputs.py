@@ -1,0 +1,189 @@
+"""Bringing a layer that the worker wrote to where the user asked for it."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsDataSourceUri,
+    QgsExpression,
+    QgsExpressionContext,
+    QgsFeatureSink,
+    QgsFields,
+    QgsProcessingException,
+    QgsProcessingOutputLayerDefinition,
+    QgsProperty,
+    QgsProviderRegistry,
+    QgsRemappingProxyFeatureSink,
+    QgsRemappingSinkDefinition,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QMetaType
+
+from .child import Cancelled
+from .declared import Holds, Layer
+from .inputs import Input, file_of
+
+BATCH = 10_000
+"""Features copied between two looks at the Cancel button."""
+_Type = QMetaType.Type
+_AS_TEXT = {
+    _Type.QTime: "to_time",
+    **dict.fromkeys([_Type.QStringList, _Type.QVariantList, _Type.QVariantMap], "from_json"),
+}
+"""Field types that reach the worker as text, and the QGIS function that reads that text."""
+_SHAPES = {
+    Holds.POINTS: Qgis.WkbType.Point,
+    Holds.LINES: Qgis.WkbType.LineString,
+    Holds.POLYGONS: Qgis.WkbType.MultiPolygon,
+}
+
+
+def destination(value: Any, context: Any) -> str:
+    """An output parameter's value as text; empty if the output is skipped."""
+    if isinstance(value, QgsProcessingOutputLayerDefinition):
+        value = value.sink
+    if isinstance(value, QgsProperty):
+        value = value.valueAsString(context.expressionContext())[0]
+    return str(value or "")
+
+
+class Output:
+    """A feature sink. Make it on the main thread, where the project may be asked about.
+
+    The worker writes a GeoPackage. Where one is wanted, that file is simply moved into place,
+    unless the file there is in use or has other layers, which are then kept.
+    """
+
+    def __init__(self, layer: Layer, name: str, values: dict[str, Any], context: Any) -> None:
+        self.layer, self.name, self.value = layer, name, values[name]
+        target = destination(self.value, context)
+        is_file = Path(target).suffix != "" and not target.startswith(("ogr:", "memory:"))
+        self.file = Path(target).resolve() if is_file and "://" not in target else None
+        self.is_geopackage = target.lower().endswith(".gpkg") and _is_plain(self.value)
+        shared = [destination(value, context) for value in values.values()].count(target) > 1
+        if self.file and shared and not self.is_geopackage:
+            raise QgsProcessingException(f"Two outputs go to {target}; give each its own file.")
+        self.table = self.file.stem if self.file and not shared else layer.name
+        self.may_replace = not shared and self.is_geopackage and self._is_free(context.project())
+
+    def spare(self, source: Input) -> None:
+        """Refuse to write over an input."""
+        is_beside = (
+            self.is_geopackage and source.table and source.table.lower() != self.table.lower()
+        )
+        if self.file and self.file == source.file and not is_beside:
+            raise QgsProcessingException(f"{self.file} is an input; choose another output file.")
+        self.may_replace &= self.file != source.file
+
+    def staged(self, folder: Path) -> Path:
+        return folder / f"{self.layer.name}_out.gpkg"
+
+    def deliver(
+        self, algorithm: Any, source: Input, folder: Path, context: Any, feedback: Any
+    ) -> str:
+        """Move or copy the worker's file, and return the layer's id."""
+        written = QgsVectorLayer(str(self.staged(folder)), self.table, "ogr")
+        shape = written.wkbType()
+        is_final = shape != Qgis.WkbType.Unknown and not any(
+            _restored(field, source) for field in written.fields()
+        )
+        if self.file and self.may_replace and is_final:
+            del written  # Closes the file.
+            _move(self.staged(folder), self.file)
+            return algorithm.parameterAsOutputLayer({self.name: self.value}, self.name, context)
+        if shape == Qgis.WkbType.Unknown:
+            shape = _SHAPES.get(self.layer.holds, source.shape)
+        # The id column is not fid where a field of that name has repeated values.
+        options = [f"FID={written.fields()[0].name()}"] if self.is_geopackage else []
+        fields, values = _fields(written, source), {self.name: self._sink(written, options)}
+        sink, layer_id = algorithm.parameterAsSink(
+            values, self.name, context, fields, shape, source.crs, layerOptions=options
+        )
+        if sink is None:
+            raise QgsProcessingException(algorithm.invalidSinkError(values, self.name))
+        _copy(written, sink, fields, shape, feedback)
+        return layer_id
+
+    def _is_free(self, project: Any) -> bool:
+        if self.file is None or not self.file.exists():
+            return True
+        in_project = project and self.file in map(file_of, project.mapLayers().values())
+        if in_project or Path(f"{self.file}-wal").exists():
+            return False
+        tables = QgsProviderRegistry.instance().querySublayers(str(self.file))
+        return all(table.name() == self.table for table in tables)
+
+    def _sink(self, written: Any, options: list[str]) -> Any:
+        """For a GeoPackage that must stay, one table of it: QGIS would replace a bare file."""
+        if self.may_replace or not self.is_geopackage:
+            return self.value
+        uri = QgsDataSourceUri()
+        uri.setDatabase(str(self.file))
+        uri.setDataSource("", self.table, "geom" if written.isSpatial() else "")
+        value = QgsProcessingOutputLayerDefinition(self.value)
+        value.sink = QgsProperty.fromValue(f"ogr:{uri.uri()}")
+        value.createOptions = {**value.createOptions, "layerOptions": options}
+        return value
+
+
+def _is_plain(value: Any) -> bool:
+    """Not set to append to a layer."""
+    return not (isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping())
+
+
+def _move(staged: Path, target: Path) -> None:
+    """Whole or not at all, also from another disk."""
+    beside = target.with_name(f".{target.name}.part")
+    try:
+        shutil.move(staged, beside)
+        beside.replace(target)
+    finally:
+        beside.unlink(missing_ok=True)
+
+
+def _restored(field: Any, source: Input) -> Any:
+    """The source's own field, if its type is one that travels as text."""
+    position = source.fields.indexOf(field.name())
+    was_flattened = position >= 0 and source.fields[position].type() in _AS_TEXT
+    return source.fields[position] if was_flattened and field.type() == _Type.QString else None
+
+
+def _fields(written: Any, source: Input) -> Any:
+    """The written fields; the first, the feature id, only if the source has such a field."""
+    fields = QgsFields()
+    for position, field in enumerate(written.fields()):
+        if position or field.name() in source.fields.names():
+            fields.append(_restored(field, source) or field)
+    return fields
+
+
+def _value_of(field: Any) -> Any:
+    if parse := _AS_TEXT.get(field.type()):
+        return QgsProperty.fromExpression(f"{parse}({QgsExpression.quotedColumnRef(field.name())})")
+    return QgsProperty.fromField(field.name())
+
+
+def _copy(written: Any, sink: Any, fields: Any, shape: Any, feedback: Any) -> None:
+    """QGIS moves the features itself: a Python loop would take several times as long."""
+    mapping = QgsRemappingSinkDefinition()
+    mapping.setDestinationFields(fields)
+    mapping.setDestinationWkbType(shape)
+    mapping.setFieldMap({field.name(): _value_of(field) for field in fields})
+    proxy = QgsRemappingProxyFeatureSink(mapping, sink)
+    lookup = QgsExpressionContext()
+    lookup.setFields(written.fields())
+    proxy.setExpressionContext(lookup)
+    key, ids = written.fields()[0].name(), sorted(written.allFeatureIds())
+    for start in range(0, len(ids), BATCH):
+        if feedback.isCanceled():
+            raise Cancelled
+        batch = ids[start : start + BATCH]
+        features = written.getFeatures(f'"{key}" >= {batch[0]} AND "{key}" <= {batch[-1]}')
+        if not proxy.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
+            raise QgsProcessingException(f"The output could not be written: {sink.lastError()}")
+    if not sink.flushBuffer():
+        raise QgsProcessingException(f"The output could not be written: {sink.lastError()}")

@@ -1,0 +1,75 @@
+"""This end of the exchange with the library's worker (geotraj/tools/worker.py)."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsMessageLog, QgsProcessingException, QgsProcessingFeedback
+
+from . import child, environment
+from .declared import MESSAGE_MARK
+
+_STEP_SHARE = 0.15
+
+
+class _Listener:
+    """Shows the worker's messages. The number of steps is not known beforehand, so each takes
+    a share of what is left of the bar, which therefore never moves back."""
+
+    def __init__(self, feedback: QgsProcessingFeedback, reword: Callable[[str], str]) -> None:
+        self.feedback, self.reword = feedback, reword
+        self.step, self.step_start, self.error = "", 0.0, ""
+
+    def __call__(self, line: str) -> None:
+        _, marked, text = line.partition(MESSAGE_MARK)
+        message = json.loads(text) if marked else {}
+        if "step" in message:
+            self._advance(message["fraction"], message["step"])
+        elif "info" in message:
+            self.feedback.pushInfo(self.reword(message["info"]))
+        elif "warning" in message:
+            self.feedback.pushWarning(self.reword(message["warning"]))
+        elif "summary" in message:
+            self.feedback.pushConsoleInfo(self.reword(message["summary"]))
+        elif "error" in message:
+            self.error = self.reword(message["error"])
+
+    def _advance(self, fraction: float, step: str) -> None:
+        if step != self.step:
+            self.step, self.step_start = step, self.feedback.progress()
+        reached = self.step_start + (100 - self.step_start) * _STEP_SHARE * fraction
+        self.feedback.setProgress(max(reached, self.feedback.progress()))
+
+
+def run(
+    python: str,
+    job: dict[str, Any],
+    folder: Path,
+    feedback: QgsProcessingFeedback,
+    reword: Callable[[str], str] = str,
+) -> None:
+    """Have the worker do a job, and raise its error if it has one."""
+    job_file = folder / "job.json"
+    job_file.write_text(json.dumps(job), "utf-8")
+    listener = _Listener(feedback, reword)
+    ended = child.run([python, "-m", "geotraj.tools.worker", str(job_file)], feedback, listener)
+    if ended.status:
+        raise QgsProcessingException(listener.error or _explain(python, ended))
+
+
+def _explain(python: str, ended: child.Ended) -> str:
+    """A sentence for a worker that died without saying why. Its output goes to the message log."""
+    printed = [line for line in ended.last_lines if MESSAGE_MARK not in line]
+    QgsMessageLog.logMessage("\n".join(printed), "geotraj", notifyUser=False)
+    last = printed[-1] if printed else f"exit status {ended.status}"
+    if ended.status == -9:
+        return "The system ended geotraj's worker, probably for lack of memory; use fewer features."
+    if last.startswith(("ModuleNotFoundError", "ImportError", "SyntaxError")):
+        advice = environment.SET_UP
+        if python != str(environment.private_python()):
+            advice = f"name Python 3.11 or later with the packages in {environment.REQUIREMENTS}"
+        return f"{python} cannot run geotraj ({last}); {advice}."
+    return f"geotraj's worker failed ({last}); the Log Messages panel has the details."

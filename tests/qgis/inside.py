@@ -1,0 +1,182 @@
+"""Runs in QGIS's own Python, which has no pytest: does what a user would, and says what it sees.
+
+Each line of standard input names a function of this file; its value goes back as a line of JSON.
+"""
+
+import json
+import os
+import sys
+import time
+import traceback
+
+import qgis.utils
+from qgis.core import (
+    NULL,
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsField,
+    QgsGeometry,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsProject,
+    QgsSettings,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
+
+
+def start(profile):
+    from processing.core.Processing import Processing
+
+    Processing.initialize()
+    sys.path.insert(0, f"{profile}/python/plugins")
+    qgis.utils.plugin_paths = [sys.path[0]]
+    qgis.utils.updateAvailablePlugins()
+    qgis.utils.loadPlugin("geotraj_qgis")
+    qgis.utils.startProcessingPlugin("geotraj_qgis")
+
+
+def loaded_modules():
+    return list(sys.modules)
+
+
+def algorithms():
+    provider = QgsApplication.processingRegistry().providerById("geotraj")
+    return {
+        algorithm.name(): {
+            "help": algorithm.shortHelpString(),
+            "can_run": algorithm.canExecute(),
+            "parameters": {p.name(): p.toVariantMap() for p in algorithm.parameterDefinitions()},
+            "outputs": {output.name(): output.type() for output in algorithm.outputDefinitions()},
+        }
+        for algorithm in provider.algorithms()
+    }
+
+
+def name_python(path):
+    QgsSettings().setValue("Processing/Configuration/GEOTRAJ_PYTHON", path)
+
+
+def add_layer(uri, provider="ogr", rows=(), select="", subset="", crs="", delete="", virtual=""):
+    """A layer in the project, by its id. `rows` are WKT followed by attribute values."""
+    layer = QgsProject.instance().addMapLayer(QgsVectorLayer(uri, "layer", provider))
+    for wkt, *values in rows:
+        feature = QgsFeature(layer.fields())
+        feature.setGeometry(QgsGeometry.fromWkt(wkt))
+        feature.setAttributes(values)
+        layer.dataProvider().addFeature(feature)
+    if subset:
+        layer.setSubsetString(subset)
+    if crs:
+        layer.setCrs(QgsCoordinateReferenceSystem(crs))
+    if delete:
+        layer.startEditing()
+        layer.deleteFeatures([feature.id() for feature in layer.getFeatures(delete)])
+    if virtual:
+        layer.addExpressionField(virtual, QgsField("virtual", QMetaType.Type.Int))
+    if select:
+        layer.selectByExpression(select)
+    return layer.id()
+
+
+def describe(layer):
+    """A layer's fields, rows and style. It is given by id, or by path."""
+    if isinstance(layer, str):
+        layer = QgsProject.instance().mapLayer(layer) or QgsVectorLayer(layer)
+    features, renderer = list(layer.getFeatures()), layer.renderer()
+    categories = renderer.categories() if hasattr(renderer, "categories") else []
+    return {
+        "crs": layer.crs().authid(),
+        "shape": layer.geometryType().name,
+        "types": {field.name(): QMetaType.typeName(field.type()) for field in layer.fields()},
+        "columns": {name: [f[name] for f in features] for name in layer.fields().names()},
+        "vertices": [f.geometry().constGet().nCoordinates() for f in features if f.hasGeometry()],
+        "colours": {str(c.value()): c.symbol().color().name() for c in categories},
+        "symbol": [part.layerType() for c in categories[:1] for part in c.symbol().symbolLayers()],
+        "labelled": layer.labelsEnabled(),
+    }
+
+
+class Feedback(QgsProcessingFeedback):
+    def __init__(self):
+        super().__init__()
+        self.errors, self.fractions = [], []
+        self.progressChanged.connect(self.fractions.append, Qt.ConnectionType.DirectConnection)
+
+    def reportError(self, error, fatalError=False):
+        self.errors.append(error)
+        super().reportError(error, fatalError)
+
+
+def run(algorithm, parameters, load=(), selected=False, cancel_on=None):
+    """Run as a background task, as the dialog does, and load the outputs named in `load`.
+
+    With `cancel_on`, press Cancel once the log holds that text.
+    """
+    from processing.gui.Postprocessing import handleAlgorithmResults
+
+    project, context, feedback = QgsProject.instance(), QgsProcessingContext(), Feedback()
+    context.setProject(project)
+    if algorithm.endswith(".model3"):
+        path, algorithm = algorithm, QgsProcessingModelAlgorithm()
+        algorithm.fromFile(path)
+    else:
+        algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"geotraj:{algorithm}")
+    if selected:
+        parameters["INPUT"] = QgsProcessingFeatureSourceDefinition(parameters["INPUT"], True)
+    for name in load:
+        sink = parameters.get(name, "TEMPORARY_OUTPUT")
+        parameters[name] = QgsProcessingOutputLayerDefinition(sink, project)
+    ended = []
+    task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
+    task.executed.connect(lambda ok, results: ended.extend([ok, results]))
+    if task.isCanceled():  # It could not be prepared.
+        ended.extend([False, {}])
+    else:
+        QgsApplication.taskManager().addTask(task)
+    while not ended:
+        QgsApplication.processEvents()
+        time.sleep(0.01)
+        if cancel_on and cancel_on in feedback.textLog():
+            feedback.cancel()
+    (ok, results), layers = ended, {}
+    if ok and not feedback.isCanceled():
+        layers = {n: QgsProcessingUtils.mapLayerFromString(results[n], context) for n in load}
+        handleAlgorithmResults(algorithm, context, feedback, parameters)
+    return {
+        "ok": ok,
+        "results": results,
+        "layers": {name: {"id": layer.id(), **describe(layer)} for name, layer in layers.items()},
+        "errors": feedback.errors,
+        "log": feedback.textLog(),
+        "progress": feedback.fractions,
+        "cancelled": feedback.isCanceled(),
+    }
+
+
+def plain(value):
+    if isinstance(value, (QDate, QTime, QDateTime)):
+        return value.toString(Qt.DateFormat.ISODate)
+    return None if value == NULL else str(value)
+
+
+if __name__ == "__main__":
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    application = QgsApplication([], True, sys.argv[1])
+    application.initQgis()
+    start(sys.argv[1])
+    for line in sys.stdin:
+        function, arguments, keywords = json.loads(line)
+        try:
+            reply = {"value": globals()[function](*arguments, **keywords)}
+        except Exception:
+            reply = {"failure": traceback.format_exc()}
+        print(json.dumps(reply, default=plain), file=replies)
+    os._exit(0)
