@@ -12,15 +12,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 from geotraj.runtime import Array
 
 LANES = 16
 CACHE_LINE = 64
+
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 
 def empty_lanes(n: int, dtype: DTypeLike) -> Array:

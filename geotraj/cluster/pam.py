@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from geotraj import checks
-from geotraj.cluster import swaps
 from geotraj.cluster.silhouette import as_matrix, silhouette
+from geotraj.cluster.swaps import find_medoids
 from geotraj.errors import GeotrajError
 from geotraj.progress import Progress, report, reporting
 from geotraj.runtime import Array, in_chunks, kernel
@@ -72,12 +72,8 @@ def partition(
 
     `searches` is the number of starts; 1 is quickest, and the default is as for `pam`.
     """
-    matrix, n = as_matrix(distances), len(distances)
-    searches = 1 if k == 1 else searches or int(np.clip(6000 // n, 1, 32))
-    starts = np.ascontiguousarray(
-        swaps.seeds(matrix, min(k, n), searches, 2 if searches > 4 else 8)
-    )
-    medoids = np.sort(starts[swaps.descend(matrix, starts, step).argmin()])
+    matrix = as_matrix(distances)
+    medoids = find_medoids(matrix, min(k, len(matrix)), searches, step)
     to_medoids = matrix[medoids]
     labels = to_medoids.argmin(axis=0)
     labels[medoids] = np.arange(len(medoids))

@@ -4,7 +4,7 @@ import numpy as np
 
 from geotraj.runtime import Array, in_chunks, kernel, plain
 
-STRIP = 4096
+STRIP = 8192
 """The columns in one task for a thread: their sums stay in the cache while the rows stream by."""
 
 

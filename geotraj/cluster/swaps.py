@@ -7,29 +7,62 @@ A round tries each medoid's best swap. Several searches, from different starts, 
 
 import numpy as np
 
-from geotraj.cluster.silhouette import strip_width
+from geotraj.cluster.silhouette import as_matrix, strip_width
 from geotraj.progress import report
 from geotraj.runtime import Array, in_chunks, kernel
 
 LABEL, NEAREST, SECOND = range(3)
 """What is kept of each row: its nearest medoid's number, and the distances to the nearest two."""
 ROUNDING = 1e-10
+TRIALS = 4
+NEIGHBOURS = 32
+NUDGE_FROM = 500
+SAMPLE_FROM = 5000
+TABLE_CELLS = 1 << 22
 
 
-def seeds(distances: Array, k: int, searches: int, trials: int) -> Array:
+def find_medoids(distances: Array, k: int, searches: int | None, step: str | None) -> Array:
+    """The best medoids of several searches, ascending; fewer than k if fewer rows are distinct."""
+    n = len(distances)
+    searches = searches or _searches(n, k)
+    medoids = _seeds(distances, k, searches)
+    if n > SAMPLE_FROM and searches == 1 and (size := max(600, 30 * k)) < n // 4:
+        medoids = _from_sample(distances, medoids[0], size)
+    return np.sort(medoids[_descend(distances, medoids, step).argmin()])
+
+
+def _searches(n: int, k: int) -> int:
+    """About one search in seven ends over 1% above the best, so make several where they are cheap."""
+    if k == 1 or n > SAMPLE_FROM:
+        return 1
+    wanted = 32 if n <= 128 else min(16, max(4, 16_000 // n))
+    return max(1, min(wanted, TABLE_CELLS // (k * n)))
+
+
+def _from_sample(distances: Array, seeds: Array, size: int) -> Array:
+    """(1, k) medoids of a sample. The seeds bring in the few far rows that it would miss."""
+    rows = np.union1d(np.random.default_rng(0).choice(len(distances), size, replace=False), seeds)
+    sample = as_matrix(distances[np.ix_(rows, rows)])
+    found = _seeds(sample, len(seeds), 6)
+    _descend(sample, found, None)
+    best = min(rows[found], key=lambda medoids: distances[medoids].min(axis=0).sum())
+    return best[None] if len(best) == len(seeds) else seeds[None]
+
+
+def _seeds(distances: Array, k: int, searches: int) -> Array:
     """(searches, k) rows to start from; fewer columns if fewer rows are apart from each other.
 
     Each is the best of a few rows drawn by their distance from those chosen before.
     """
     n, each = len(distances), np.arange(searches)
-    draws = np.random.default_rng(0).random((k, searches, trials))
+    draws = np.random.default_rng(0).random((k, searches, TRIALS))
     medoids, nearest = np.empty((searches, k), np.int64), np.full((searches, n), np.inf)
     drawn = (draws[0] * n).astype(np.int64)
     for slot in range(k):
         if slot:
             reach = nearest.cumsum(axis=1)
             if not reach[:, -1].all():
-                return medoids[:, :slot]
+                return medoids[:, :slot].copy()
             drawn = (reach[:, None] > (draws[slot] * reach[:, -1:])[..., None]).argmax(axis=2)
         after = np.minimum(distances[drawn], nearest[:, None])
         best = after.sum(axis=2).argmin(axis=1)
@@ -38,24 +71,45 @@ def seeds(distances: Array, k: int, searches: int, trials: int) -> Array:
     return medoids
 
 
-def descend(distances: Array, medoids: Array, step: str | None = None) -> Array:
+def _descend(distances: Array, medoids: Array, step: str | None) -> Array:
     """Improve each of the (searches, k) sets of medoids in place, and give their costs."""
     (searches, k), n = medoids.shape, len(distances)
     now, tallied = np.full((searches, 3, n), np.inf), np.zeros((searches, 3, n))
-    table, offers = np.zeros((searches, k + 1, n)), np.full((searches, k), -1)
-    order, width, left = np.zeros((searches, k), np.int64), strip_width(n), 1.0
-    _swap(distances, medoids, offers, order, now)
+    table, changes, left = np.zeros((searches, k + 1, n)), np.empty((searches, k, n)), 1.0
+    each, slots = np.arange(searches)[:, None], np.arange(k)
+    _swap(distances, medoids, np.full((searches, k, 1), -1), np.zeros_like(medoids), now)
     while True:
         if step:
             report(1 - left, step)
-        in_chunks(lambda i, j: _tally(distances, now, tallied, i, j, table), n, width)
+        if n > NUDGE_FROM and n > 8 * k:
+            _nudge(distances, medoids, now)
+        in_chunks(lambda i, j: _tally(distances, now, tallied, i, j, table), n, strip_width(n))
         tallied[:] = now
-        changes = table[:, :k] + table[:, k:]
-        offers, change = changes.argmin(axis=2), changes.min(axis=2)
+        offers = np.add(table[:, :k], table[:, k:], out=changes).argmin(axis=2, keepdims=True)
+        change = changes[each, slots, offers[..., 0]]
+        order = change.argsort(axis=1, kind="stable")
+        if k > NEIGHBOURS:  # Many medoids want the same row: offer each another worth adding.
+            spare = table[:, k].argsort(axis=1, kind="stable")[each, order.argsort(axis=1)]
+            offers = np.dstack([offers, spare])
         offers[change >= 0] = -1
-        if not _swap(distances, medoids, offers, change.argsort(axis=1, kind="stable"), now):
+        if not _swap(distances, medoids, offers, order, now):
             return now[:, NEAREST].sum(axis=1)
         left *= 0.7
+
+
+def _nudge(distances: Array, medoids: Array, now: Array) -> None:
+    """Offer each medoid the rows next to it until none moves, which spares the table small moves."""
+    near = min(max(4, len(distances) // (8 * medoids.shape[1])), NEIGHBOURS)
+    order, nearby = np.indices(medoids.shape)[1], np.empty((*medoids.shape, near), np.int64)
+    moved = np.ones(medoids.shape, bool)
+    while True:
+        before = medoids.copy()
+        nearby[moved] = distances[medoids[moved]].argpartition(near)[:, :near]
+        waiting = moved if moved.any() else ~moved  # End on a look at them all.
+        _swap(distances, medoids, np.where(waiting[..., None], nearby, -1), order, now)
+        moved = medoids != before
+        if waiting.all() and not moved.any():
+            return
 
 
 @kernel
@@ -90,43 +144,41 @@ def _tally(
                     dropping[c] += sign * (capped - closer)
 
 
-@kernel
+@kernel(fastmath={"reassoc", "nsz"})
 def _swap(distances: Array, medoids: Array, offers: Array, order: Array, now: Array) -> int:
-    """Swap medoids, in the given order, for the rows on offer (-1: none) that lower the cost.
+    """Swap each medoid, in the given order, for the best of its offers if that lowers the cost.
 
-    Keeps `now` up to date, or fills it where it is infinite, and gives the number of swaps.
+    An offer is a row, or -1 for none. Keeps `now` up to date, or fills it if it is infinite, and
+    gives the number of swaps.
     """
     swaps, n, k = 0, len(distances), medoids.shape[1]
     for search in range(len(medoids)):
-        for turn in range(k):
-            slot = order[search, turn]
-            old, new = medoids[search, slot], offers[search, slot]
-            if new >= 0:
-                change = moved = 0.0
+        labels, nearest, second = now[search, LABEL], now[search, NEAREST], now[search, SECOND]
+        for slot in order[search]:
+            old = new = medoids[search, slot]
+            best = 0.0
+            for offer in offers[search, slot]:
+                if offer < 0 or offer == old:
+                    continue
+                change, moved, offered = 0.0, 0.0, distances[offer]
                 for row in range(n):
-                    nearest = now[search, NEAREST, row]
-                    kept = now[search, SECOND, row] if now[search, LABEL, row] == slot else nearest
-                    further = (
-                        distances[new, row] if distances[new, row] < kept else kept
-                    ) - nearest
+                    distance, near, next_near = offered[row], nearest[row], second[row]
+                    kept = next_near if labels[row] == slot else near
+                    further = (distance if distance < kept else kept) - near
                     change += further
                     moved += abs(further)
-                if change >= -ROUNDING * moved:
-                    continue
-                medoids[search, slot] = new
-                swaps += 1
-            elif now[search, NEAREST, 0] < np.inf:
+                if change < best - ROUNDING * moved:
+                    new, best = offer, change
+            if new == old and nearest[0] < np.inf:
                 continue
+            medoids[search, slot] = new
+            swaps += 1
             for row in range(n):
-                reach = now[search, SECOND, row]
-                if distances[old, row] <= reach or distances[medoids[search, slot], row] < reach:
-                    label, nearest, second = 0, np.inf, np.inf
+                if distances[old, row] <= second[row] or distances[new, row] < second[row]:
+                    label, near, next_near = 0, np.inf, np.inf
                     for other in range(k):
-                        distance = distances[medoids[search, other], row]
-                        if distance < nearest:
-                            label, nearest, second = other, distance, nearest
-                        elif distance < second:
-                            second = distance
-                    now[search, LABEL, row] = label
-                    now[search, NEAREST, row], now[search, SECOND, row] = nearest, second
+                        distance = distances[np.uintp(medoids[search, other]), row]
+                        label = other if distance < near else label
+                        near, next_near = min(near, distance), min(next_near, max(near, distance))
+                    labels[row], nearest[row], second[row] = label, near, next_near
     return swaps
