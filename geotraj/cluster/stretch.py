@@ -1,0 +1,184 @@
+"""Lay a track along the stretch of a route that it follows.
+
+Tracks and routes are shapes: the same number of points at equal steps. A place on one is a
+fractional point number. A track that joins late or leaves early is completed with the route's own
+missing parts, kept at the track's sideways offset, so that DTW measures only how far it strays.
+"""
+
+import math
+
+import numpy as np
+
+from geotraj.runtime import Array, in_chunks, kernel, plain
+
+SLACK = 0.1
+"""The share of a track that may stick out beyond each end of the route without counting."""
+PROBES = 8
+FEET = 8
+
+
+def complete(
+    tracks: Array, routes: Array, covers: Array, track_rows: Array, route_rows: Array
+) -> tuple[Array, Array]:
+    """For each listed pair, the completed track, and its (first, last, overshoot) as shares.
+
+    A track must follow at least the route's share in `covers`; at 1 it is left as it is.
+    """
+    shapes, spans = np.empty((len(track_rows), *tracks.shape[1:])), np.empty((len(track_rows), 3))
+    rows = plain(track_rows, np.int64), plain(route_rows, np.int64)
+    _complete(plain(tracks), plain(routes), plain(covers), *rows, _scratch(routes), shapes, spans)
+    return shapes, spans
+
+
+def shortlist(tracks: Array, routes: Array, covers: Array, widths: Array, count: int) -> Array:
+    """(tracks, count): the routes that each is nearest to by a quick measure, in route widths."""
+    tracks, routes, covers, widths = plain(tracks), plain(routes), plain(covers), plain(widths)
+    boxes = plain(np.stack([routes.min(axis=1), routes.max(axis=1)], axis=1))
+    picks = np.zeros((len(tracks), count), np.int64)
+    scores = np.full(picks.shape, np.inf)
+
+    def pick(start: int, stop: int) -> None:
+        part, feet = slice(start, stop), _scratch(routes)
+        _shortlist(tracks[part], routes, boxes, covers, widths, feet, picks[part], scores[part])
+
+    in_chunks(pick, len(tracks), 1 + 8192 // len(routes))
+    return picks
+
+
+def _scratch(routes: Array) -> Array:
+    return np.empty((3, max(routes.shape[1], FEET)))
+
+
+@kernel(inline="always")
+def _at(shapes: Array, row: int, place: float, axis: int) -> float:
+    before = min(int(place), shapes.shape[1] - 2)
+    start = shapes[row, before, axis]
+    return start + (shapes[row, before + 1, axis] - start) * (place - before)
+
+
+@kernel
+def _beyond(tracks: Array, track: int, point: int, routes: Array, route: int, near: int) -> float:
+    """Where a point of the track falls on the route's step from `near`: 0 to 1 if beside it."""
+    along, squared = 0.0, 1e-300
+    for axis in range(tracks.shape[2]):
+        step = routes[route, near + 1, axis] - routes[route, near, axis]
+        along += (tracks[track, point, axis] - routes[route, near, axis]) * step
+        squared += step * step
+    return along / squared
+
+
+@kernel
+def _feet(tracks: Array, track: int, end: int, routes: Array, route: int, feet: Array) -> int:
+    """Write to feet[end] the route's own end, and each place where it passes the track's end."""
+    last = routes.shape[1] - 1
+    feet[end, 0], found = end * last, 1
+    for i in range(last + 1):
+        squared = 0.0
+        for axis in range(tracks.shape[2]):
+            squared += (tracks[track, end * last, axis] - routes[route, i, axis]) ** 2
+        feet[2, i] = squared
+    for i in range(last + 1):
+        before, after = max(i - 1, 0), min(i + 1, last)
+        if feet[2, i] <= min(feet[2, before], feet[2, after]) and found < FEET:
+            near = before if i == last or feet[2, before] < feet[2, after] else i
+            along = _beyond(tracks, track, end * last, routes, route, near)
+            feet[end, found] = near + min(max(along, 0.0), 1.0)
+            found += feet[end, found] != end * last
+    return found
+
+
+@kernel
+def _stretch(
+    tracks: Array, track: int, routes: Array, route: int, cover: float, feet: Array
+) -> tuple[float, float, float, float, float]:
+    """The best stretch: its rough distance, its ends on the route, and its ends on the track."""
+    last = routes.shape[1] - 1
+    n_starts = n_ends = 1
+    feet[0, 0], feet[1, 0], lead, tail = 0.0, last, 0.0, 0.0
+    if cover < 1:
+        n_starts = _feet(tracks, track, 0, routes, route, feet)
+        n_ends = _feet(tracks, track, 1, routes, route, feet)
+        lead = max(0.0, -_beyond(tracks, track, 0, routes, route, 0))
+        tail = max(0.0, _beyond(tracks, track, last, routes, route, last - 1) - 1)
+    best = (np.inf, 0.0, float(last), 0.0, float(last))
+    for i in range(n_starts):
+        for j in range(n_ends):
+            first, final = feet[0, i], feet[1, j]
+            if final - first < cover * last:
+                continue
+            before, after = lead * (i == 0), tail * (j == 0)
+            pace = last / (final - first + before + after)
+            start = min(before * pace, SLACK * last)
+            stop = last - min(after * pace, SLACK * last)
+            squared = 0.0
+            for probe in range(PROBES):
+                share = probe / (PROBES - 1)
+                for axis in range(tracks.shape[2]):
+                    on_track = _at(tracks, track, start + (stop - start) * share, axis)
+                    on_route = _at(routes, route, first + (final - first) * share, axis)
+                    squared += (on_track - on_route) ** 2
+            if math.sqrt(squared / PROBES) < best[0]:
+                best = (math.sqrt(squared / PROBES), first, final, start, stop)
+    return best
+
+
+@kernel
+def _complete(
+    tracks: Array,
+    routes: Array,
+    covers: Array,
+    track_rows: Array,
+    route_rows: Array,
+    feet: Array,
+    shapes: Array,
+    spans: Array,
+) -> None:
+    last = routes.shape[1] - 1
+    for pair in range(len(track_rows)):
+        track, route = track_rows[pair], route_rows[pair]
+        _, first, final, start, stop = _stretch(tracks, track, routes, route, covers[route], feet)
+        spans[pair, 0], spans[pair, 1] = first / last, final / last
+        spans[pair, 2] = 1 - (stop - start) / last
+        pace = (stop - start) / (final - first)
+        for i in range(last + 1):
+            place = min(max(i, first), final)
+            for axis in range(tracks.shape[2]):
+                shapes[pair, i, axis] = _at(tracks, track, start + (place - first) * pace, axis)
+                if place != i:
+                    shapes[pair, i, axis] += routes[route, i, axis] - _at(
+                        routes, route, place, axis
+                    )
+
+
+@kernel
+def _shortlist(
+    tracks: Array,
+    routes: Array,
+    boxes: Array,
+    covers: Array,
+    widths: Array,
+    feet: Array,
+    picks: Array,
+    scores: Array,
+) -> None:
+    """Keep each track's best routes in order. A route's box bounds its score from below."""
+    worst, last = picks.shape[1] - 1, routes.shape[1] - 1
+    for track in range(len(tracks)):
+        for route in range(len(routes)):
+            outside = 0.0
+            for point in (last // 4, last - last // 4):
+                for axis in range(tracks.shape[2]):
+                    value = tracks[track, point, axis]
+                    gap = max(boxes[route, 0, axis] - value, value - boxes[route, 1, axis], 0.0)
+                    outside += gap * gap
+            if outside / PROBES > (scores[track, worst] * widths[route]) ** 2:
+                continue
+            score = _stretch(tracks, track, routes, route, covers[route], feet)[0] / widths[route]
+            place = worst + 1
+            while place > 0 and scores[track, place - 1] > score:
+                if place <= worst:
+                    scores[track, place] = scores[track, place - 1]
+                    picks[track, place] = picks[track, place - 1]
+                place -= 1
+            if place <= worst:
+                scores[track, place], picks[track, place] = score, route

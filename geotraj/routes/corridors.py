@@ -1,0 +1,78 @@
+"""Routes as corridors, and which of them each track lies in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geotraj.cluster import dtw
+from geotraj.cluster.stretch import complete, shortlist
+from geotraj.runtime import Array, in_chunks
+
+SHORTLIST = 3
+UNLIKE_ENDS = 2.0
+"""In widths: what missing or overshooting a whole route weighs when corridors overlap."""
+CHUNK = 512
+MATCH = np.dtype([("route", np.int64), ("dist", float), ("anomaly", float), ("silhouette", float)])
+UNMATCHED = np.array((-1, np.nan, np.nan, np.nan), MATCH)
+
+
+class Corridors(NamedTuple):
+    """A track lies in corridor i if it follows covers[i] of shapes[i], within widths[i]."""
+
+    shapes: Array
+    widths: Array
+    covers: Array
+    metric: str
+
+    def take(self, routes: Array) -> "Corridors":
+        return Corridors(self.shapes[routes], self.widths[routes], self.covers[routes], self.metric)
+
+
+def measure(
+    tracks: Array, routes: Array, covers: Array, pairs: tuple[Array, Array], metric: str
+) -> tuple[Array, Array]:
+    """The distance and the span (see `complete`) of each (track, route); fastest by route."""
+    completed, spans = complete(tracks, routes, covers, *pairs)
+    return dtw.listed(routes, completed, pairs[1], np.arange(len(completed)), metric), spans
+
+
+def mismatch(spans: Array) -> Array:
+    """The share of the route that a track misses, plus the share of the track that overshoots."""
+    return 1 - spans[..., 1] + spans[..., 0] + spans[..., 2]
+
+
+def match(shapes: Array, rows: Array, corridors: Corridors) -> Array:
+    """A MATCH record for each of the rows. Outside every corridor, `route` is -1.
+
+    The silhouette is 1 - a / b, for the distances to the track's own route and to the next.
+    """
+    found = np.full(len(rows), UNMATCHED)
+    usable = np.flatnonzero(np.isfinite(shapes[rows, 0, 0]))
+
+    def fill(start: int, stop: int) -> None:
+        found[usable[start:stop]] = _match(shapes[rows[usable[start:stop]]], corridors)
+
+    in_chunks(fill, len(usable), CHUNK, "Matching")
+    return found
+
+
+def _match(shapes: Array, corridors: Corridors) -> Array:
+    routes, widths, covers, metric = corridors
+    picks = shortlist(shapes, routes, covers, widths, min(SHORTLIST, len(routes)))
+    order = picks.argsort(axis=None, kind="stable")
+    pairs = order // picks.shape[1], picks.flat[order]
+    dist, unlike = np.empty((2, *picks.shape))
+    dist.flat[order], spans = measure(shapes, routes, covers, pairs, metric)
+    unlike.flat[order] = mismatch(spans)
+    anomaly = dist / widths[picks]
+    cost = np.hypot(dist, UNLIKE_ENDS * widths[picks] * unlike)
+    inside = (anomaly <= 1).any(axis=1)
+    choice = np.where(inside, np.where(anomaly <= 1, cost, np.inf).argmin(1), anomaly.argmin(1))
+    best = np.arange(len(shapes)), choice
+    found = np.empty(len(shapes), MATCH)
+    found["route"] = np.where(inside, picks[best], -1)
+    found["dist"], found["anomaly"] = dist[best], anomaly[best]
+    own, cost[best] = cost[best], np.inf
+    other = cost.min(axis=1) if len(routes) > 1 else np.nan
+    found["silhouette"] = (other - own) / np.maximum(np.maximum(own, other), 1e-300)
+    return found

@@ -1,0 +1,114 @@
+"""`match_routes`: new tracks against routes that were mined earlier."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from geopandas import GeoDataFrame
+
+from geotraj import checks, defaults
+from geotraj.cluster.modes import runs
+from geotraj.errors import GeotrajError
+from geotraj.ground.packed import Layer, geometry_of, pack_lines
+from geotraj.ground.space import Ground
+from geotraj.io.fixes import unwrap
+from geotraj.progress import Progress, reporting
+from geotraj.routes.corridors import UNMATCHED, Corridors, match
+from geotraj.routes.layers import VERSION, as_text
+from geotraj.routes.options import check_count
+from geotraj.routes.result import RouteResult
+from geotraj.routes.shapes import plain_shapes, steady_shapes
+from geotraj.runtime import Array
+
+NEEDED = ("route", "width", "cover", "metric", "resample", "version")
+
+
+def match_routes(
+    tracks: Layer, routes: GeoDataFrame | RouteResult, *, progress: Progress | None = None
+) -> pd.DataFrame:
+    """For each track its `route`, its `dist` from it in metres, and an `anomaly` score.
+
+    The score is the distance over the route's `width`. Over 1 the track is outside every
+    corridor: its route is -1, and both figures are for the corridor that it misses by least.
+
+    Parameters
+    ----------
+    tracks
+        A GeoDataFrame or GeoSeries of lines, in any CRS, or a Dask frame of them.
+    routes
+        The `routes` of a result, also as read back from a file. If they were mined `by` a column
+        that the tracks have too, each track meets only the routes of its own value, if it has any.
+    progress
+        Called with the fraction done and the step; it may raise to cancel.
+
+    Examples
+    --------
+    >>> from geotraj import datasets, mine_routes
+    >>> routes = mine_routes(datasets.three_routes(seed=0)).routes
+    >>> new = datasets.three_routes(seed=1)
+    >>> match_routes(new, routes)["anomaly"].groupby(new["truth"] < 0).median().gt(1).tolist()
+    [False, True]
+    """
+    routes = _checked(routes.routes if isinstance(routes, RouteResult) else routes)
+    tracks = unwrap(tracks, lines=True)
+    if (geometry_of(tracks).crs is None) != (routes.crs is None):
+        raise GeotrajError("Only one of the tracks and the routes has a CRS; set one on the other.")
+    with reporting(progress):
+        found = _match(tracks, routes)
+    return pd.DataFrame(found[["route", "dist", "anomaly"]], index=tracks.index)
+
+
+def _match(tracks: Layer, routes: GeoDataFrame) -> Array:
+    """Measured on the routes' ground, so that a track's result does not depend on the others."""
+    route_lines = pack_lines(routes)
+    ground: Ground = route_lines.ground
+    lines = pack_lines(tracks.geometry.to_crs(routes.crs) if routes.crs else tracks, ground)
+    found = np.full(len(lines), UNMATCHED)
+    if routes.empty:
+        return found
+    covers, count = routes["cover"].to_numpy(float), check_count(int(routes["resample"].max()))
+    shapes_of = steady_shapes if (covers < 1).any() else plain_shapes
+    shapes, widths = shapes_of(lines, count), routes["width"].to_numpy(float)
+    corridors = Corridors(shapes_of(route_lines, count), widths, covers, routes["metric"].iloc[0])
+    for rows, allowed in _pairings(tracks, routes):
+        found[rows] = match(shapes, rows, corridors.take(allowed))
+        numbers = np.append(routes["route"].to_numpy(np.int64)[allowed], -1)
+        found["route"][rows] = numbers[found["route"][rows]]
+    return found
+
+
+def _pairings(tracks: Layer, routes: GeoDataFrame) -> list[tuple[Array, Array]]:
+    """Rows of the tracks, each with the rows of the routes that they may be on."""
+    every_route = np.arange(len(routes))
+    by = routes["by"].iloc[0] if "by" in routes and "by_value" in routes else None
+    if by is None or by not in getattr(tracks, "columns", ()):
+        return [(np.arange(len(tracks)), every_route)]
+    codes, values = pd.factorize(as_text(routes["by_value"]))
+    subsets = runs(values.get_indexer(as_text(tracks[by])) + 1)
+    return list(zip(subsets, [every_route, *runs(codes)], strict=False))
+
+
+def _checked(routes: Any) -> GeoDataFrame:
+    geometry = geometry_of(routes)
+    if missing := [name for name in NEEDED if name not in getattr(routes, "columns", ())]:
+        raise GeotrajError(
+            f"The routes lack the columns {', '.join(missing)}; give the routes layer of a result."
+        )
+    numbers = routes[[name for name in NEEDED if name != "metric"]].apply(
+        pd.to_numeric, errors="coerce"
+    )
+    numbers = numbers.astype(float)
+    if (numbers["version"] > VERSION).any():
+        raise GeotrajError("A later release of geotraj saved these routes; upgrade to use them.")
+    usable = numbers.notna().all(axis=1) & (numbers["width"] > 0) & (numbers["cover"] > 0)
+    usable &= (numbers["cover"] <= 1).to_numpy() & (pack_lines(geometry).lengths > 0)
+    if not usable.all():
+        raise GeotrajError(
+            f"Row {usable.idxmin()} of the routes needs a line, a number, a width above 0 and a "
+            "cover between 0 and 1; mend or drop it."
+        )
+    if routes["metric"].nunique(dropna=False) > 1:
+        raise GeotrajError("The routes were mined with different metrics; match to each set apart.")
+    for metric in routes["metric"].head(1):
+        checks.choice("metric", metric, defaults.METRICS)
+    return routes.assign(**numbers)
