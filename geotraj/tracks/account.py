@@ -1,0 +1,83 @@
+"""What became of the fixes, as facts that add up over partitions, and in words."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from geotraj.runtime import Array
+from geotraj.tracks.rules import Reason
+
+log = logging.getLogger(__name__)
+
+_LEFT_OUT = {
+    Reason.NO_POSITION: "with no position",
+    Reason.NO_TIME: "with no time",
+    Reason.NO_ID: "with no id",
+    Reason.REPEAT: "repeated in time",
+    Reason.JUMP: "impossibly far off",
+    Reason.STOP: "at a stop",
+    Reason.ALONE: "alone",
+    Reason.TOO_SHORT: "in a move too short for a trip",
+}
+
+
+class Account(NamedTuple):
+    """`fixes` counts each Reason. `used` has each mover's max_gap, stops and max_speed."""
+
+    fixes: Array
+    n_tracks: int
+    n_stops: int
+    n_gaps: int
+    used: Array
+
+    @classmethod
+    def merged(cls, parts: Sequence["Account"]) -> "Account":
+        """The account of all partitions, each of which held whole movers."""
+        *counts, used = zip(*parts, strict=True)
+        return cls._make([*map(sum, counts), np.concatenate(used)])
+
+    def lines(self) -> list[str]:
+        """A few short sentences."""
+        lines = [
+            f"{_counted(self.fixes.sum(), 'fix', 'es')} of {_counted(len(self.used), 'mover')} "
+            f"gave {_counted(self.n_tracks, 'track')}, with {_counted(self.n_stops, 'stop')} and "
+            f"{_counted(self.n_gaps, 'gap')}."
+        ]
+        if left := [f"{self.fixes[r]:,} {why}" for r, why in _LEFT_OUT.items() if self.fixes[r]]:
+            lines.append(f"Fixes in no track: {', '.join(left)}.")
+        wordings = (
+            ("a gap is over", _duration),
+            ("a stop lasts", _duration),
+            ("the speed limit is", _speed),
+        )
+        rules, varied = [], False
+        for (start, spell), values in zip(wordings, self.used.T, strict=True):
+            if (values := values[np.isfinite(values)]).size:
+                rules.append(f"{start} {spell(float(np.median(values)))}")
+                varied |= values.min() < values.max()
+        if rules:
+            whose = "Rules, set for each mover (the median)" if varied else "Rules"
+            lines.append(f"{whose}: {', '.join(rules)}.")
+        return lines
+
+    def tell(self) -> None:
+        """Log it."""
+        for line in self.lines():
+            log.info(line)
+
+
+def _counted(count: int, noun: str, plural: str = "s") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in ("days", 86_400), ("h", 3_600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def _speed(speed: float) -> str:
+    return f"{speed:,.0f} m/s" if speed >= 100 else f"{speed:.3g} m/s"

@@ -1,0 +1,132 @@
+"""Fixes that cannot be right: a second one at the same time, and one that is too far away."""
+
+import math
+
+import numpy as np
+
+from geotraj.runtime import Array, kernel
+from geotraj.tracks.walks import Ranked, Walks, apart, offsets_at, owners_of
+
+LONGEST_RUN = 8
+"""A mover that is not back after so many fixes has not strayed: it is somewhere else."""
+LEAST_FIXES = 5
+"""Fewer say too little of a mover's speeds to call one of them impossible."""
+SPRINT = 30.0
+"""Metres a second. Up to here a mover may go ten times its top speed; beyond, three times."""
+TELEPORT = 10.0
+"""A step of so many times the automatic limit ends a trip. Below that, clocks are to blame."""
+
+
+def repeated_fixes(walks: Walks) -> Array:
+    """Where the fixes are that share their time with one that makes a shorter detour."""
+    repeats = walks.intervals == 0
+    tied = np.flatnonzero(repeats | np.roll(repeats, -1))
+    if not tied.size:
+        return tied
+    offsets = offsets_at(~repeats[tied])
+    ties = owners_of(offsets)
+    detours = np.zeros(len(tied))
+    for beside in tied[offsets[:-1]] - 1, tied[offsets[1:] - 1] + 1:
+        neighbours = beside[ties].clip(0, len(walks) - 1)
+        present = (neighbours == beside[ties]) & (walks.movers[neighbours] == walks.movers[tied])
+        detours += np.where(present, walks.distance(tied, neighbours), 0)
+    best = np.flatnonzero(detours == np.minimum.reduceat(detours, offsets[:-1])[ties])
+    return np.delete(tied, best[np.diff(ties[best], prepend=-1) > 0])
+
+
+def speed_limits(walks: Walks, interval: Array, stretches: Array) -> Array:
+    """Each mover's limit: well above the top speed that took it somewhere, and not just back."""
+    lasting = np.full(len(walks), np.inf)
+    pace = interval[walks.movers[stretches[:-1]]]
+    _lasting_speeds(walks.points, walks.seconds, walks.steps, stretches, pace, lasting)
+    speeds = Ranked(lasting, walks.movers, len(interval))
+    top = speeds.quantile(0.99, skip=1)
+    limit = np.maximum(3 * top, np.fmin(10 * top, SPRINT * walks.metre))
+    return np.where((speeds.counts >= LEAST_FIXES - 1) & (top > 0), limit, np.inf)
+
+
+def stray_fixes(walks: Walks, limit: Array, least_seconds: Array, stretches: Array) -> Array:
+    """Where the fixes are that their mover could not reach. No step counts as under `least_seconds`."""
+    movers, stray = walks.movers[stretches[:-1]], np.zeros(len(walks), dtype=bool)
+    _mark_strays(
+        walks.points, walks.seconds, stretches, limit[movers], least_seconds[movers], stray
+    )
+    return np.flatnonzero(stray)
+
+
+def teleports(walks: Walks, limit: Array, least_seconds: Array, automatic: bool) -> Array:
+    """The steps that are still impossible once strays are gone, so that no trip can take them.
+
+    An automatic limit may be too low for a mover that seldom moves, so there the step must also
+    be beyond a sprint and far faster than one beside it.
+    """
+    speeds = walks.steps / np.maximum(walks.intervals, least_seconds[walks.movers])
+    fast = np.flatnonzero(speeds > (limit * (TELEPORT if automatic else 1 + 1e-9))[walks.movers])
+    if not automatic:
+        return fast
+    beside = np.minimum(speeds[fast - 1], np.append(speeds, 0)[fast + 1])
+    return fast[speeds[fast] > np.fmax(TELEPORT * beside, SPRINT * walks.metre)]
+
+
+@kernel
+def _lasting_speeds(
+    points: Array, seconds: Array, steps: Array, stretches: Array, pace: Array, out: Array
+) -> None:
+    """Write each step's speed, held down to what the fixes on either side bear out.
+
+    A step far longer than both its neighbours bears out no more than a hundred times theirs.
+    """
+    for stretch in range(len(pace)):
+        first, last = stretches[stretch], stretches[stretch + 1] - 1
+        for fix in range(first + 1, last + 1):
+            metres = steps[fix]
+            speed = metres / max(seconds[fix] - seconds[fix - 1], pace[stretch])
+            for width in range(1, 3):
+                a, b = max(fix - 1 - width, first), min(fix + width, last)
+                speed = min(speed, apart(points, a, b) / (seconds[b] - seconds[a]))
+            before = steps[fix - 1] if fix - 1 > first else 0.0
+            after = steps[fix + 1] if fix < last else 0.0
+            out[fix] = speed if metres <= 100 * max(before, after) else 0.0
+
+
+@kernel
+def _within_reach(
+    points: Array, seconds: Array, a: int, b: int, limit: float, least: float
+) -> bool:
+    return apart(points, a, b) <= limit * (1 + 1e-9) * max(seconds[b] - seconds[a], least)
+
+
+@kernel
+def _mark_strays(
+    points: Array, seconds: Array, stretches: Array, limits: Array, least: Array, stray: Array
+) -> None:
+    """Mark each short run of fixes that is out of reach of the last good one.
+
+    At either end of a stretch, where no good fix lies beyond, the run is one or two fixes.
+    """
+    for stretch in range(len(limits)):
+        first, stop = stretches[stretch], stretches[stretch + 1]
+        limit, pace = limits[stretch], least[stretch]
+        if not math.isfinite(limit):
+            continue
+        good = first
+        while good + 1 < stop:
+            back = good + 1
+            while back < min(stop, good + 2 + LONGEST_RUN):
+                if _within_reach(points, seconds, good, back, limit, pace):
+                    break
+                back += 1
+            if back == good + 1:
+                good = back
+                continue
+            before, after = good + 1 - first, stop - good - 1
+            returns = back < min(stop, good + 2 + LONGEST_RUN)
+            rejoins = returns and not _within_reach(points, seconds, back - 1, back, limit, pace)
+            if before <= 2 and before < after and not rejoins:
+                start, end, good = first, good + 1, good + 1
+            elif returns or (after <= 2 and after < before):
+                start, end, good = good + 1, back, back
+            else:
+                start, end, good = good, good, good + 1
+            for fix in range(start, end):
+                stray[fix] = True

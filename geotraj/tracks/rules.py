@@ -1,0 +1,84 @@
+"""The options that cut fixes into trips, and the reasons why a fix is in none."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geotraj import checks
+from geotraj.errors import GeotrajError
+
+Duration = str | timedelta | np.timedelta64 | None
+Speed = str | float | None
+
+
+class Reason(IntEnum):
+    """What became of a fix. `label_fixes` gives the names, in lower case."""
+
+    IN_TRACK = 0
+    NO_POSITION = 1
+    NO_TIME = 2
+    NO_ID = 3
+    REPEAT = 4
+    JUMP = 5
+    STOP = 6
+    ALONE = 7
+    TOO_SHORT = 8
+
+
+@dataclass(frozen=True)
+class Rules:
+    """In seconds and metres a second. NaN leaves a rule to each mover; infinity turns it off."""
+
+    max_gap: float = math.nan
+    stops: float = math.nan
+    max_speed: float = math.nan
+
+    @classmethod
+    def of(cls, max_gap: Duration, stops: Duration, max_speed: Speed) -> "Rules":
+        """The rules that the options of `build_tracks` ask for."""
+        return cls(_seconds("max_gap", max_gap), _seconds("stops", stops), _speed(max_speed))
+
+    def without_times(self) -> "Rules":
+        """Every rule off; one that was given a value is an error."""
+        for name, value in vars(self).items():
+            if math.isfinite(value):
+                raise GeotrajError(
+                    f"{name}= needs the time of each fix; name its column with time=."
+                )
+        return Rules(math.inf, math.inf, math.inf)
+
+
+def given_or(rule: float, automatic: Any) -> Any:
+    """The automatic values, unless the rule has one of its own."""
+    return automatic if math.isnan(rule) else np.full(np.shape(automatic), rule)
+
+
+def _seconds(name: str, value: Any) -> float:
+    is_text = isinstance(value, str)
+    if value is None or (is_text and value == "auto"):
+        return math.inf if value is None else math.nan
+    if isinstance(value, timedelta | np.timedelta64) or (is_text and _has_unit(value)):
+        with suppress(ValueError, OverflowError):
+            if (seconds := pd.Timedelta(value).total_seconds()) > 0:
+                return seconds
+    raise GeotrajError(
+        f'{name} must be "auto", None or a duration above 0 with its unit, such as "30min", '
+        f"not {value!r}."
+    )
+
+
+def _has_unit(text: str) -> bool:
+    """pandas would take a bare number for nanoseconds."""
+    return any(character.isalpha() or character == ":" for character in text)
+
+
+def _speed(value: Any) -> float:
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return math.inf if value is None else math.nan
+    return checks.positive("max_speed", value)
