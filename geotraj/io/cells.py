@@ -1,6 +1,7 @@
 """Columns of text as the numbers, flags and times that they spell, and Arrow tables as frames."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from geotraj.errors import GeotrajError
 from geotraj.io import names
-from geotraj.io.times import ISO, MISSING, from_iso
+from geotraj.io.times import ISO, MISSING, as_text, from_iso
 from geotraj.runtime import Array, in_threads
 
 FORMULA = r"'*[=+\-@\t\r]"
@@ -33,30 +34,62 @@ def typed(table: Any, *, decimal_comma: bool = False) -> pd.DataFrame:
     `decimal_comma` settles 1,234 as a fraction; otherwise such a column stays text.
     """
 
-    def convert(name: str) -> Any:
-        return _typed(table[name], names.is_id(name), decimal_comma)
+    def convert(name: str) -> pd.Series:
+        column, is_id = table[name], names.is_id(name)
+        if pa.types.is_dictionary(column.type):
+            coded = column.combine_chunks()
+            return _to_series(_typed(coded.dictionary, is_id, decimal_comma).take(coded.indices))
+        is_text = pa.types.is_string(column.type)
+        return _to_series(_typed(column, is_id, decimal_comma) if is_text else column)
 
-    return to_pandas(pa.table(in_threads(convert, table.column_names), table.column_names))
+    return _frame(table, convert)
+
+
+def likely_type(name: str, sample: Any) -> Any:
+    """The Arrow type in which to read a long column quickly, given its first cells as text.
+
+    Whole numbers stay text, since a 007 may follow. Text that repeats is read as codes, so that
+    each spelling is examined once.
+    """
+    values = _as_written(sample, names.is_id(name)) if sample.null_count < len(sample) else None
+    if values is not None and (
+        pa.types.is_floating(values.type) or pa.types.is_temporal(values.type)
+    ):
+        return values.type
+    repeats = pc.count_distinct(sample).as_py() < 0.9 * len(sample)
+    return pa.dictionary(pa.int32(), pa.string()) if repeats else pa.string()
 
 
 def to_pandas(table: Any) -> pd.DataFrame:
     """A frame in which whole numbers and flags stay so, also where some are missing."""
-    frame = table.to_pandas(split_blocks=True)
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        exact = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
-        if exact and column.null_count and name in frame.columns:
-            values = pd.array(column.fill_null(pa.scalar(0).cast(column.type)).to_numpy())
-            values[column.is_null().to_numpy()] = pd.NA
-            frame[name] = values
-    return frame
+    return _frame(table, lambda name: _to_series(table[name]))
 
 
-def coordinates(column: pd.Series) -> Array:
+def _frame(table: Any, convert: Callable[[str], pd.Series]) -> pd.DataFrame:
+    columns = dict(zip(table.column_names, in_threads(convert, table.column_names), strict=True))
+    return pd.DataFrame(columns, copy=False)
+
+
+def _to_series(column: Any) -> pd.Series:
+    if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
+        nullable = pd.array(np.empty(0, column.type.to_pandas_dtype())).dtype
+        return column.to_pandas(types_mapper={column.type: nullable}.get)
+    series = column.to_pandas()
+    is_shared = isinstance(series.dtype, np.dtype) and not np.asarray(series.array).flags.writeable
+    return series.copy() if is_shared else series
+
+
+def coordinates(column: pd.Series, in_degrees: bool) -> Array:
     """A position column as floats, also from 55,7 or 94.8W or 53°26'40"N; NaN where it is blank."""
     if column.dtype.kind in "iuf":
         return column.to_numpy(float, na_value=np.nan)
-    text = _blanked(pc.utf8_trim_whitespace(pa.array(column.astype("string"))), _NO_NUMBER)
-    text = pc.utf8_upper(pc.replace_substring(_plain_signs(text), ",", "."))
+    text = _plain_signs(_blanked(as_text(column), _NO_NUMBER))
+    if not in_degrees and _may_be_thousands(text):
+        raise GeotrajError(
+            f"The commas in the column {column.name!r} could mark decimals or thousands; write "
+            "its numbers like 1234.5."
+        )
+    text = pc.utf8_upper(pc.replace_substring(text, ",", "."))
     decimal = pc.match_substring_regex(text, r"^[+-]?(\d+\.?\d*|\.\d+)(E[+-]?\d+)?$")
     parts = pc.extract_regex(text, _ANGLE)
     before, *sizes, after = parts.flatten()
@@ -88,7 +121,8 @@ def _typed(text: Any, is_id: bool, decimal_comma: bool) -> Any:
         return values
     text = pc.utf8_trim_whitespace(text)
     text = pc.if_else(pc.equal(text, ""), None, text) if _shortest(text) == 0 else text
-    if _respelt(text[:_GLANCE], is_id, decimal_comma) is not None:
+    words = _blanked(text[:_GLANCE], _NO_NUMBER).drop_null()[:1].to_pylist()
+    if not words or is_value(words[0]) or words[0].lower() in ("true", "false"):
         values = _respelt(text, is_id, decimal_comma)
     return unguarded(text) if values is None or values.null_count == len(text) else values
 
@@ -109,7 +143,7 @@ def _as_written(text: Any, is_id: bool) -> Any:
 def _rounds_labels(text: Any, numbers: Any) -> bool:
     """Whether the floats stand for whole numbers with more digits than a float holds."""
     is_huge = pc.any(pc.greater(pc.abs(numbers), 2.0**53)).as_py()
-    return bool(is_huge and pc.all(pc.match_substring_regex(text, r"^[+-]?\d+$")).as_py())
+    return bool(is_huge) and _all_match(text, r"^[+-]?\d+$")
 
 
 def _respelt(text: Any, is_id: bool, decimal_comma: bool) -> Any:
@@ -118,15 +152,28 @@ def _respelt(text: Any, is_id: bool, decimal_comma: bool) -> Any:
     if is_id:
         whole = _as_written(pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1"), is_id)
         return whole if whole is not None and pa.types.is_integer(whole.type) else None
-    if pc.all(pc.match_substring_regex(text, "^(true|false)$", ignore_case=True)).as_py():
+    if _all_match(text, "(?i)^(true|false)$"):
         return pc.equal(pc.utf8_lower(text), "true")
     if (values := _as_written(text, is_id)) is not None:
         return values
     text = _plain_signs(text)
-    if decimal_comma or not pc.all(pc.match_substring_regex(text, _THOUSANDS)).as_py():
+    for group, point in (",", r"\."), (r"[. \x{a0}\x{202f}]", ","):
+        grouped = _all_match(text, rf"^-?(\d{{1,3}}({group}\d{{3}})+|\d+)({point}\d+)?$")
+        if grouped and pc.any(pc.match_substring_regex(text, point)).as_py():
+            text = pc.replace_substring_regex(text, group, "")
+            break
+    if decimal_comma or not _may_be_thousands(text):
         text = pc.replace_substring(text, ",", ".")
     values = _as_written(text, is_id)
     return None if values is text else values
+
+
+def _may_be_thousands(text: Any) -> bool:
+    return _all_match(text, _THOUSANDS) and pc.any(pc.match_substring(text, ",")).as_py()
+
+
+def _all_match(text: Any, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())
 
 
 def _cast(text: Any, to: Any) -> Any:

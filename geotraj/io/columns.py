@@ -14,7 +14,6 @@ from geotraj.io.movers import id_columns
 from geotraj.io.times import CLOCK, first_value, join_times, looks_dated
 
 log = logging.getLogger(__name__)
-_DANISH_AIS = {"timestamp", "typeofmobile", "mmsi"}
 
 
 class Roles(NamedTuple):
@@ -56,7 +55,7 @@ def recognise(fixes: Fixes, id: Any = None, time: Any = None) -> Roles:
 
 def known_day_order(columns: Iterable[Any]) -> bool | None:
     """True for a layout that is known to put the day first."""
-    return True if len(names.ranked(columns, [frozenset({n}) for n in _DANISH_AIS])) == 3 else None
+    return True if len(names.ranked(columns, names.DANISH_AIS)) == len(names.DANISH_AIS) else None
 
 
 def time_columns(table: pd.DataFrame) -> list[Any]:
@@ -74,14 +73,18 @@ def time_columns(table: pd.DataFrame) -> list[Any]:
     ]
     found = list(dict.fromkeys(name for rank in ranks for name in rank))
     days = [name for name in found if _is_day(table[name])]
-    clocks = [name for name in found if _is_clock(table[name], beside_day=bool(days))]
+    clocks = [
+        name for name in found if _is_clock(table[name], beside_day=bool(days or _calendar(usable)))
+    ]
     full = [name for name in found if name not in days + clocks]
-    if any(name in dated for name in full):  # "t" or "ts" may as well be a temperature.
-        full = [name for name in full if name in dated or name in worded or _is_epoch(table[name])]
-    if days and clocks and not set(full) & set(ranks[0]):
-        return [days[0], clocks[0]]
-    if not set(full) & set(ranks[0]) and len(calendar := _calendar(usable)) > 3:
-        return calendar
+    if sure := [name for name in full if name in dated or _is_epoch(table[name])]:
+        full = sure  # Beside a real time, "t" or "time" is a temperature or a duration.
+    if not set(sure) & set(ranks[0]):
+        calendar, hours = _calendar(usable), _calendar(usable, since=3)
+        if days and (clocks or (len(hours) == 1 and not sure)):
+            return [days[0], (clocks or hours)[0]]
+        if len(calendar) > 3 or (calendar and clocks):
+            return calendar if len(calendar) > 3 else calendar + clocks[:1]
     for choices in full, days, clocks:
         for rank in ranks:
             if rivals := [name for name in rank if name in choices]:
@@ -89,13 +92,15 @@ def time_columns(table: pd.DataFrame) -> list[Any]:
     return _calendar(usable)
 
 
-def position_columns(columns: Sequence[Any]) -> Position | None:
-    """The columns for longitude and latitude, or else for x and y, going by their names."""
-    for across, up in (names.LONGITUDE, names.LATITUDE), (names.EASTING, names.NORTHING):
+def position_columns(columns: Sequence[Any], projected: bool = False) -> Position | None:
+    """The columns for longitude and latitude, or else for x and y; the reverse if `projected`."""
+    kinds = [(names.LONGITUDE, names.LATITUDE), (names.EASTING, names.NORTHING)]
+    kinds = kinds[::-1] if projected else kinds
+    for across, up in kinds:
         xs, ys = names.ranked(columns, across), names.ranked(columns, up)
         if xs and ys:
             return _only_position(list(zip(xs[0], ys[0], strict=False)), across is names.LONGITUDE)
-    for across, up in (names.LONGITUDE, names.LATITUDE), (names.EASTING, names.NORTHING):
+    for across, up in kinds:
         by_x, by_y = _by_other_words(columns, across), _by_other_words(columns, up)
         if pairs := [(by_x[rest], by_y[rest]) for rest in by_x if rest in by_y]:
             return _only_position(pairs, across is names.LONGITUDE)
@@ -135,13 +140,14 @@ def _only_time(table: pd.DataFrame, rivals: list[Any]) -> Any:
     return rivals[0]
 
 
-def _calendar(columns: list[Any]) -> list[Any]:
+def _calendar(columns: list[Any], since: int = 0) -> list[Any]:
+    """The columns for year, month, day and so on, up to the first that is missing."""
     parts = []
-    for rank in names.CALENDAR:
+    for rank in names.CALENDAR[since:]:
         if not (found := names.ranked(columns, [rank])):
             break
         parts.append(found[0][0])
-    return parts if len(parts) >= 3 else []
+    return parts if since + len(parts) >= 3 else []
 
 
 def _is_epoch(column: pd.Series) -> bool:
@@ -161,14 +167,15 @@ def _is_day(column: pd.Series) -> bool:
 
 
 def _is_clock(column: pd.Series, beside_day: bool = False) -> bool:
-    """Whether a column holds times of day: 06:00, or beside a date also 600."""
+    """Whether a column holds times of day: 06:00, or beside a date also 600 or 21600."""
     value = str(first_value(column)).strip()
     if CLOCK.match(value) or (beside_day and column.dtype.kind == "m"):
         return True
-    if not (beside_day and value.removesuffix(".0").isdigit()):
+    if not (beside_day and value.replace(".", "", 1).isdigit()):
         return False
     numbers = pd.to_numeric(column, errors="coerce").dropna()
-    return bool(((numbers < 240_000) & (numbers % 100 < 60) & (numbers % 1 == 0)).all())
+    spelt = (numbers < 240_000) & (numbers % 100 < 60)
+    return bool(spelt.all() or (numbers < 86_400).all())
 
 
 def _head_then_all(column: pd.Series) -> Iterable[pd.Series]:

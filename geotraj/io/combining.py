@@ -1,6 +1,8 @@
 """Several files as one data set."""
 
-import os
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,32 +13,25 @@ from pyproj import CRS, Transformer
 
 from geotraj.errors import GeotrajError
 from geotraj.io import formats, names
+from geotraj.io.columns import time_columns
+from geotraj.io.fixes import Fixes
 from geotraj.io.layers import Source, as_geometries
-from geotraj.io.movers import has_named_id
+from geotraj.io.movers import id_columns
+from geotraj.io.times import join_times
 from geotraj.results import clashes
 from geotraj.runtime import Array
 
 
 def combine(named: list[tuple[Path, Source]]) -> Source:
-    """The rows of all the files in order, in the CRS of the first.
-
-    Where no column names the mover, a column "file" does, since each file may hold another.
-    """
+    """The rows of all the files in order, in the CRS of the first."""
     named = [(path, source) for path, source in named if len(source.table)] or named[:1]
     if len(named) == 1:
         return named[0][1]
     paths, sources = zip(*named, strict=True)
-    tables = _aligned([source.table for source in sources], paths)
-    table = pd.concat(tables, ignore_index=True)
-    root = os.path.commonpath([path.absolute().parent for path in paths])
-    labels = pd.Index([path.absolute().relative_to(root).as_posix() for path in paths])
-    labels = labels.repeat([len(part) for part in tables])
-    if all(formats.suffix(path) == ".gpx" for path in paths) and "track" in table.columns:
-        if len({path.stem for path in paths}) < len(paths):
-            table["track"] = labels.to_series(index=table.index) + ": " + table["track"]
-    elif not has_named_id(table):
-        table = table.rename(columns=clashes(table.columns, [names.SOURCE_FILE]))
-        table[names.SOURCE_FILE] = labels
+    table = pd.concat(_aligned([source.table for source in sources], paths), ignore_index=True)
+    are_gpx = all(formats.suffix(path) == ".gpx" for path in paths) and "track" in table.columns
+    if are_gpx and len({path.stem for path in paths}) < len(paths):
+        table["track"] = pd.Series(file_labels(named)).astype(str) + ": " + table["track"]
     if any(source.shapes is None for source in sources):
         return Source(table)
     crs = sources[0].crs
@@ -44,6 +39,28 @@ def combine(named: list[tuple[Path, Source]]) -> Source:
     if len({part.ndim for part in shapes}) > 1:
         shapes = [as_geometries(part) for part in shapes]
     return Source(table, np.concatenate(shapes), crs)
+
+
+def file_labels(named: list[tuple[Path, Source]]) -> pd.Categorical:
+    """For each row, its file's path from the folder that all the files share."""
+    paths = [path.absolute() for path, _ in named]
+    folders = zip(*(path.parent.parts for path in paths), strict=False)
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, folders)))
+    labels = pd.Categorical(["/".join(path.parts[shared:]) for path in paths])
+    return labels.repeat([len(source.table) for _, source in named])
+
+
+def with_files(fixes: Fixes, labels: pd.Categorical) -> Fixes:
+    """The fixes with a column "file", if nothing else tells the files' movers apart."""
+    table = fixes.table.rename(columns=clashes(fixes.table.columns, [names.SOURCE_FILE]))
+    table[names.SOURCE_FILE] = labels
+    with suppress(GeotrajError):  # Whoever needs the mover will be asked.
+        clock = time_columns(table)
+        times = join_times(table[clock]) if clock else None
+        if names.SOURCE_FILE in id_columns(table.drop(columns=clock), fixes.xy, times):
+            table[names.SOURCE_FILE] = table[names.SOURCE_FILE].astype(str)
+            return replace(fixes, table=table)
+    return fixes
 
 
 def _aligned(tables: list[pd.DataFrame], paths: tuple[Path, ...]) -> list[pd.DataFrame]:

@@ -15,6 +15,7 @@ import shapely
 from geotraj.io import formats
 from geotraj.io.cells import FORMULA
 from geotraj.io.layout import unique
+from geotraj.io.names import is_id
 from geotraj.results import NAME_LIMIT
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ _NOT_ARROW = (pa.ArrowException, OverflowError, TypeError, ValueError)
 def fit_table(table: pd.DataFrame, suffix: str, file_name: str) -> Any:
     """The Arrow table to write to a file of this suffix."""
     old = [str(name) for name in table.columns]
-    new = unique(old, NAME_LIMIT) if suffix == ".shp" else unique(old)
+    new = _short_names(old) if suffix == ".shp" else unique(old)
     if suffix in formats.PARQUET and len(set(old)) == len(old):
         new = old
     losses = defaultdict(list)
@@ -50,6 +51,13 @@ def fit_table(table: pd.DataFrame, suffix: str, file_name: str) -> Any:
 def guarded(text: Any) -> Any:
     """Text with a quote before whatever a spreadsheet would run as a formula."""
     return pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1")
+
+
+def _short_names(labels: list[str]) -> list[str]:
+    """Names for a shapefile. Ids choose first, so that they are recognised when it is read."""
+    order = sorted(range(len(labels)), key=lambda place: not is_id(labels[place]))
+    short = unique([labels[place].strip().replace(":", "_") for place in order], NAME_LIMIT)
+    return [name for _, name in sorted(zip(order, short, strict=True))]
 
 
 def _to_arrow(column: pd.Series) -> tuple[Any, str]:

@@ -53,11 +53,15 @@ class Fixes:
 
     def to_frame(self) -> GeoDataFrame:
         """The fixes as points. One with no position has no geometry."""
-        shapes = self.shapes
-        if shapes is None:
-            shapes = shapely.points(self.xy)
-            shapes[np.isnan(self.xy).any(axis=1)] = None
+        shapes = points_at(self.xy) if self.shapes is None else self.shapes
         return with_geometry(self.table, shapes, self.crs)
+
+
+def points_at(xy: Array) -> Array:
+    """A point for each row of coordinates, and None for each that has a NaN."""
+    points = shapely.points(xy)
+    points[np.isnan(xy[:, 0]) | np.isnan(xy[:, 1])] = None
+    return points
 
 
 def with_geometry(table: pd.DataFrame, shapes: Array, crs: CRS | None) -> GeoDataFrame:

@@ -33,9 +33,8 @@ def as_path(path: PathLike) -> Path:
 
 def expand(paths: Paths) -> list[Path]:
     """The files that a path, a pattern ("ais/*.csv") or a list of either names, once each."""
-    several = isinstance(paths, Iterable) and not isinstance(paths, str | os.PathLike)
     files: dict[Path, Path] = {}
-    for given in paths if several else [paths]:  # type: ignore[union-attr,list-item]
+    for given in [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths:
         for file in _matches(given):
             files.setdefault(file.resolve(), file)
     if not files:

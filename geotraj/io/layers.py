@@ -3,9 +3,7 @@
 import json
 import logging
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,8 +17,9 @@ from pyproj import CRS
 
 from geotraj import checks
 from geotraj.errors import GeotrajError
-from geotraj.io import formats
+from geotraj.io import formats, gdal
 from geotraj.io.cells import to_pandas
+from geotraj.io.fixes import points_at
 from geotraj.io.layout import unique
 from geotraj.io.shapes import from_wkb
 from geotraj.io.tables import TOO_LARGE
@@ -54,7 +53,8 @@ def read_parquet(path: Path) -> Source:
     name = geo["primary_column"]
     about = geo["columns"][name]
     if about["encoding"] != "WKB" or len(geo["columns"]) > 1:
-        frame = _without_index(geopandas.read_parquet(path))
+        frame = geopandas.read_parquet(path)
+        frame = frame.reset_index(drop=frame.index.names == [None])
         return Source(pd.DataFrame(frame.drop(columns=name)), np.asarray(frame[name]), frame.crs)
     crs = about.get("crs", "EPSG:4326")
     boxes = about.get("covering", {}).get("bbox", {}).get("xmin", [])[:1]
@@ -64,32 +64,47 @@ def read_parquet(path: Path) -> Source:
 
 def read_layer(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Source:
     """The named layer of a file, or else the one that is meant."""
-    with gdal_warnings():
-        layers = dict(pyogrio.list_layers(path).tolist())
-        if not layers:
-            raise GeotrajError("It has no layers; export it again.")
-        if layer is not None:
-            checks.choice("layer", layer, list(layers))
-        if formats.suffix(path) == ".gpx":
-            return _read_gpx(path, layer)
-        if formats.suffix(path) in (".kml", ".kmz"):
-            return _read_kml(path, list(layers) if layer is None else [layer])
-        options = {"encoding": encoding} if formats.suffix(path) == ".shp" else {}
-        source = _read(path, layer or _meant(layers, prefer), **options)
+    if formats.suffix(path) == ".shp":
+        _check_parts(path)
+    with gdal.logged_warnings(), gdal.plain_path(path) as plain:
+        return _read_meant(plain, layer, prefer, encoding)
+
+
+def _read_meant(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Source:
+    layers = dict(pyogrio.list_layers(path).tolist())
+    if not layers:
+        raise GeotrajError("It has no layers; export it again.")
+    if layer is not None:
+        checks.choice("layer", layer, list(layers))
+    if formats.suffix(path) == ".gpx":
+        return _read_gpx(path, layer)
+    if formats.suffix(path) in (".kml", ".kmz"):
+        return _read_kml(path, list(layers) if layer is None else [layer])
+    if formats.suffix(path) == ".shp":
+        return _read_shapefile(path, next(iter(layers)), encoding)
+    source = _read(path, layer or _meant(layers, prefer))
     if formats.suffix(path) in (".geojson", ".json") and not len(source.table):
         return source._replace(table=pd.DataFrame(columns=_listed_columns(path)))
     return source
 
 
-@contextmanager
-def gdal_warnings() -> Iterator[None]:
-    """Log what GDAL warns of, once each, rather than print it."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        warnings.filterwarnings("ignore", "'crs' was not provided|Measured|Several features with")
-        yield
-    for message in list(dict.fromkeys(str(warning.message) for warning in caught))[:5]:
-        log.warning("%s", message)
+def _read_shapefile(path: Path, layer: str, encoding: str | None) -> Source:
+    try:
+        return _read(path, layer, encoding=encoding)
+    except (pa.ArrowInvalid, UnicodeError):
+        if encoding:
+            raise
+    log.warning(
+        "%s names no code page and was read as Windows-1252; encoding= names another.", path.name
+    )
+    return _read(path, layer, encoding="cp1252")
+
+
+def _check_parts(path: Path) -> None:
+    present = {formats.suffix(part) for part in formats.parts(path) if part.exists()}
+    if missing := [part for part in (".shx", ".dbf") if part not in present]:
+        raise GeotrajError(f"Its {missing[0]} part is missing; put all of its parts in one folder.")
+    gdal.check_shapefile(path)
 
 
 def _meant(layers: dict[str, str | None], prefer: str) -> str:
@@ -168,7 +183,7 @@ def as_geometries(shapes: Any) -> Array:
     """Geometries, from either form of `Source.shapes`."""
     if shapes.ndim == 1:
         return shapes
-    return np.where(np.isnan(shapes).any(axis=1), None, shapely.points(shapes))
+    return points_at(shapes)
 
 
 def _listed_columns(path: Path) -> list[str]:
@@ -178,14 +193,14 @@ def _listed_columns(path: Path) -> list[str]:
     return []
 
 
-def _without_index(frame: Any) -> Any:
-    """A frame whose stored index is a column if it has a name or holds times."""
-    levels = [name for name in frame.index.names if name and name not in frame.columns]
-    if levels and not str(levels[0]).startswith("__"):
-        frame = frame.reset_index(levels)
-    elif isinstance(frame.index, pd.DatetimeIndex) and "t" not in frame.columns:
-        frame = frame.assign(t=frame.index)
-    frame.index = pd.RangeIndex(len(frame))
+def _without_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame without the row labels that pandas stores, unless they have a name or are times."""
+    labels = [name for name in frame.columns if re.fullmatch(r"__\w*index\w*__", name)]
+    times = [name for name in labels if frame[name].dtype.kind == "M" and "t" not in frame.columns]
+    for name in labels:
+        column = frame.pop(name)
+        if name in times[:1]:
+            frame["t"] = column
     return frame
 
 

@@ -76,11 +76,14 @@ def is_remark(row: Sequence[str]) -> bool:
 def tidy(table: Any, header: Sequence[str]) -> Any:
     """The table under its own names, with only its rows of data."""
     labels = unguarded(pa.array([cell.strip() for cell in header], pa.string())).to_pylist()
-    used = [i for i, name in enumerate(labels) if name or _has_text(table.column(i))]
+    used = [
+        i
+        for i, name in enumerate(labels)
+        if name or not pc.all(_equals(table[i], ""), min_count=0).as_py()
+    ]
     table = table.select(used).rename_columns(unique([labels[i] for i in used]))
-    table = _without(table, lambda column, _: pc.utf8_is_space(column).fill_null(True))
-    headings = dict(zip(table.column_names, (header[i] for i in used), strict=True))
-    table = _without(table, lambda column, name: pc.equal(column, headings[name]).fill_null(False))
+    table = _without(table, [""] * len(used))
+    table = _without(table, [header[i].strip() for i in used])  # As joined files repeat it.
     while len(table) > 1 and _is_units(_rows(table[:20])):
         log.info("Skipped a row of units under the header.")
         table = table[1:]
@@ -97,7 +100,7 @@ def unique(labels: Sequence[str], limit: int = 1000) -> list[str]:
     result = []
     for place, label in enumerate(labels):
         stem, number = (label or f"column_{place + 1}").encode(), 1
-        name = stem[:limit].decode(errors="ignore")
+        name = stem[:limit].decode(errors="ignore").rstrip()
         while name.lower() in taken or (name != label and name.lower() in reserved):
             ending = f"_{(number := number + 1)}"
             name = stem[: limit - len(ending)].decode(errors="ignore") + ending
@@ -106,22 +109,30 @@ def unique(labels: Sequence[str], limit: int = 1000) -> list[str]:
     return result
 
 
-def _without(table: Any, test: Any) -> Any:
-    """The table without the rows in which every cell passes the test."""
-    passes = []
-    for name in table.column_names:
-        passes = [reduce(pc.and_, passes, test(table[name], name))]
-        if not pc.any(passes[0]).as_py():
+def _without(table: Any, cells: Sequence[str]) -> Any:
+    """The table without the rows that consist of these cells."""
+    same: list[Any] = []
+    pairs = zip(table.columns, cells, strict=True)
+    for column, cell in sorted(pairs, key=lambda pair: not _is_parsed(pair[0])):
+        same = [reduce(pc.and_, same, _equals(column, cell))]
+        if not pc.any(same[0]).as_py():
             return table
-    return table.filter(pc.invert(passes[0])) if passes else table
+    return table.filter(pc.invert(same[0])) if same else table
 
 
-def _has_text(column: Any) -> bool:
-    return bool(pc.any(pc.invert(pc.utf8_is_space(column))).as_py())
+def _is_parsed(column: Any) -> bool:
+    return pa.types.is_floating(column.type) or pa.types.is_temporal(column.type)
+
+
+def _equals(column: Any, cell: str) -> Any:
+    if _is_parsed(column):
+        return pc.and_(column.is_null(), not cell)
+    return pc.equal(pc.utf8_trim_whitespace(column.cast(pa.string())), cell).fill_null(not cell)
 
 
 def _rows(table: Any) -> list[list[str]]:
-    return [[(cell or "").strip() for cell in row.values()] for row in table.to_pylist()]
+    rows = table.to_pylist()
+    return [["" if cell is None else str(cell).strip() for cell in row.values()] for row in rows]
 
 
 def _mostly_values(row: Sequence[str]) -> bool:
@@ -133,8 +144,12 @@ def _is_units(rows: Rows) -> bool:
     first, *others = rows
     if any(is_value(cell) and cell != "1" for cell in first):
         return False
+    if any(
+        cell.lower() not in MISSING and cell in below for cell, *below in zip(*rows, strict=True)
+    ):
+        return False  # It shares a name with the rows below: data, whose values are missing.
     return any(
-        cell.lower() not in MISSING and not is_value(cell) and is_value(max(below, key=is_value))
+        cell and not is_value(cell) and is_value(max(below, key=is_value))
         for cell, *below in zip(first, *others, strict=True)
     )
 

@@ -11,6 +11,7 @@ from geotraj.io.times import first_value, looks_dated
 from geotraj.runtime import Array
 
 _GLANCE = 2_000
+_SAMPLE = 200_000
 _JUMP = 5
 """A step this many times the usual one is a change of mover, not a move."""
 
@@ -21,27 +22,64 @@ def id_columns(table: pd.DataFrame, xy: Array, times: pd.Series | None) -> list[
     A second column follows where the first alone would join movers, as when each vehicle numbers
     its trips from 1.
     """
-    columns = list(table.columns)
-    if names.ranked(columns, [frozenset({"icao24", "icao", "hex", "hexident", "squawk"})]):
-        columns = [name for name in columns if names.key(name) != "track"]  # An aircraft's course.
+    columns = [name for name in table.columns if not _is_course(table, name)]
     trip, vehicle = _best(table, columns, names.TRIP), _best(table, columns, names.VEHICLE)
+    bare = _best(table, columns, names.BARE_ID[:1])
     ids = trip or vehicle or _best(table, columns, names.BARE_ID)
     if trip:
-        owner = vehicle or _best(table, columns, names.BARE_ID[:1])
-        ids = trip + [name for name in owner if not _decides(table[trip[0]], table[name])]
+        owners = vehicle or [name for name in bare if _lasts(table[trip[0]], table[name])]
+        ids = trip + [name for name in owners if not _decides(table[trip[0]], table[name])]
+    elif vehicle and bare and names.key(vehicle[0]) in names.THINGS:
+        # A column "aircraft" or "animal" may hold the kind, of which each id is one.
+        is_kind = _decides(table[bare[0]], table[vehicle[0]])
+        ids = bare if is_kind and _lasts(table[vehicle[0]], table[bare[0]]) else vehicle
     if not ids:
         # In a snapshot each vehicle has one row, and still they are not one mover.
         snapshot = [name for rank in names.ranked(columns, names.VEHICLE) for name in rank]
         ids = [name for name in snapshot if table[name].notna().any()][:1]
-    if not ids and names.SOURCE_FILE in columns and _could_be_id(table[names.SOURCE_FILE]):
-        ids = [names.SOURCE_FILE]
-    return ids or _by_behaviour(table, xy, times)
+    files = None if vehicle else table.get(names.SOURCE_FILE)
+    in_files = files is not None and _could_be_id(files)
+    if in_files and (not ids or _restarts(table[ids[0]], files, xy, times)):
+        return [*ids, names.SOURCE_FILE]
+    if not ids:
+        return _by_behaviour(table, xy, times, split_at_text=True)
+    is_vague = names.key(ids[0]) in names.THINGS or not (trip or vehicle)
+    if is_vague and table[ids[0]].iloc[:_GLANCE].nunique() == 1 == table[ids[0]].nunique():
+        return _by_behaviour(table, xy, times, split_at_text=False) or ids  # A study's name, say.
+    return ids
 
 
-def has_named_id(table: pd.DataFrame) -> bool:
-    """Whether some column is called a trip, a vehicle or an id, and repeats as one does."""
-    ranks = names.ranked(table.columns, [*names.TRIP, *names.VEHICLE, *names.BARE_ID])
-    return any(_could_be_id(table[name]) for rank in ranks for name in rank)
+def _restarts(ids: pd.Series, files: pd.Series, xy: Array, times: pd.Series | None) -> bool:
+    """Whether the same id stands for another mover in each file, going by the first few ids."""
+    restarts = []
+    for label in ids.iloc[:_SAMPLE].dropna().unique()[:3]:
+        rows = _in_order(xy, times, (ids == label).to_numpy(bool, na_value=False))
+        labels = pd.factorize(files.iloc[rows])[0]
+        if labels.any():
+            is_run = (np.diff(labels) != 0).sum() == labels.max()
+            # Runs that follow in time are one mover's days, or else a gap will part them.
+            apart = _length_apart(xy[rows], labels, False) is not None
+            restarts.append(apart and (times is None or not is_run))
+    return any(restarts) and all(restarts)
+
+
+def _in_order(xy: Array, times: pd.Series | None, chosen: Array | bool = True) -> Array:
+    """The chosen rows that have a position and a time, in time order."""
+    present = np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1]) & chosen
+    if times is None:
+        return np.flatnonzero(present)
+    rows = np.flatnonzero(present & times.notna().to_numpy())
+    return rows[times.iloc[rows].argsort(kind="stable").to_numpy()]
+
+
+def _is_course(table: pd.DataFrame, name: Any) -> bool:
+    """Whether a column is an aircraft's "track": degrees from north, not a count of tracks."""
+    if names.key(name) != "track" or not names.ranked(table.columns, names.AVIATION):
+        return False
+    column = table[name].dropna()
+    if column.dtype.kind not in "iuf" or column.empty or column.max() > 360:
+        return False
+    return bool(column.max() > min(column.nunique(), 358))
 
 
 def _best(table: pd.DataFrame, columns: list[Any], ranks: names.Ranks) -> list[Any]:
@@ -82,18 +120,20 @@ def _decides(first: pd.Series, second: pd.Series) -> bool:
     return bool((seen[groups] == values).all())
 
 
-def _by_behaviour(table: pd.DataFrame, xy: Array, times: pd.Series | None) -> list[Any]:
+def _lasts(groups: pd.Series, labels: pd.Series) -> bool:
+    """Whether most labels recur within their group, as a fix's number does not."""
+    pairs = pd.DataFrame({"group": groups.array[:_SAMPLE], "label": labels.array[:_SAMPLE]})
+    return bool(pairs.duplicated().mean() >= 0.5)
+
+
+def _by_behaviour(
+    table: pd.DataFrame, xy: Array, times: pd.Series | None, split_at_text: bool
+) -> list[Any]:
     """The column of unknown name whose values keep to their own paths, if there is one."""
-    present = np.isfinite(xy).all(axis=1)
-    if times is None:
-        rows = np.flatnonzero(present)
-    else:
-        rows = np.flatnonzero(present & times.notna().to_numpy())
-        rows = rows[times.iloc[rows].argsort(kind="stable").to_numpy()]
+    rows = _in_order(xy, times)
     if len(rows) < 3:
         return []
     path = xy[rows]
-    steps = _steps(path)
     lengths = {}
     for name in table.columns:
         column = table[name]
@@ -101,20 +141,21 @@ def _by_behaviour(table: pd.DataFrame, xy: Array, times: pd.Series | None) -> li
             continue
         if _could_be_id(column) and not _is_coordinate(column, xy):
             labels = pd.factorize(column)[0][rows]
-            if (length := _length_apart(path, steps, labels, column.dtype.kind == "O")) is not None:
+            length = _length_apart(path, labels, split_at_text and column.dtype.kind == "O")
+            if length is not None:
                 lengths[name] = length
     if lengths:
         shortest = min(lengths.values())
         return [_only(table, [name for name in lengths if lengths[name] <= 2 * shortest])]
-    if times is not None and _in_two_places(path, steps, times.iloc[rows]):
+    if times is not None and _in_two_places(path, times.iloc[rows]):
         raise GeotrajError(
             "The fixes are of several movers (far apart at the same times), but no column is "
-            'recognised as their id; name it with id=, or say "none" if there is one mover.'
+            'recognised as their id; name it with id=, or say id="none" if there is one mover.'
         )
     return []
 
 
-def _length_apart(path: Array, steps: Array, labels: Array, is_text: bool) -> float | None:
+def _length_apart(path: Array, labels: Array, is_text: bool) -> float | None:
     """The summed length of each label's own path, if the labels behave as movers do.
 
     Movers that report in turn make a zigzag, which their labels undo. Movers that follow one
@@ -123,7 +164,7 @@ def _length_apart(path: Array, steps: Array, labels: Array, is_text: bool) -> fl
     changes, n_labels = labels[1:] != labels[:-1], len(pd.unique(labels))
     if not 1 < n_labels <= len(labels) / 2:
         return None
-    order = np.argsort(labels, kind="stable")
+    steps, order = _steps(path), np.argsort(labels, kind="stable")
     own = _steps(path[order])[np.diff(labels[order]) == 0]
     if changes.sum() >= n_labels:
         return float(own.sum()) if own.mean() < steps.mean() / 1.5 else None
@@ -131,8 +172,9 @@ def _length_apart(path: Array, steps: Array, labels: Array, is_text: bool) -> fl
     return float(own.sum()) if is_text or jumps else None
 
 
-def _in_two_places(path: Array, steps: Array, times: pd.Series) -> bool:
+def _in_two_places(path: Array, times: pd.Series) -> bool:
     """Whether many fixes share their time with another that is much of the map away."""
+    steps = _steps(path)
     at_once = (times.diff().iloc[1:] == pd.Timedelta(0)).to_numpy()
     if at_once.sum() < max(2, len(steps) / 4):
         return False

@@ -38,7 +38,7 @@ def ranked(columns: Iterable[Any], ranks: Ranks) -> list[list[Any]]:
 
 
 def _among(name: Any, its_key: str, rank: frozenset[str]) -> bool:
-    may_be_cut = len(str(name)) == NAME_LIMIT and len(its_key) >= NAME_LIMIT - 1
+    may_be_cut = len(str(name)) == NAME_LIMIT and len(its_key) >= NAME_LIMIT - 2
     return its_key in rank or (may_be_cut and any(known.startswith(its_key) for known in rank))
 
 
@@ -76,17 +76,17 @@ NOT_FIX_TIME_WORDS = frozenset(
 )
 CALENDAR = _ranks("year yr yyyy", "month mo", "day dd", "hour hr hh", "minute min", "second sec")
 
-_THINGS = (
+THINGS = _ranks(
     "vehicle veh vessel ship boat aircraft plane bus taxi cab truck car train bike individual "
     "animal bird storm cyclone mover drifter buoy person pedestrian agent"
-)
+)[0]
 TRIP = _ranks(
     "trajid",
     _ids("trip track trajectory traj voyage journey ride") + " flightid flightuid trackfid",
 )
 VEHICLE = _ranks(
     "mmsi icao24 individuallocalidentifier individualid sid",
-    _ids(_THINGS) + " vehicleref",
+    _ids(" ".join(THINGS)) + " vehicleref",
     _ids("device tag collar tracker user driver unit asset platform imei")
     + " taglocalidentifier deviceinfoserial icao hex hexident ssvid ptt",
 )
@@ -95,9 +95,11 @@ BARE_ID = _ranks(
     "identifier uid objectid objid entityid",
     "imo imonumber",
     "callsign flight flightnumber registration tailnumber",
-    " ".join(f"{thing}name" for thing in f"{_THINGS} track trip".split()),
+    " ".join(f"{thing}name" for thing in [*THINGS, "track", "trip"]),
     "name",
 )
+AVIATION = _ranks("icao24 icao hex hexident squawk callsign flight groundspeed")
+DANISH_AIS = _ranks("timestamp", "typeofmobile", "mmsi")
 SOURCE_FILE = "file"
 NOT_ID_WORDS = frozenset(
     {"status", "state", "mode", "phase", "type", "quality", "speed", "heading", "course", "bearing"}
@@ -107,4 +109,6 @@ NOT_ID_WORDS = frozenset(
 
 def is_id(name: Any) -> bool:
     """Whether a column's name says that it holds labels, which must be kept as written."""
+    if key(name) == "track":  # It may be a course.
+        return False
     return bool(ranked([name], [*TRIP, *VEHICLE, *BARE_ID])) or words(name)[-1:] == ["id"]

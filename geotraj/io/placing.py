@@ -46,9 +46,9 @@ def parse_crs(crs: Any) -> CRS | None:
 def place(source: Source, x: str | None, y: str | None, crs: Any) -> tuple[Source, str]:
     """The source with its shapes and CRS, and the words that say where they came from."""
     if source.shapes is not None and x is None:
-        source = source._replace(crs=source.crs if crs is None else parse_crs(crs))
-        _check_fit(source.crs, _corners(source.shapes))
-        return source, "geometry"
+        system = source.crs if crs is None else parse_crs(crs)
+        _check_fit(system, _corners(source.shapes))
+        return source._replace(crs=system), "geometry"
     table, stated = _without_crs_column(source.table)
     crs = stated if crs is None else crs
     if x is None and (name := _shape_column(table, crs is not None)) is not None:
@@ -57,12 +57,16 @@ def place(source: Source, x: str | None, y: str | None, crs: Any) -> tuple[Sourc
         placed = Source(table.drop(columns=name), shapes, _crs_for(xy, crs or code, repr(name)))
         _check_fit(placed.crs, xy)
         return placed, str(name)
-    position = _position(table, x, y)
-    columns = {name: coordinates(table[name]) for name in position[:2]}
+    system = None if crs is None else parse_crs(crs)
+    projected = system is not None and system.is_projected
+    position = _position(table, x, y, projected)
+    columns = {name: coordinates(table[name], position.degrees) for name in position[:2]}
     xy = np.column_stack([columns[position.x], columns[position.y]])
-    if crs is None and position.degrees:
-        crs = WGS84
-    system = _crs_for(xy, crs, f"{position.x!r} and {position.y!r}")
+    if crs is None:
+        where = f"{position.x!r} and {position.y!r}"
+        system = WGS84 if position.degrees else _crs_for(xy, None, where)
+    elif projected and position.degrees and _could_be_degrees(xy):
+        raise misfit(system, bounding_box(xy[np.isfinite(xy).all(axis=1)]))
     xy[~_check_fit(system, xy)] = np.nan
     table = table.copy(deep=False)
     for name, values in columns.items():
@@ -71,11 +75,11 @@ def place(source: Source, x: str | None, y: str | None, crs: Any) -> tuple[Sourc
     return Source(table, xy, system), f"{position.x}, {position.y}"
 
 
-def _position(table: pd.DataFrame, x: str | None, y: str | None) -> Position:
+def _position(table: pd.DataFrame, x: str | None, y: str | None, projected: bool) -> Position:
     if x is not None:
         checks.columns(table, [x, y])
         return Position(x, y, in_degrees(x, y))
-    if position := position_columns(list(table.columns)):
+    if position := position_columns(list(table.columns), projected):
         return position
     listed = ", ".join(map(repr, table.columns[:40]))
     raise NoPositionError(
@@ -97,8 +101,8 @@ def _without_crs_column(table: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
                 raise GeotrajError(
                     f"The column {name!r} names several CRSs; put all rows in one, or split them."
                 )
-            if stated:
-                return table.drop(columns=name), stated[0]
+            if stated or not len(table):
+                return table.drop(columns=name), stated[0] if stated else None
     return table, None
 
 
@@ -145,9 +149,7 @@ def _corners(shapes: Array) -> Array:
 def _crs_for(xy: Array, crs: Any, where: str) -> CRS | None:
     if crs is not None:
         return parse_crs(crs)
-    x, y = np.abs(xy).T
-    present = np.isfinite(x) & np.isfinite(y) & ((x != 181) | (y != _AIS_NO_LATITUDE))
-    if present.any() and ((x <= 180) & (y <= 90))[present].all():
+    if _could_be_degrees(xy):
         raise NoPositionError(
             f"The coordinates in {where} could be degrees or plane units, and no CRS is given; "
             'say crs="EPSG:4326" for longitude and latitude, or crs="none".'
@@ -155,8 +157,16 @@ def _crs_for(xy: Array, crs: Any, where: str) -> CRS | None:
     return None
 
 
+def _could_be_degrees(xy: Array) -> bool:
+    x, y = np.abs(xy).T
+    present = np.isfinite(x) & np.isfinite(y) & ((x != 181) | (y != _AIS_NO_LATITUDE))
+    return bool(present.any() and ((x <= 180) & (y <= 90))[present].all())
+
+
 def _check_fit(crs: CRS | None, xy: Array) -> Array:
     """Which rows are positions. A few that are not are bad fixes; many mean the wrong CRS."""
+    if in_range(crs, bounding_box(xy)).all():
+        return np.ones(len(xy), bool)
     fits = in_range(crs, xy)
     others = xy[~fits]
     others = others[np.isfinite(others).all(axis=1) & (others[:, 1] != _AIS_NO_LATITUDE)]

@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from geotraj.io import formats
 from geotraj.io.antimeridian import rejoin
 from geotraj.io.archives import unpacked
 from geotraj.io.columns import known_day_order, time_columns
-from geotraj.io.combining import combine
+from geotraj.io.combining import combine, file_labels, with_files
 from geotraj.io.fixes import Fixes, with_geometry
 from geotraj.io.layers import Source, read_layer, read_parquet
 from geotraj.io.placing import NoPositionError, place
@@ -103,11 +104,13 @@ def load(
     encoding: str | None = None,
     prefer: str = "tracks",
     need_position: bool = True,
+    parse_times: bool = True,
 ) -> Any:
     """As `read`, but points come as Fixes, for which no geometry need be made.
 
     `prefer` is the layer to take from a GeoPackage of mined routes. With `need_position` off, a
-    table that does not say where its rows lie comes as a plain DataFrame.
+    table that does not say where its rows lie comes as a plain DataFrame. With `parse_times` off,
+    times that are written as numbers or like 07/09/2021 stay as they are.
     """
     if (x is None) != (y is None):
         raise GeotrajError("A position takes two columns; give both x= and y=, or neither.")
@@ -126,9 +129,12 @@ def load(
                     sources.append((file if len(members) == 1 else file / member.name, source))
         except (GeotrajError, MemoryError, UnicodeError, *_DAMAGE) as error:
             raise _explained(file, error) from error
-    source = combine(sources)
+    source, labels = combine(sources), file_labels(sources) if len(sources) > 1 else None
+    sources.clear()
     what = files[0].name if len(files) == 1 else f"{len(files):,} files"
-    data = _finished(source, dayfirst)
+    data = _finished(source, dayfirst, parse_times)
+    if isinstance(data, Fixes) and labels is not None:
+        data = with_files(data, labels)
     if source.shapes is None:
         log.info("Read %s rows from %s.", f"{len(data):,}", what)
     else:
@@ -137,6 +143,7 @@ def load(
         log.info(
             "Read %s %s from %s. Position: %s (%s).", f"{len(data):,}", kind, what, origin, system
         )
+    pa.default_memory_pool().release_unused()
     report(1.0, "Reading")
     return data
 
@@ -173,16 +180,20 @@ def _explained(file: Path, error: Exception) -> GeotrajError:
     return GeotrajError(f"Cannot read {file.name}: {reason[0].lower()}{reason[1:]}")
 
 
-def _finished(source: Source, dayfirst: bool | None) -> Any:
+def _finished(source: Source, dayfirst: bool | None, parse_times: bool) -> Any:
     table, shapes, crs = source
     if shapes is None:
         return table
     if shapes.ndim == 2:
-        return Fixes(_with_times(table, dayfirst), shapes, crs)
+        return Fixes(_with_times(table, dayfirst) if parse_times else table, shapes, crs)
     kinds = shapely.get_type_id(shapes)
-    if (kinds <= 0).all() and (kinds == 0).any():
-        xy = point_coordinates(GeoSeries(shapes))
-        return Fixes(_with_times(table, dayfirst), xy, crs, shapes)
+    if kinds.max(initial=-1) == shapely.GeometryType.POINT:
+        fixes = _finished(
+            Source(table, point_coordinates(GeoSeries(shapes)), crs), dayfirst, parse_times
+        )
+        return replace(fixes, shapes=shapes)
+    if len(kinds) and kinds.max() == shapely.GeometryType.MISSING:
+        log.warning("No row has a geometry that can be read.")
     return with_geometry(_with_dates(table, dayfirst), rejoin(shapes), crs)
 
 

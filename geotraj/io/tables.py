@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -19,7 +20,7 @@ import pyarrow.csv
 from geotraj import checks
 from geotraj.errors import GeotrajError
 from geotraj.io import layout
-from geotraj.io.cells import typed
+from geotraj.io.cells import likely_type, typed
 
 log = logging.getLogger(__name__)
 TOO_LARGE = "split it into several files and work on them with Dask"
@@ -32,10 +33,12 @@ _MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 def read_text(path: Path, encoding: str | None) -> pd.DataFrame:
     """The table in a CSV file, whatever its separator."""
     checks.fits(3 * path.stat().st_size, "Reading it", TOO_LARGE)
-    data = as_utf8(path.read_bytes(), encoding)
+    is_small = path.stat().st_size <= _HEAD_BYTES
+    mapped = path.read_bytes() if is_small else np.memmap(path, mode="r")
+    data = as_utf8(pa.py_buffer(mapped), encoding)
     csv.field_size_limit(_LONGEST_CELL)  # A track written as WKT outgrows the usual limit.
-    head = data[:_HEAD_BYTES].decode(errors="ignore")
-    if "\0" in head[:100]:
+    head = data[:_HEAD_BYTES].to_pybytes().decode(errors="ignore")
+    if "\0" in head[:10]:
         raise GeotrajError("It is not a text table; save it as CSV in UTF-8, or give encoding=.")
     lines = list(islice(io.StringIO(head, newline=""), 2 * layout.TOP))
     separator = max(_SEPARATORS, key=lambda separator: _fit(lines, separator))
@@ -43,10 +46,10 @@ def read_text(path: Path, encoding: str | None) -> pd.DataFrame:
     top = [(row, reader.line_num) for row in islice(reader, layout.TOP)]
     header = layout.header_row([row for row, _ in top])
     names, n_lines = top[header]
-    table = _quickly(data, len("".join(lines[:n_lines]).encode()), separator, names)
+    table = _quickly(data[len("".join(lines[:n_lines]).encode()) :], separator, names)
     if table is None:
-        table = layout.from_rows(_all_rows(data, separator, header), 0)
-    del data
+        table = layout.from_rows(_all_rows(data.to_pybytes(), separator, header), 0)
+    del data, mapped
     return typed(table, decimal_comma=separator == ";")
 
 
@@ -57,10 +60,11 @@ def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
+        merges = path.suffix.lower() != ".ods"
         if layer is not None:
             checks.choice("layer", layer, book.sheet_names)
         sheets = {
-            name: book.get_sheet_by_name(name).to_python()
+            name: _cells(book.get_sheet_by_name(name, load_merged_cells=merges))
             for name in (book.sheet_names if layer is None else [layer])
         }
     except CalamineError as error:
@@ -74,32 +78,32 @@ def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
     return typed(layout.from_rows(rows, layout.header_row(rows[: layout.TOP])))
 
 
-def as_utf8(data: bytes, encoding: str | None) -> bytes:
-    """Text in UTF-8 with no byte-order mark.
+def as_utf8(data: Any, encoding: str | None) -> Any:
+    """An Arrow buffer of text, in UTF-8 with no byte-order mark.
 
     Bytes do not say which code page they are in, and a guess from a few names is often wrong. So
     text that is not Unicode is Windows-1252, unless that makes nonsense of it.
     """
-    if encoding := encoding or _MARKS.get(data[:2]):
+    if encoding := encoding or _MARKS.get(data[:2].to_pybytes()):
         try:
-            data = data.decode(encoding).encode()
+            data = pa.py_buffer(str(data, encoding).encode())
         except (LookupError, UnicodeError) as error:
             raise GeotrajError(
                 f"It cannot be read as {encoding} ({error}); give another encoding=."
             ) from error
-    data = data.removeprefix(codecs.BOM_UTF8)
+    data = data[3:] if data[:3].to_pybytes() == codecs.BOM_UTF8 else data
     with suppress(pa.ArrowInvalid):
         ends = pa.array([0, len(data)], pa.int64()).buffers()[1]
-        pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(data)).validate(full=True)
+        pa.LargeStringArray.from_buffers(1, ends, data).validate(full=True)
         return data
-    text = data.decode("cp1252", errors="replace")
+    text = str(data, "cp1252", errors="replace")
     if odd := re.search(r"[^\x00-\x7f]{4,}|\ufffd", text):
         raise GeotrajError(
             f"It is neither UTF-8 nor Western European text (it would read {odd[0][:20]!r}); save "
             'it as UTF-8, or name its code page, such as encoding="cp1251".'
         )
     log.warning("The file is not UTF-8 and was read as Windows-1252; encoding= names another.")
-    return text.encode()
+    return pa.py_buffer(text.encode())
 
 
 def _reader(lines: Any, separator: str, strict: bool = False) -> Any:
@@ -118,34 +122,53 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, int]:
     return bool(named), separator != " " and 2 * count > len(rows), count, width
 
 
-def _quickly(data: bytes, start: int, separator: str, header: list[str]) -> Any:
+def _quickly(body: Any, separator: str, header: list[str]) -> Any:
     """The table through Arrow, or None if its rows or quotes are too irregular for that."""
-    quoted = data.find(b'"', start) >= 0
-    padded = quoted and f'{separator} "'.encode() in data
-    if separator == " " or padded or (quoted and data.count(b'"', start) % 2):
+    quotes, padded = _quotes(body, separator)
+    if separator == " " or padded or quotes % 2:
         return None
+    as_text = [pa.string()] * len(header)
+    if len(body) > _HEAD_BYTES:
+        with suppress(pa.ArrowInvalid):
+            head = body[: body[:_HEAD_BYTES].to_pybytes().rfind(b"\n") + 1]
+            sample = _parse(head, separator, as_text, quotes > 0)
+            types = list(map(likely_type, header, sample.columns))
+            return layout.tidy(_parse(body, separator, types, quotes > 0), header)
+    with suppress(pa.ArrowInvalid):
+        return layout.tidy(_parse(body, separator, as_text, quotes > 0), header)
+    return None
 
+
+def _quotes(body: Any, separator: str) -> tuple[int, bool]:
+    """How many quotes there are, and whether any stands apart from the separator before it."""
+    codes, count, padded = np.frombuffer(body, np.uint8), 0, False
+    for start in range(0, len(codes), _HEAD_BYTES):
+        at = start + np.flatnonzero(codes[start : start + _HEAD_BYTES] == ord('"'))
+        count += len(at)
+        spaced = at[(codes[at - 1] == ord(" ")) & (at > 1)]
+        padded |= (
+            bool(np.isin(codes[spaced - 2], [ord(separator), ord(" ")]).any())
+            if len(spaced)
+            else False
+        )
+    return count, padded
+
+
+def _parse(body: Any, separator: str, types: list[Any], quoted: bool) -> Any:
     def on_odd_row(row: Any) -> str:
         return "skip" if layout.is_remark(row.text.split(separator)) else "error"
 
-    numbers = [str(place) for place in range(len(header))]
-    try:
-        table = pa.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)[start:]),
-            pa.csv.ReadOptions(column_names=numbers, block_size=1 << 23),
-            pa.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_odd_row
-            ),
-            pa.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(numbers, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return layout.tidy(table, header)
+    columns = {str(place): kind for place, kind in enumerate(types)}
+    return pa.csv.read_csv(
+        pa.BufferReader(body),
+        pa.csv.ReadOptions(column_names=list(columns), block_size=1 << 22),
+        pa.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_odd_row
+        ),
+        pa.csv.ConvertOptions(
+            check_utf8=False, column_types=columns, null_values=[""], strings_can_be_null=True
+        ),
+    )
 
 
 def _all_rows(data: bytes, separator: str, header: int) -> list[list[str]]:
@@ -169,6 +192,15 @@ def _all_rows(data: bytes, separator: str, header: int) -> list[list[str]]:
             "It ends in the middle of a row, as a download that was cut short does; fetch it "
             "again, or delete its last line."
         )
+    return rows
+
+
+def _cells(sheet: Any) -> list[list[Any]]:
+    """The rows of a sheet. A cell that is merged downwards, such as a name, stands in each."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        for row in rows[top + 1 : bottom + 1] if left == right else []:
+            row[left : left + 1] = rows[top][left : left + 1]
     return rows
 
 

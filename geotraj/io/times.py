@@ -1,6 +1,7 @@
 """A column of text, numbers or datetimes as datetimes."""
 
 import re
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -20,10 +21,11 @@ ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d
 YEAR_LAST = r"^(?P<first>\d{1,2})[./-](?P<second>\d{1,2})[./-](?P<year>\d{4}|\d\d)(?P<rest>\D.*|)$"
 _DATED = re.compile(
     r"\d{1,4}[./-]\d{1,2}[./-]\d{1,4}|\d{8}[T _]\d|"
-    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ .,/-]+\d",
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ .,/-]+\d",
     re.I,
 )
-_OFFSET = r":\d\d(\.\d+)?\s*([AaPp][Mm])?\s*(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$"
+_NO_SUCH_MONTH = r"\d{4}[./-](?:1[3-9]|[2-9]\d)"
+_OFFSET = r"(:\d\d|T\d{4,6})(\.\d+)?\s*([AaPp][Mm])?\s*(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$"
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _EPOCH_UNITS = (("s", 1e11), ("ms", 1e14), ("us", 1e17), ("ns", 2.0**63))
 _LEAST_EPOCH = 1e8  # 1973. Smaller numbers count from some other start.
@@ -51,7 +53,7 @@ def to_times(column: pd.Series, *, dayfirst: bool | None = None) -> pd.Series:
         return column + pd.Timestamp(0)
     if column.dtype.kind in "iuf":
         return _from_numbers(column)
-    text = _as_text(column)
+    text = as_text(column)
     with suppress(pa.ArrowInvalid):
         numbers = text.cast(pa.float64())
         with suppress(pa.ArrowInvalid):
@@ -87,42 +89,55 @@ def day_comes_first(column: pd.Series) -> bool | None:
     """What dates such as 20/09/2021 show of their order; None if they show nothing."""
     if column.dtype.kind != "O" or not re.match(YEAR_LAST, str(first_value(column)).strip()):
         return None
-    return _order_shown(_date_parts(pc.unique(_as_text(column)))[0], column.name)
+    return _order_shown(_date_parts(pc.unique(as_text(column)))[0], column.name)
 
 
 def join_times(parts: pd.DataFrame, *, dayfirst: bool | None = None) -> pd.Series:
     """Datetimes from one column, from a date and a time of day, or from year, month, day, ..."""
     if parts.shape[1] == 1:
         return to_times(parts.iloc[:, 0], dayfirst=dayfirst)
-    label = " + ".join(map(str, parts.columns))
-    if parts.shape[1] > 2:
-        units = ["year", "month", "day", "hour", "minute", "second"][: parts.shape[1]]
-        try:
-            numbers = parts.set_axis(units, axis=1).reset_index(drop=True).astype(float)
-            return pd.to_datetime(numbers).set_axis(parts.index)
-        except (ValueError, TypeError) as error:
-            raise GeotrajError(
-                f"The columns {label} are not a year, a month, a day and so on; name the time "
-                "with time=."
-            ) from error
-    days = _as_text(to_times(parts.iloc[:, 0], dayfirst=dayfirst).dt.date)
-    text = pc.binary_join_element_wise(days, _as_clock(parts.iloc[:, 1]), " ")
-    return _beside(parts.iloc[:, 0], _from_text(text, label, dayfirst))
+    if parts.shape[1] not in (2, 4):
+        return _from_calendar(parts)
+    days = as_text(join_times(parts.iloc[:, :-1], dayfirst=dayfirst).dt.date)
+    text = pc.binary_join_element_wise(days, _as_clock(parts.iloc[:, -1]), " ")
+    return _beside(parts.iloc[:, 0], _from_text(text, " + ".join(map(str, parts)), dayfirst))
+
+
+def _from_calendar(parts: pd.DataFrame) -> pd.Series:
+    units = ["year", "month", "day", "hour", "minute", "second"][: parts.shape[1]]
+    try:
+        numbers = parts.set_axis(units, axis=1).reset_index(drop=True).astype(float)
+        return pd.to_datetime(numbers).set_axis(parts.index)
+    except (ValueError, TypeError) as error:
+        raise GeotrajError(
+            f"The columns {', '.join(map(repr, parts))} are not a year, a month, a day and so on; "
+            "name the time with time=."
+        ) from error
 
 
 def _as_clock(column: pd.Series) -> Any:
-    """Times of day as text, also from the 600 or 0600 that storm tracks write for 06:00."""
+    """Times of day as text, also from 6, 600, 60000, 21600 or 0.25 for 06:00."""
     if column.dtype.kind == "m":
-        column = (column + pd.Timestamp(0)).dt.time
-    text = _as_text(column.astype("Int64") if column.dtype.kind == "f" else column)
-    if pc.all(pc.utf8_is_digit(text)).as_py():
-        longest = pc.max(pc.utf8_length(text)).as_py()
-        digits = pc.utf8_rpad(pc.utf8_lpad(text, longest + longest % 2, "0"), 6, "0")
-        return pc.replace_substring_regex(digits, r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3")
-    return text
+        return as_text((column + pd.Timestamp(0)).dt.time)
+    text = as_text(column)
+    try:
+        numbers = _beside(column, text.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return text
+    width = pc.max(pc.utf8_length(pc.replace_substring_regex(text, r"\..*", ""))).as_py() or 1
+    spelt = numbers * 100 if width <= 4 else numbers
+    hours, minutes, seconds = spelt // 10_000, spelt // 100 % 100, spelt % 100
+    if width <= 2:
+        numbers *= 86_400 if numbers.max() < 1 else 3600 if numbers.max() < 24 else 1
+    elif hours.max() < 24 and minutes.max() < 60 and seconds.max() < 60:
+        numbers = 3600 * hours + 60 * minutes + seconds
+    if numbers.max() >= 86_400:
+        return text
+    return _as_clock(pd.to_timedelta(numbers, "s").dt.round("ms"))
 
 
-def _as_text(column: pd.Series) -> Any:
+def as_text(column: pd.Series) -> Any:
+    """The column as trimmed Arrow text, with null for a mark of a missing value."""
     text = pc.utf8_trim_whitespace(pa.chunked_array(pa.array(column.astype("string"))))
     if (pc.min(pc.binary_length(text)).as_py() or 0) <= max(map(len, MISSING)):
         text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING)), None, text)
@@ -163,13 +178,14 @@ def _from_text(text: Any, name: Any, dayfirst: bool | None) -> Any:
 def _from_any_spelling(spelt: Any, written: Any, name: Any) -> Any:
     zoned = pc.match_substring_regex(spelt, _OFFSET).to_numpy(zero_copy_only=False)
     text = spelt.to_pandas()
-    times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    times = times.where(text.str.contains(r"^\d{4}\D?\d\d?\D?\d"))
-    if (
-        rest := times.isna() & text.str.contains(_DATED.pattern.replace("(", "(?:"), case=False)
-    ).any():
-        others = pd.to_datetime(text[rest], format="mixed", utc=True, errors="coerce")
-        times = times.dt.as_unit("us").fillna(others.dt.as_unit("us"))
+    dated = text.str.contains(_DATED.pattern, case=False) & ~text.str.match(_NO_SUCH_MONTH)
+    times = pd.Series(pd.NaT, text.index, "datetime64[us, UTC]")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # pandas says when it cannot find one format for all.
+        for spelling in "ISO8601", None, "mixed":  # The quickest first.
+            rest = text[dated & times.isna()]
+            found = pd.to_datetime(rest, format=spelling, utc=True, errors="coerce")
+            times = times.fillna(found.dt.as_unit("us"))
     if (bad := times.isna() | (times.dt.year < 1000)).any():
         raise GeotrajError(
             f"The column {name!r} holds {written[int(bad.argmax())].as_py()!r}, which cannot be "
@@ -213,6 +229,11 @@ def _year_first(text: Any, name: Any, dayfirst: bool | None) -> Any:
     if dayfirst is None:
         dayfirst = _order_shown(found, name)
     example = text.filter(parts.is_valid())[0].as_py()
+    n_years, n_firsts = (pc.count_distinct(part).as_py() for part in (year, day))
+    if pc.max(pc.utf8_length(year)).as_py() == 2 and n_years > n_firsts:
+        raise GeotrajError(
+            f"Is the year first or last in {example!r} (column {name!r})? Write it in four digits."
+        )
     dotted = re.match(r"\d+\.", example)  # No country puts the month first with dots.
     if dayfirst is None and not dotted and (unlike := pc.not_equal(day, month)).true_count:
         raise DayOrMonthError(
@@ -238,7 +259,7 @@ def _from_numbers(column: pd.Series) -> pd.Series:
         return pd.to_datetime(milliseconds, unit="ms")
     sizes = column.abs()
     unit = next((unit for unit, limit in _EPOCH_UNITS if not sizes.max() >= limit), None)
-    if unit is None or (unit != "s" and sizes.between(5e8, 4e9).mean() > 0.25):
+    if unit is None or (unit != "s" and sizes.between(5e8, 4e9).any()):
         raise GeotrajError(
             f"The numbers in the column {column.name!r} ({column.min():.0f} to {column.max():.0f}) "
             "are not times in one unit; write them all as seconds since 1970."

@@ -18,12 +18,12 @@ from geopandas import GeoDataFrame, GeoSeries
 
 from geotraj.errors import GeotrajError
 from geotraj.ground.space import in_range
-from geotraj.io import formats
+from geotraj.io import formats, gdal
 from geotraj.io.antimeridian import cut
 from geotraj.io.columns import position_columns
 from geotraj.io.fitting import fit_table, guarded
 from geotraj.io.fixes import Fixes, unwrap
-from geotraj.io.layers import Source, as_geometries, gdal_warnings
+from geotraj.io.layers import Source, as_geometries
 from geotraj.io.layout import unique
 from geotraj.io.placing import CRS_COLUMN, WGS84
 from geotraj.io.shapes import to_wkb
@@ -35,10 +35,13 @@ _KINDS = (
     *("Point", "LineString", "LineString", "Polygon"),
     *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
 )
+_KIND_IF_EMPTY = {"regions": "Polygon", "stops": "Point"} | dict.fromkeys(
+    ["routes", "tracks", "flows"], "LineString"
+)
 _DBF_COLUMNS = 255
 
 
-def save(frame: Any, path: Path, layer: str, shown: str) -> None:
+def save(frame: Any, path: Path, layer: str, shown: str, key_by_fid: bool) -> None:
     """Write a frame or Fixes to `path`, which the user knows by the name `shown`."""
     source, suffix = _source(unwrap(frame)), formats.suffix(path)
     if source.shapes is None and suffix not in (".csv", ".gpkg", *formats.PARQUET):
@@ -49,7 +52,10 @@ def save(frame: Any, path: Path, layer: str, shown: str) -> None:
     elif suffix in formats.PARQUET:
         _save_parquet(table, source, path)
     elif suffix in _DRIVERS:
-        _save_layer(table, source, path, layer, shown)
+        is_key = key_by_fid and "fid" in table.column_names and _rises(table["fid"].to_pandas())
+        _save_layer(
+            table, source, path, layer, shown, "fid" if is_key else _free_name(table, "fid")
+        )
     else:
         _save_geojson(table, source, path, layer, shown)
 
@@ -135,13 +141,13 @@ def _with_coordinates(table: Any, source: Source) -> Any:
     shapes: Any = source.shapes
     xy = shapes if shapes.ndim == 2 else shapely.bounds(shapes)[:, :2]
     labels = ("lon", "lat") if source.crs and source.crs.is_geographic else ("x", "y")
-    extended = table
+    extended, projected = table, source.crs is not None and source.crs.is_projected
     for label, values in zip(labels, xy.T, strict=True):
         extended = _with_column(extended, label, pa.array(values, from_pandas=True))
     present = np.isfinite(xy).all(axis=1)
     for candidate in table, extended:
         with suppress(GeotrajError, pa.ArrowException):
-            if position := position_columns(candidate.column_names):
+            if position := position_columns(candidate.column_names, projected):
                 held = np.column_stack(
                     [candidate[name].cast(pa.float64()) for name in position[:2]]
                 )
@@ -150,10 +156,14 @@ def _with_coordinates(table: Any, source: Source) -> Any:
     return None
 
 
-def _save_layer(table: Any, source: Source, path: Path, layer: str, shown: str) -> None:
+def _rises(column: pd.Series) -> bool:
+    return column.dtype.kind == "i" and bool((np.diff(column, prepend=-1) > 0).all())
+
+
+def _save_layer(table: Any, source: Source, path: Path, layer: str, shown: str, key: str) -> None:
     suffix, shapes = formats.suffix(path), source.shapes
     options = {
-        ".gpkg": {"FID": _free_name(table, "fid"), "GEOMETRY_NAME": _free_name(table, "geom")},
+        ".gpkg": {"FID": key, "GEOMETRY_NAME": _free_name(table, "geom")},
         ".shp": {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"},
         ".fgb": {"SPATIAL_INDEX": "NO"},  # An index would put the rows in its own order.
     }[suffix]
@@ -164,12 +174,15 @@ def _save_layer(table: Any, source: Source, path: Path, layer: str, shown: str) 
                 f"{shown} can hold one kind of geometry and {_DBF_COLUMNS} columns, and this layer "
                 "has more; use .gpkg."
             )
-    _through_gdal(table, source, path, _DRIVERS[suffix], layer, options)
-    if pyogrio.read_info(path, layer=layer if suffix == ".gpkg" else None)["features"] not in (
-        len(table) or len(source.table),
-        -1,
-    ):
-        raise OSError("not every row arrived")
+    with gdal.plain_path(path, writing=True) as plain:
+        _through_gdal(table, source, plain, _DRIVERS[suffix], layer, options)
+        # GDAL can miss a full disk as it closes a file.
+        saved = pyogrio.read_info(plain, layer if suffix == ".gpkg" else 0)
+        needs_index = suffix == ".gpkg" and shapes is not None
+        lacks_index = needs_index and not saved["capabilities"]["fast_spatial_filter"]
+        if len(source.table) and (saved["features"] != len(source.table) or lacks_index):
+            raise OSError("not all of it arrived")
+    gdal.check_shapefile(path)
 
 
 def _save_geojson(table: Any, source: Source, path: Path, layer: str, shown: str) -> None:
@@ -197,14 +210,15 @@ def _through_gdal(
 ) -> None:
     geometry: dict[str, Any] = {}
     if (shapes := source.shapes) is not None:
-        kinds = _kinds(shapes)
+        kinds = _kinds(shapes) or [_KIND_IF_EMPTY.get(layer, "Unknown")]
         if shapes.ndim == 1 and driver == "FlatGeobuf":
-            shapes = np.where(shapely.is_empty(shapes), None, shapes)
+            shapes = shapes.copy()
+            shapes[shapely.is_empty(shapes)] = None
         table = _with_column(table, "wkb_geometry", to_wkb(shapes))
         geometry = {
             "geometry_name": table.column_names[-1],
             "geometry_type": kinds[0] if len(kinds) == 1 else "Unknown",
             "crs": source.crs and source.crs.to_wkt(),
         }
-    with gdal_warnings():
+    with gdal.logged_warnings():
         pyogrio.write_arrow(table, target, layer, driver, layer_options=options, **geometry)

@@ -43,11 +43,14 @@ def write(frame: Any, path: formats.PathLike, *, layer: str | None = None) -> No
     write_layers({layer or formats.as_path(path).stem: frame}, path)
 
 
-def write_layers(layers: Mapping[str, Any], path: formats.PathLike) -> list[Path]:
+def write_layers(
+    layers: Mapping[str, Any], path: formats.PathLike, *, key_by_fid: bool = False
+) -> list[Path]:
     """Save several layers together, and give the files that hold them.
 
     A GeoPackage holds them all. In any other format the first goes to `path`, and each of the
-    others to STEM_NAME.EXT beside it.
+    others to STEM_NAME.EXT beside it. With `key_by_fid`, a column `fid` of rising whole numbers
+    becomes the GeoPackage's feature id, as in QGIS, instead of an attribute beside it.
     """
     path = formats.as_path(path)
     check_output(path, layers=list(layers))
@@ -59,7 +62,7 @@ def write_layers(layers: Mapping[str, Any], path: formats.PathLike) -> list[Path
             report(done / len(layers), "Writing")
             place = min(done, len(files) - 1)
             try:
-                save(frame, staged[place], name, files[place].name)
+                save(frame, staged[place], name, files[place].name, key_by_fid)
             except (DataSourceError, DataLayerError) as error:
                 raise unwritten(files[place], str(error)) from error
         report(1.0, "Writing")
