@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 REACH = 1.5
+ROUNDING = 1e-12
+"""Values that differ by less than this share are one value, computed in two ways."""
 
 
 def iqr_fence(values: ArrayLike) -> tuple[float, float]:
@@ -19,4 +21,5 @@ def iqr_fence(values: ArrayLike) -> tuple[float, float]:
     if not numbers.size:
         return -math.inf, math.inf
     low, high = np.quantile(numbers, [0.25, 0.75]).tolist()
-    return low - REACH * (high - low), high + REACH * (high - low)
+    reach = max(REACH * (high - low), ROUNDING * abs(high))
+    return low - reach, high + reach

@@ -32,7 +32,7 @@ def find_medoids(distances: Array, k: int, searches: int | None, step: str | Non
 
 
 def _searches(n: int, k: int) -> int:
-    """About one search in seven ends over 1% above the best, so make several where they are cheap."""
+    """About one search in seven ends over 1% above the best, so make several if they are cheap."""
     if k == 1 or n > SAMPLE_FROM:
         return 1
     wanted = 32 if n <= 128 else min(16, max(4, 16_000 // n))
@@ -98,7 +98,7 @@ def _descend(distances: Array, medoids: Array, step: str | None) -> Array:
 
 
 def _nudge(distances: Array, medoids: Array, now: Array) -> None:
-    """Offer each medoid the rows next to it until none moves, which spares the table small moves."""
+    """Offer each medoid the rows next to it until none moves, to spare the table small moves."""
     near = min(max(4, len(distances) // (8 * medoids.shape[1])), NEIGHBOURS)
     order, nearby = np.indices(medoids.shape)[1], np.empty((*medoids.shape, near), np.int64)
     moved = np.ones(medoids.shape, bool)

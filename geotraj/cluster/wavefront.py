@@ -68,13 +68,13 @@ def _sweep(
         a, b = pairs[pair, 0], pairs[pair, 1]
         n, m = counts[a], counts[b]
         for axis in range(points.shape[1]):
-            for i in range(n):
-                room[3 + axis, i] = points[starts[a] + i, axis]
-            for j in range(m):
-                room[6 + axis, m - 1 - j] = points[starts[b] + j, axis]
+            for place in range(n):
+                room[3 + axis, place] = points[starts[a] + place, axis]
+            for place in range(m):
+                room[6 + axis, m - 1 - place] = points[starts[b] + place, axis]
         for turn in range(3):
-            for i in range(n + 2):
-                room[turn, i] = np.inf
+            for place in range(n + 2):
+                room[turn, place] = np.inf
         new, last, before = 0, 1, 2
         room[before, 0] = 0
         for diagonal in range(n + m - 1):

@@ -65,6 +65,11 @@ def distance_matrix(
             raise GeotrajError(f"resample must be 'auto', None or a number, not {resample!r}.")
     elif resample is not None:
         resample = checks.whole("resample", resample, least=2)
+        if resample**2 > PAIR_LIMIT:
+            raise GeotrajError(
+                f"Tracks of {resample:,} points need {resample**2:,} point comparisons for each "
+                f"pair, and the limit is {PAIR_LIMIT:,.0f}; use a lower resample=, such as 256."
+            )
     n = len(geometry_of(tracks))
     checks.fits(
         np.dtype(dtype).itemsize * float(n) ** 2,
