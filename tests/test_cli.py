@@ -113,6 +113,15 @@ def test_routes_with_report_picture_and_own_regions(geotraj, tracks, tmp_path):
     assert "port " in (tmp_path / "r.html").read_text("utf-8")
 
 
+def test_routes_carries_the_columns_that_it_is_told_to_use(geotraj):
+    table = pd.read_csv("fixes.csv")
+    table.assign(knots=table.index % 7, shift=table.index // 6050).to_csv("more.csv", index=False)
+    geotraj("routes more.csv -o out.gpkg --by shift --filter-columns knots,length")
+    written = gpd.read_file("out.gpkg", layer="tracks")
+    assert set(written["shift"]) == {0, 1}
+    assert written.knots.between(2.5, 3.5).all()
+
+
 def test_match_finds_the_routes_layer(geotraj, tracks):
     geotraj("routes tracks.parquet -o found.gpkg")
     geotraj("match fixes.csv -o out.parquet --routes found.gpkg")

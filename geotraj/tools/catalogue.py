@@ -2,7 +2,7 @@
 
 from .. import defaults
 from .model import Extra, Holds, Kind, Layer, Option, Tool
-from .options import BUILDING, COLUMNS, FINDING_REGIONS, SPLITTING
+from .options import BUILDING, COLUMNS, FINDING_REGIONS
 
 _FIXES = Layer("input", Holds.FIXES, "Fixes", "Points, each a position of one mover at one time.")
 _TRACKS = Layer(
@@ -135,7 +135,7 @@ STOPS = Tool(
     "These are the stops at which trips are split when tracks are built with the same options.",
     ("ais.csv -o stops.gpkg", "buses.csv -o stops.geojson --stops 2min"),
     (_FIXES,),
-    SPLITTING,
+    BUILDING,
     (Layer("stops", Holds.POINTS, "Stops", "One point a stop, with mover, start and duration."),),
 )
 

@@ -66,14 +66,13 @@ MAX_SPEED = Option(
 AGGREGATE = Option(
     "aggregate",
     Kind.PAIRS,
-    "Columns to summarise for each trip",
-    "Columns of the fixes to carry onto each trip, with how: mean, median, min, max, sum, "
-    "first or last. Columns that are constant within every trip are carried anyway.",
+    "Columns to summarise",
+    "Columns of the fixes to carry over, each with how: mean, median, min, max, sum, first, "
+    "last and so on. Those that are constant within every trip are carried anyway.",
     unit="such as SOG=mean,Draft=max",
     advanced=True,
 )
-SPLITTING = (ID, TIME, MAX_GAP, STOPS, MAX_SPEED)
-BUILDING = (*SPLITTING, AGGREGATE)
+BUILDING = (ID, TIME, MAX_GAP, STOPS, MAX_SPEED, AGGREGATE)
 """How fixes become tracks."""
 
 FINDING_REGIONS = (

@@ -12,8 +12,9 @@ from geotraj.errors import GeotrajError
 
 
 def take_over() -> None:
-    """Settings for the whole process: no windows, and few searches for garbage."""
+    """Settings for the whole process, to make before the stack is imported."""
     os.environ["MPLBACKEND"] = "Agg"
+    os.environ.setdefault("OGR_SQLITE_CACHE", "32")  # MB; a GeoPackage's index outgrows GDAL's 2.
     # Importing the stack and making geometries allocate millions of objects that are no garbage.
     gc.set_threshold(1_000_000)
 

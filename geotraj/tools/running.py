@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ def run(tool: Tool, inputs: Mapping[str, Any], given: Mapping[str, Any]) -> Outc
     if tool.inputs[0].holds is Holds.TRACKS:
         building = {o.name: options.pop(o.name) for o in BUILDING if o.name in options}
         data = _as_tracks(data, building, options)
-    elif tool.inputs[0].holds is not Holds.FIXES:
+    elif tool.inputs[0].holds is Holds.ROWS:
         data = _as_frame(data)
     return _TOOLS[tool.command](data, **options)
 
@@ -69,7 +70,16 @@ def _as_tracks(data: Any, building: dict[str, Any], options: Mapping[str, Any]) 
         for name in building:
             log.warning("The input is lines already, so %s= has no effect.", name)
         return data
-    return gt.build_tracks(data, **building)
+    # A column of the fixes that the tool is told to use must reach the tracks.
+    carried = dict.fromkeys(options.get("filter_columns", ()), "mean") | {
+        options.get("by"): "first"
+    }
+    aggregate = building.pop("aggregate", {})
+    for name, how in carried.items():
+        if name in data.table.columns and name not in aggregate:
+            log.info("Each track takes the %s %s of its fixes.", how, name)
+            aggregate[name] = how
+    return gt.build_tracks(data, aggregate=aggregate, **building)
 
 
 def _counted(frame: Any, what: str) -> Outcome:
@@ -98,7 +108,7 @@ def _alike(theirs: Any, ours: Any) -> bool:
     return theirs.dtype == ours.dtype and np.allclose(theirs, ours, 1e-12, 0, equal_nan=True)
 
 
-def _dbscan(points: GeoDataFrame, **options: Any) -> Outcome:
+def _dbscan(points: Fixes | GeoDataFrame, **options: Any) -> Outcome:
     labels = gt.dbscan(points, **options)
     clusters, noise = labels.to_numpy().max(initial=-1) + 1, (labels < 0).sum()
     summary = f"Clusters: {clusters:,}. Points in none: {noise:,} of {len(points):,}."
@@ -123,6 +133,8 @@ def _match(tracks: GeoDataFrame, routes: GeoDataFrame) -> Outcome:
 
 
 def _beside(frame: Any, table: Any) -> Any:
+    if isinstance(frame, Fixes):
+        return replace(frame, table=_beside(frame.table, table))
     return attach(frame, {name: column.array for name, column in table.items()})
 
 

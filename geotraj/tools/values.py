@@ -13,8 +13,8 @@ def keywords(options: Iterable[Option], given: Mapping[str, Any]) -> dict[str, A
     """The keywords for those of the options that are given and differ from their default.
 
     >>> from geotraj.tools.options import BUILDING
-    >>> keywords(BUILDING, {"stops": "off", "max_speed": "12", "aggregate": "SOG=mean"})
-    {'stops': None, 'max_speed': 12.0, 'aggregate': {'SOG': 'mean'}}
+    >>> keywords(BUILDING, {"stops": "off", "max_speed": "12", "aggregate": "a=max,b=min,b=max"})
+    {'stops': None, 'max_speed': 12.0, 'aggregate': {'a': 'max', 'b': ['min', 'max']}}
     """
     return {
         option.name: _parsed(option, value)
@@ -40,7 +40,10 @@ def _parsed(option: Option, value: Any) -> Any:
         pairs = [item.rpartition("=") for item in _items(value)]
         if not all(column and how for column, _, how in pairs):
             raise GeotrajError(f"{option.name} must be pairs {option.unit}, not {value!r}.")
-        return {column.strip(): how.strip() for column, _, how in pairs}
+        hows: dict[str, list[str]] = {}
+        for column, _, how in pairs:
+            hows.setdefault(column.strip(), []).append(how.strip())
+        return {column: each if len(each) > 1 else each[0] for column, each in hows.items()}
     return value
 
 

@@ -17,14 +17,14 @@ from geotraj.errors import GeotrajError
 from geotraj.progress import report, reporting
 from geotraj.tools import process
 from geotraj.tools.catalogue import TOOLS
-from geotraj.tools.model import MESSAGE_MARK, Layer
+from geotraj.tools.model import MESSAGE_MARK, Holds, Layer
 from geotraj.tools.options import READING
 from geotraj.tools.values import keywords
 
 
 def do(job: dict[str, Any]) -> str:
     """Run a tool from files to files, and return its summary."""
-    from geotraj.io.writing import write
+    from geotraj.io.writing import write_layers
     from geotraj.tools import running
 
     tool = TOOLS[job["tool"]]
@@ -33,8 +33,8 @@ def do(job: dict[str, Any]) -> str:
     inputs = {layer.name: _open(layer, **job["inputs"][layer.name], **reading) for layer in given}
     outcome = running.run(tool, inputs, job["options"])
     for layer, frame in zip(tool.outputs, outcome.layers, strict=True):
-        if layer.name in job["outputs"]:
-            write(frame, **job["outputs"][layer.name])
+        if place := job["outputs"].get(layer.name):
+            write_layers({place["layer"]: frame}, place["path"], key_by_fid=True)
     running.write_extras(outcome.result, job["extras"])
     return outcome.summary
 
@@ -72,7 +72,8 @@ def _open(
     from geotraj.io.fixes import Fixes
     from geotraj.tools.running import open_input
 
-    data = open_input(declared, path, layer=layer, **reading)
+    needs_times = declared.holds in (Holds.FIXES, Holds.TRACKS)  # Otherwise text stays text.
+    data = open_input(declared, path, layer=layer, parse_times=needs_times, **reading)
     if keep_ids:
         about, ids = pyogrio.read_arrow(
             path, layer, columns=[], read_geometry=False, return_fids=True

@@ -19,6 +19,7 @@ from .declared import LIBRARY
 # These would point the child at QGIS's own Python, PROJ or GDAL, or make pip install elsewhere.
 _NOT_INHERITED = (
     *("PYTHONHOME", "PYTHONPATH", "PYTHONEXECUTABLE", "PYTHONSAFEPATH", "__PYVENV_LAUNCHER__"),
+    "PYTHONDONTWRITEBYTECODE",
     *("PROJ_", "GDAL_", "OGR_", "GEOTIFF_", "PIP_USER", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT"),
 )
 _POLL_SECONDS = 0.1

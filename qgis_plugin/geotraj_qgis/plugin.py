@@ -56,7 +56,7 @@ class Plugin:
 def _open_algorithm(name: str) -> None:
     from qgis import processing
 
-    processing.createAlgorithmDialog(f"geotraj:{name}").show()
+    processing.execAlgorithmDialog(f"geotraj:{name}")
 
 
 def _open_example_model() -> None:

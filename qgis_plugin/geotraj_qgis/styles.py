@@ -21,6 +21,7 @@ from qgis.core import (
     QgsSymbolLayer,
     QgsVectorLayerSimpleLabeling,
 )
+from qgis.PyQt.QtCore import QMetaType
 from qgis.PyQt.QtGui import QColor
 
 from .declared import Layer
@@ -64,7 +65,9 @@ def _regions(layer: Any) -> None:
     look = {"color": "255,193,7,70", "outline_color": _INK, "outline_width": "0.3"}
     layer.setRenderer(QgsSingleSymbolRenderer(QgsFillSymbol.createSimple(look)))
     labels = QgsPalLayerSettings()
-    labels.fieldName = "name" if "name" in layer.fields().names() else "region"
+    texts = [field.name() for field in layer.fields() if field.type() == QMetaType.Type.QString]
+    texts.sort(key=lambda name: (name.lower() != "name", "name" not in name.lower()))
+    labels.fieldName = texts[0] if texts else "region"  # Only the user's own regions have text.
     text = labels.format()
     halo = text.buffer()
     halo.setEnabled(True)

@@ -1,6 +1,4 @@
 import os
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -23,12 +21,7 @@ def qgis():
 def profile(qgis, scene, tmp_path_factory):
     """It starts with the kernels that are compiled already, by `scene` and by earlier tests."""
     profile = Profile(qgis, tmp_path_factory.mktemp("qgis"))
-    shutil.copytree(
-        Path(gt.__file__).parent,
-        profile.plugin / "library" / "geotraj",
-        dirs_exist_ok=True,
-        ignore=shutil.ignore_patterns("*.py", "*.pyc", "*.tmp*"),
-    )
+    profile.borrow_kernels()
     return profile
 
 

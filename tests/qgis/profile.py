@@ -8,9 +8,16 @@ import sys
 import zipfile
 from pathlib import Path
 
-from qgis_plugin.build import build
+from qgis_plugin.build import PROJECT, build
 
 NO_QGIS = "no QGIS: set GEOTRAJ_QGIS to its folder (with bin/qgis_process), or put that on the PATH"
+SETTINGS = """
+[PythonPlugins]
+geotraj_qgis=true
+processing=true
+[fonts]
+downloadMissingFonts=false
+"""
 
 
 def find_qgis():
@@ -29,7 +36,7 @@ class Profile:
         (self.folder / "QGIS").mkdir()
         for version in 3, 4:
             settings = self.folder / "QGIS" / f"QGIS{version}.ini"
-            settings.write_text("[PythonPlugins]\ngeotraj_qgis=true\nprocessing=true\n")
+            settings.write_text(SETTINGS)
         share = qgis / "share"
         self.environment = {
             **os.environ,
@@ -43,6 +50,12 @@ class Profile:
             "QT_QPA_PLATFORM": "offscreen",
             "GEOTRAJ_PYTHON": python,
         }
+
+    def borrow_kernels(self):
+        """Copy the checkout's compiled kernels, which spares compiling them again."""
+        sources = shutil.ignore_patterns("*.py", "*.pyc", "*.tmp*")
+        library = self.plugin / "library" / "geotraj"
+        shutil.copytree(PROJECT / "geotraj", library, ignore=sources, dirs_exist_ok=True)
 
     def command(self, algorithm, **parameters):
         values = [f"--{name}={value}" for name, value in parameters.items()]
