@@ -11,15 +11,21 @@ from numpy.typing import ArrayLike
 from geotraj import checks
 from geotraj.cluster.dbscan import NOISE
 from geotraj.cluster.dbscan import dbscan as dbscan_array
-from geotraj.ground.packed import Layer, point_coordinates
+from geotraj.ground.packed import Layer
 from geotraj.ground.space import Ground
+from geotraj.io.fixes import Fixes
 from geotraj.progress import Progress, reporting
+from geotraj.runtime import Array
 
 log = logging.getLogger(__name__)
 
 
 def dbscan(
-    data: Layer | ArrayLike, eps: float, min_samples: int, *, progress: Progress | None = None
+    data: Layer | Fixes | ArrayLike,
+    eps: float,
+    min_samples: int,
+    *,
+    progress: Progress | None = None,
 ) -> Any:
     """Cluster points by density. The labels are scikit-learn's, one for one.
 
@@ -47,22 +53,23 @@ def dbscan(
     [0, 0, -1, 1, 1]
     """
     with reporting(progress):
-        if isinstance(data, GeoDataFrame | GeoSeries):
-            labels = _on_the_ground(data, checks.positive("eps", eps), min_samples)
-        else:
-            labels = dbscan_array(data, eps, min_samples)
-    if isinstance(data, pd.DataFrame | pd.Series):
-        return pd.Series(labels, index=data.index, name="cluster")
-    return labels
+        if isinstance(data, GeoDataFrame | GeoSeries | Fixes):
+            fixes = Fixes.of(data)
+            labels = _on_the_ground(fixes, checks.positive("eps", eps), min_samples)
+            return pd.Series(labels, fixes.table.index, name="cluster")
+        labels = dbscan_array(data, eps, min_samples)
+    return (
+        pd.Series(labels, data.index, name="cluster") if isinstance(data, pd.DataFrame) else labels
+    )
 
 
-def _on_the_ground(layer: Layer, eps: float, min_samples: int) -> Any:
-    xy = point_coordinates(layer)
+def _on_the_ground(fixes: Fixes, eps: float, min_samples: int) -> Array:
+    xy = fixes.xy
     placed = np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1])
     if not placed.all():
-        log.info("%d rows have no position, and are noise.", len(xy) - placed.sum())
+        log.info("Rows with no position are noise: %d.", len(xy) - placed.sum())
         xy = xy[placed]
-    ground = Ground.of(layer.crs, xy)
+    ground = Ground.of(fixes.crs, xy)
     labels = np.full(len(placed), NOISE)
     labels[placed] = dbscan_array(ground.to_metres(xy), ground.chord(eps), min_samples)
     return labels

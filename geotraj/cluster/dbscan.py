@@ -11,13 +11,19 @@ from numpy.typing import ArrayLike
 
 from geotraj import checks
 from geotraj.cluster.index import Boxes, Index, build_index
-from geotraj.cluster.masks import WIDTH, boxes_near, count_bits, first_bit, points_near, replace_if
+from geotraj.cluster.masks import (
+    WIDTH,
+    boxes_near,
+    count_bits,
+    first_bit,
+    inlined,
+    points_near,
+    replace_if,
+)
 from geotraj.errors import GeotrajError
 from geotraj.runtime import Array, in_chunks, kernel, plain
 
 NOISE = -1
-_CHUNK = 16
-"""Tiles for a thread to take at a time."""
 _NO_CORE, _SEVERAL = -1, -2
 
 
@@ -47,19 +53,18 @@ def dbscan_with_cores(points: ArrayLike, eps: float, min_samples: int) -> tuple[
     index = build_index(points, eps)
     n_leaves, n_tiles = len(index.leaves.starts) - 1, len(index.tiles.starts) - 1
     core, fringe = np.zeros((2, n_leaves), np.int64)
-    state = _State(core, fringe, np.empty(n, np.uint32), np.full(n, NOISE), np.full(n_tiles, 0))
+    state = _State(core, fringe, np.empty(n, np.uint32), np.full(n, -1), np.full(n_tiles, _NO_CORE))
+    chunk = 32 // points.shape[1]
 
     def find_cores(start: int, stop: int) -> None:
         _find_cores(index, state, min_samples, np.empty(WIDTH, np.int64), start, stop)
-        _join(index, state, True, start, stop)
+        _join_inside(index, state, start, stop)
 
-    in_chunks(find_cores, n_tiles, _CHUNK, "Finding core points")
-    in_chunks(lambda i, j: _join(index, state, False, i, j), n_tiles, _CHUNK, "Joining clusters")
+    in_chunks(find_cores, n_tiles, chunk, "Finding core points")
+    in_chunks(lambda i, j: _join_between(index, state, i, j), n_tiles, chunk, "Joining clusters")
     roots = np.flatnonzero(state.parent == np.arange(n))
     labels[np.sort(index.rows[roots])] = np.arange(len(roots))
-    in_chunks(
-        lambda i, j: _label(index, state, labels, is_core, i, j), n_tiles, _CHUNK, "Labelling"
-    )
+    in_chunks(lambda i, j: _label(index, state, labels, is_core, i, j), n_tiles, chunk, "Labelling")
     return labels, is_core
 
 
@@ -85,28 +90,30 @@ def _find_cores(
     index: Index, state: _State, min_samples: int, counts: Array, start: int, stop: int
 ) -> None:
     """Mark the core points of these tiles, and group those that connect inside a leaf."""
+    points, rows, leaves, tiles, _, _, limit = index
     for tile in range(start, stop):
-        for leaf in range(index.tiles.starts[tile], index.tiles.starts[tile + 1]):
-            first = index.leaves.starts[leaf]
+        for leaf in range(tiles.starts[tile], tiles.starts[tile + 1]):
+            first = leaves.starts[leaf]
             left = state.core[leaf] = _count(index, state, min_samples, counts, tile, leaf)
             while left:
                 group = unvisited = left & -left
                 while unvisited and group != left:
                     point = first + first_bit(unvisited)
-                    found = points_near(index.points, first, point, index.limit) & left & ~group
+                    found = points_near(points, first, point, limit) & left & ~group
                     group, unvisited = group | found, unvisited & unvisited - 1 | found
                 left &= ~group
-                root, members = first + first_bit(group), group
+                root, root_row, members = first, len(rows), group
                 while members:
                     point, members = first + first_bit(members), members & members - 1
-                    root = point if index.rows[point] < index.rows[root] else root
+                    if rows[point] < root_row:
+                        root, root_row = point, rows[point]
                 members = group
                 while members:
                     point, members = first + first_bit(members), members & members - 1
                     state.parent[point], state.group[point] = root, group
 
 
-@kernel(_nrt=False)
+@inlined
 def _count(
     index: Index, state: _State, min_samples: int, counts: Array, tile: int, leaf: int
 ) -> int:
@@ -117,100 +124,110 @@ def _count(
     points, _, leaves, tiles, near, near_starts, limit = index
     first, size = leaves.starts[leaf], leaves.starts[leaf + 1] - leaves.starts[leaf]
     everyone, short, needs = (1 << size) - 1, 0, min_samples
-    if size >= needs and _farthest(leaves, leaf, leaves, leaf) <= limit:
+    tight = _farthest(leaves, leaf, leaves, leaf) <= limit
+    if tight and size >= needs:
         return everyone
     for lane in range(size):
-        counts[lane] = count_bits(points_near(points, first, first + lane, limit) & everyone)
+        found = everyone if tight else points_near(points, first, first + lane, limit)
+        counts[lane] = count_bits(found & everyone)
         short |= (counts[lane] < needs) << lane
     for position in range(near_starts[tile], near_starts[tile + 1]):
-        if not short:
+        if not short or needs <= 1:
             return everyone
         other_tile = near[position]
-        if not short & boxes_near(
-            points, points, first, tiles.lows, tiles.highs, other_tile, limit
-        ):
+        if not short & _points_near_box(index, leaf, tiles, other_tile):
             continue
-        for block in range(tiles.starts[other_tile], tiles.starts[other_tile + 1], WIDTH):
+        start, stop = tiles.starts[other_tile], tiles.starts[other_tile + 1]
+        if _farthest(leaves, leaf, tiles, other_tile) <= limit:
+            needs -= leaves.starts[stop] - leaves.starts[start] - size * (other_tile == tile)
+            continue
+        for block in range(start, stop, WIDTH):
             others = _leaves_near(index, leaf, other_tile, block)
-            while others and short:
+            while others and short and needs > 1:
                 other, others = block + first_bit(others), others & others - 1
                 if other == leaf:
                     continue
                 theirs = leaves.starts[other]
                 their_size = leaves.starts[other + 1] - theirs
-                asking = short & _points_near_leaf(index, leaf, other)
+                asking = short & _points_near_box(index, leaf, leaves, other)
                 if asking == short and _farthest(leaves, leaf, leaves, other) <= limit:
                     needs -= their_size
-                    if needs <= 0:
-                        return everyone
                     continue
                 while asking:
                     lane, asking = first_bit(asking), asking & asking - 1
                     found = points_near(points, theirs, first + lane, limit)
                     counts[lane] += count_bits(found & (1 << their_size) - 1)
                     short &= ~((counts[lane] >= needs) << lane)
-    core = everyone & ~short
+    core = fringe = 0
     for lane in range(size):
         core |= (counts[lane] >= needs) << lane
-        state.fringe[leaf] |= (counts[lane] > 1 or needs < min_samples) << lane
-    state.fringe[leaf] &= ~core
+        fringe |= (counts[lane] > 1 or needs < min_samples) << lane
+    state.fringe[leaf] = fringe & ~core
     return core
 
 
 @kernel(_nrt=False)
-def _join(index: Index, state: _State, inside: bool, start: int, stop: int) -> None:
-    """Join core points within eps: first those `inside` each tile, later those of two tiles."""
-    starts, delegate = index.tiles.starts, state.delegate
+def _join_inside(index: Index, state: _State, start: int, stop: int) -> None:
+    """Join the core points inside each of these tiles, and find its delegate."""
     for tile in range(start, stop):
-        own = index.near_starts[tile]
-        for position in range(
-            own + (not inside), own + 1 if inside else index.near_starts[tile + 1]
-        ):
-            other_tile = index.near[position]
-            ours, theirs = (
-                (_SEVERAL, _SEVERAL) if inside else (delegate[tile], delegate[other_tile])
-            )
-            if other_tile > tile or ours == _NO_CORE or theirs == _NO_CORE:
-                continue
-            for leaf in range(starts[tile], starts[tile + 1]):
-                if theirs >= 0:
-                    root = _root(state.parent, theirs)
-                    if ours >= 0 and _root(state.parent, ours) == root:
-                        break
-                    if not _outside(index, state, leaf, root):
-                        continue
-                _join_leaf(index, state, leaf, other_tile)
-        if inside:
-            delegate[tile] = _NO_CORE
-            for leaf in range(starts[tile], starts[tile + 1]):
-                if state.core[leaf] and delegate[tile] == _NO_CORE:
-                    point = index.leaves.starts[leaf] + first_bit(state.core[leaf])
-                    delegate[tile] = _root(state.parent, point)
-                if _outside(index, state, leaf, delegate[tile]):
-                    delegate[tile] = _SEVERAL
-                    break
+        leaves = range(index.tiles.starts[tile], index.tiles.starts[tile + 1])
+        for leaf in leaves:
+            _join_leaf(index, state, leaf, tile)
+            _widen(index, state, tile, leaf)
+        if state.delegate[tile] == _SEVERAL:  # Later leaves may have joined the earlier ones up.
+            state.delegate[tile] = _NO_CORE
+            for leaf in leaves:
+                _widen(index, state, tile, leaf)
+
+
+@inlined
+def _widen(index: Index, state: _State, tile: int, leaf: int) -> None:
+    """Make a tile's delegate stand for one more of its leaves."""
+    if state.core[leaf] and state.delegate[tile] == _NO_CORE:
+        state.delegate[tile] = index.leaves.starts[leaf] + first_bit(state.core[leaf])
+    if state.delegate[tile] >= 0 and _apart(index, state, leaf, state.delegate[tile]):
+        state.delegate[tile] = _SEVERAL
 
 
 @kernel(_nrt=False)
+def _join_between(index: Index, state: _State, start: int, stop: int) -> None:
+    """Join the core points of each of these tiles to those of the earlier tiles near it."""
+    parent = state.parent
+    for tile in range(start, stop):
+        for position in range(index.near_starts[tile], index.near_starts[tile + 1]):
+            other = index.near[position]
+            ours, theirs = state.delegate[tile], state.delegate[other]
+            if other >= tile or ours == _NO_CORE:
+                continue
+            for leaf in range(index.tiles.starts[tile], index.tiles.starts[tile + 1]):
+                if min(ours, theirs) >= 0 and _root(parent, ours) == _root(parent, theirs):
+                    break
+                _join_leaf(index, state, leaf, other)
+
+
+@inlined
 def _join_leaf(index: Index, state: _State, leaf: int, tile: int) -> None:
-    """Join a leaf's core points to those of a tile's earlier leaves that are not yet joined."""
+    """Join a leaf's core points to those of a tile's earlier leaves, unless they are already."""
     points, rows, leaves, tiles, _, _, limit = index
-    first = leaves.starts[leaf]
-    facing = state.core[leaf] & boxes_near(
-        points, points, first, tiles.lows, tiles.highs, tile, limit
-    )
+    delegate = state.delegate[tile]
+    if delegate == _NO_CORE or not state.core[leaf]:
+        return
+    facing = state.core[leaf] & _points_near_box(index, leaf, tiles, tile)
     if not facing:
         return
+    first = leaves.starts[leaf]
     for block in range(tiles.starts[tile], min(tiles.starts[tile + 1], leaf), WIDTH):
         others = _leaves_near(index, leaf, tile, block) & (1 << min(leaf - block, WIDTH)) - 1
         while others:
+            if delegate >= 0 and not facing & _apart(index, state, leaf, delegate):
+                return
             other, others = block + first_bit(others), others & others - 1
             theirs, left, narrowed = leaves.starts[other], facing, False
             while left:
                 member = first + first_bit(left)
-                apart = _outside(index, state, other, _root(state.parent, member))
+                apart = _apart(index, state, other, member)
                 if apart and not narrowed:
-                    left, narrowed = left & _points_near_leaf(index, leaf, other), True
+                    left, narrowed = left & _points_near_box(index, leaf, leaves, other), True
                 asking, left = left & state.group[member], left & ~np.int64(state.group[member])
                 while asking and apart:
                     point, asking = first + first_bit(asking), asking & asking - 1
@@ -227,7 +244,7 @@ def _label(
     index: Index, state: _State, labels: Array, is_core: Array, start: int, stop: int
 ) -> None:
     """Label the points of these tiles, given the labels of the roots."""
-    points, rows, leaves, tiles, near, near_starts, limit = index
+    _, rows, leaves, tiles, near, near_starts, _ = index
     for tile in range(start, stop):
         for leaf in range(tiles.starts[tile], tiles.starts[tile + 1]):
             first, core, fringe = leaves.starts[leaf], state.core[leaf], state.fringe[leaf]
@@ -237,8 +254,8 @@ def _label(
                 is_core[rows[point]] = True
             for position in range(near_starts[tile], near_starts[tile + 1] if fringe else 0):
                 other_tile = near[position]
-                if state.delegate[other_tile] == _NO_CORE or not fringe & boxes_near(
-                    points, points, first, tiles.lows, tiles.highs, other_tile, limit
+                if state.delegate[other_tile] == _NO_CORE or not fringe & _points_near_box(
+                    index, leaf, tiles, other_tile
                 ):
                     continue
                 for block in range(tiles.starts[other_tile], tiles.starts[other_tile + 1], WIDTH):
@@ -249,11 +266,11 @@ def _label(
                             _claim(index, state, labels, leaf, other)
 
 
-@kernel(_nrt=False)
+@inlined
 def _claim(index: Index, state: _State, labels: Array, leaf: int, other: int) -> None:
     """Give a leaf's fringe points the lowest cluster that reaches them from another leaf."""
     first, theirs = index.leaves.starts[leaf], index.leaves.starts[other]
-    asking = state.fringe[leaf] & _points_near_leaf(index, leaf, other)
+    asking = state.fringe[leaf] & _points_near_box(index, leaf, index.leaves, other)
     while asking:
         point, asking = first + first_bit(asking), asking & asking - 1
         found = points_near(index.points, theirs, point, index.limit) & state.core[other]
@@ -265,7 +282,7 @@ def _claim(index: Index, state: _State, labels: Array, leaf: int, other: int) ->
             found &= ~np.int64(state.group[neighbour])
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _leaves_near(index: Index, leaf: int, tile: int, block: int) -> int:
     """The mask of the tile's leaves from `block` on whose boxes are within eps of a leaf's."""
     _, lows, highs = index.leaves
@@ -273,14 +290,14 @@ def _leaves_near(index: Index, leaf: int, tile: int, block: int) -> int:
     return in_tile & boxes_near(lows, highs, block, lows, highs, leaf, index.limit)
 
 
-@kernel(_nrt=False, forceinline=True)
-def _points_near_leaf(index: Index, leaf: int, other: int) -> int:
-    """The mask of a leaf's points that are within eps of another's box, with stray high bits."""
-    starts, lows, highs = index.leaves
-    return boxes_near(index.points, index.points, starts[leaf], lows, highs, other, index.limit)
+@inlined
+def _points_near_box(index: Index, leaf: int, boxes: Boxes, box: int) -> int:
+    """The mask of a leaf's points that are within eps of a box, with stray bits past its end."""
+    points, first = index.points, index.leaves.starts[leaf]
+    return boxes_near(points, points, first, boxes.lows, boxes.highs, box, index.limit)
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _farthest(ours: Boxes, a: int, theirs: Boxes, b: int) -> float:
     """The greatest squared distance between two boxes."""
     total = 0.0
@@ -292,20 +309,21 @@ def _farthest(ours: Boxes, a: int, theirs: Boxes, b: int) -> float:
     return total
 
 
-@kernel(_nrt=False, forceinline=True)
-def _outside(index: Index, state: _State, leaf: int, root: int) -> int:
-    """The mask of a leaf's core points that are not under this root."""
-    left = outside = state.core[leaf]
+@inlined
+def _apart(index: Index, state: _State, leaf: int, member: int) -> int:
+    """The mask of a leaf's core points that are not yet joined to a core point."""
+    root = _root(state.parent, member)
+    left = apart = state.core[leaf]
     while left:
         point = index.leaves.starts[leaf] + first_bit(left)
         group = np.int64(state.group[point])
         left &= ~group
         if _root(state.parent, point) == root:
-            outside &= ~group
-    return outside
+            apart &= ~group
+    return apart
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _root(parent: Array, point: int) -> int:
     """The root of a core point. Threads may race here: any ancestor is a valid parent."""
     above = parent[point]
@@ -315,7 +333,7 @@ def _root(parent: Array, point: int) -> int:
     return above
 
 
-@kernel(_nrt=False)
+@inlined
 def _unite(parent: Array, rows: Array, a: int, b: int) -> None:
     """Put the root of the later row under the other, and try again if a thread got there first."""
     while True:

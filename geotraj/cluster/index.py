@@ -57,7 +57,7 @@ def build_index(points: Array, eps: float) -> Index:
     starts = np.flatnonzero(cuts != 0)
     ordered = np.zeros((d, n + WIDTH))
     leaves = _empty_boxes(starts, d)
-    in_chunks(lambda i, j: _fill_leaves(points, rows, ordered, leaves, i, j), len(starts) - 1, 4096)
+    in_chunks(lambda i, j: _fill_leaves(points, rows, ordered, leaves, i, j), len(starts) - 1, 2048)
 
     tiles = _empty_boxes(np.flatnonzero(cuts[starts] == _TILE_CUT), d)
     n_tiles = _fill_tiles(leaves, tiles, eps * eps)
@@ -77,7 +77,7 @@ def _along_curve(points: Array, eps: float) -> tuple[Array, Array]:
     curve of its own in the next round, so no spread of scales can defeat the index.
     """
     n, d = points.shape
-    row_bits, tile = n.bit_length(), max(TILE, 2 * math.isqrt(n))
+    row_bits, tile = n.bit_length(), max(TILE, 5 * math.isqrt(n))
     n_cells = 2 ** min((63 - row_bits) // d, 2 * _TABLE_BITS)
     negligible = max(eps / 64, 1e-290)
     keys, cuts = np.arange(n), np.zeros(n + 1, np.uint8)

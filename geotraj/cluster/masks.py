@@ -11,18 +11,21 @@ The kernels' disk cache does not notice edits to this file: delete `__pycache__`
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from geotraj.cluster.lanes import LANES, Lanes, spread
-from geotraj.runtime import Array, kernel
+from geotraj.cluster.lanes import LANES, Lanes, intrinsic, spread
+from geotraj.runtime import Array
 
 WIDTH = 2 * LANES
 _LANES = Lanes(types.float64)
 
+_BARE: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined: Any = njit(forceinline=True, **_BARE)
+"""For a function that only kernels call. `_nrt=False` spares it the counting of references."""
 
-@kernel(_nrt=False, forceinline=True)
+
+@inlined
 def points_near(points: Array, start: int, point: int, limit: float) -> int:
     """Which points from `start` on are within a squared distance `limit` of `point`."""
     front = back = spread(0.0)
@@ -33,7 +36,7 @@ def points_near(points: Array, start: int, point: int, limit: float) -> int:
     return _at_most(front, spread(limit)) | _at_most(back, spread(limit)) << LANES
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def boxes_near(
     lows: Array, highs: Array, start: int, low: Array, high: Array, box: int, limit: float
 ) -> int:
