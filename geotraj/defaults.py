@@ -10,3 +10,4 @@ OUTLIER_METHODS = ("pam", "iqr", "subclu")
 FILTER_METHODS = ("iqr", "pam", "subclu")
 MIN_TRACKS = 5
 SCALES = ("standard", "robust")
+MAX_SUBSPACES = 10_000

@@ -95,7 +95,7 @@ def _why_not(name: Any, column: pd.Series) -> str | None:
     column = column.infer_objects()
     if not (types.is_any_real_numeric_dtype(column) or types.is_timedelta64_dtype(column)):
         return "not numbers"
-    return "an identifier" if str(name).lower() in LABELS else None
+    return "identifier" if str(name).lower() in LABELS else None
 
 
 def _numbers(name: Any, column: Any) -> Array:
