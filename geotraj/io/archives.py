@@ -16,7 +16,7 @@ import pyarrow as pa
 from geotraj import checks
 from geotraj.errors import GeotrajError
 from geotraj.io import formats
-from geotraj.io.tables import TOO_LARGE
+from geotraj.io.source import TOO_LARGE
 
 _OPENERS: dict[str, Any] = {
     ".gz": gzip.open,

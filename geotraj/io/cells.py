@@ -34,15 +34,14 @@ def typed(table: Any, *, decimal_comma: bool = False) -> pd.DataFrame:
     `decimal_comma` settles 1,234 as a fraction; otherwise such a column stays text.
     """
 
-    def convert(name: str) -> pd.Series:
+    def convert(name: str) -> Any:
         column, is_id = table[name], names.is_id(name)
         if pa.types.is_dictionary(column.type):
             coded = column.combine_chunks()
-            return _to_series(_typed(coded.dictionary, is_id, decimal_comma).take(coded.indices))
-        is_text = pa.types.is_string(column.type)
-        return _to_series(_typed(column, is_id, decimal_comma) if is_text else column)
+            return _typed(coded.dictionary, is_id, decimal_comma).take(coded.indices)
+        return _typed(column, is_id, decimal_comma) if pa.types.is_string(column.type) else column
 
-    return _frame(table, convert)
+    return to_pandas(table.column_names, convert, len(table))
 
 
 def likely_type(name: str, sample: Any) -> Any:
@@ -60,17 +59,16 @@ def likely_type(name: str, sample: Any) -> Any:
     return pa.dictionary(pa.int32(), pa.string()) if repeats else pa.string()
 
 
-def to_pandas(table: Any) -> pd.DataFrame:
-    """A frame in which whole numbers and flags stay so, also where some are missing."""
-    return _frame(table, lambda name: _to_series(table[name]))
-
-
-def _frame(table: Any, convert: Callable[[str], pd.Series]) -> pd.DataFrame:
-    columns = dict(zip(table.column_names, in_threads(convert, table.column_names), strict=True))
-    return pd.DataFrame(columns, copy=False)
+def to_pandas(labels: list[str], column: Callable[[str], Any], n_rows: int) -> pd.DataFrame:
+    """The frame of the Arrow columns that a function gives, a few of them in memory at a time."""
+    series = in_threads(lambda name: _to_series(column(name)), labels)
+    return pd.DataFrame(dict(zip(labels, series, strict=True)), pd.RangeIndex(n_rows), copy=False)
 
 
 def _to_series(column: Any) -> pd.Series:
+    """Whole numbers and flags stay so, also where some are missing."""
+    if getattr(column.type, "extension_name", "").startswith("arrow."):
+        column = column.cast(column.type.storage_type)
     if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
         nullable = pd.array(np.empty(0, column.type.to_pandas_dtype())).dtype
         return column.to_pandas(types_mapper={column.type: nullable}.get)

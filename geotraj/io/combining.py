@@ -15,8 +15,8 @@ from geotraj.errors import GeotrajError
 from geotraj.io import formats, names
 from geotraj.io.columns import time_columns
 from geotraj.io.fixes import Fixes
-from geotraj.io.layers import Source, as_geometries
 from geotraj.io.movers import id_columns
+from geotraj.io.source import Source, as_geometries
 from geotraj.io.times import join_times
 from geotraj.results import clashes
 from geotraj.runtime import Array

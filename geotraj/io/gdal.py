@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pyogrio import get_gdal_config_option, set_gdal_config_options
 from pyogrio.util import vsi_path
 
 from geotraj.io import formats
@@ -25,6 +26,17 @@ def logged_warnings() -> Iterator[None]:
         yield
     for message in list(dict.fromkeys(str(warning.message) for warning in caught))[:5]:
         log.warning("%s", message)
+
+
+@contextmanager
+def roomy_cache() -> Iterator[None]:
+    """More memory for SQLite: in its usual 2 MB, a GeoPackage's spatial index thrashes."""
+    before = get_gdal_config_option("OGR_SQLITE_CACHE")
+    set_gdal_config_options({"OGR_SQLITE_CACHE": 64})
+    try:
+        yield
+    finally:
+        set_gdal_config_options({"OGR_SQLITE_CACHE": before})
 
 
 @contextmanager

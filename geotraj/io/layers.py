@@ -1,13 +1,12 @@
-"""Reading Parquet, and the formats that GDAL knows, through Arrow."""
+"""Reading the formats that GDAL knows, through Arrow."""
 
 import json
 import logging
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import geopandas
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -19,47 +18,13 @@ from geotraj import checks
 from geotraj.errors import GeotrajError
 from geotraj.io import formats, gdal
 from geotraj.io.cells import to_pandas
-from geotraj.io.fixes import points_at
 from geotraj.io.layout import unique
 from geotraj.io.shapes import from_wkb
-from geotraj.io.tables import TOO_LARGE
+from geotraj.io.source import TOO_LARGE, Source, as_geometries
 from geotraj.io.times import ISO, first_value, to_times
-from geotraj.runtime import Array
 
 log = logging.getLogger(__name__)
 _KML_DISPLAY = ["altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"]
-
-
-class Source(NamedTuple):
-    """What a file holds. `shapes` is (n, 2) coordinates, n geometries, or None for a bare table."""
-
-    table: pd.DataFrame
-    shapes: Array | None = None
-    crs: CRS | None = None
-
-
-def read_parquet(path: Path) -> Source:
-    """A Parquet or GeoParquet file, or a folder of them."""
-    import pyarrow.parquet as pq
-
-    files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
-    sizes = [pq.read_metadata(file) for file in files]
-    cells = sum(size.num_rows * (size.num_columns + 2) for size in sizes)
-    checks.fits(16 * cells, "Reading it", TOO_LARGE)
-    table = pq.read_table(path) if path.is_dir() else pq.ParquetFile(path).read()
-    if b"geo" not in (table.schema.metadata or {}):
-        return Source(_without_index(to_pandas(table)))
-    geo = json.loads(table.schema.metadata[b"geo"])
-    name = geo["primary_column"]
-    about = geo["columns"][name]
-    if about["encoding"] != "WKB" or len(geo["columns"]) > 1:
-        frame = geopandas.read_parquet(path)
-        frame = frame.reset_index(drop=frame.index.names == [None])
-        return Source(pd.DataFrame(frame.drop(columns=name)), np.asarray(frame[name]), frame.crs)
-    crs = about.get("crs", "EPSG:4326")
-    boxes = about.get("covering", {}).get("bbox", {}).get("xmin", [])[:1]
-    shapes, table = from_wkb(table[name]), table.drop_columns([name, *boxes])
-    return Source(_rows(_without_index(to_pandas(table)), shapes), shapes, crs and CRS(crs))
 
 
 def read_layer(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Source:
@@ -123,14 +88,16 @@ def _meant(layers: dict[str, str | None], prefer: str) -> str:
 def _read(path: Path, layer: str, **options: Any) -> Source:
     checks.fits(2 * path.stat().st_size, "Reading it", TOO_LARGE)
     about, table = pyogrio.read_arrow(path, layer=layer, datetime_as_string=True, **options)
-    shapes = None
+    shapes, n_rows = None, len(table)
     if about["geometry_type"]:
-        shapes, table = from_wkb(table.columns[-1]), table.remove_column(table.num_columns - 1)
+        shapes, table = (
+            from_wkb(table.columns[-1].chunks, len(table)),
+            table.remove_column(table.num_columns - 1),
+        )
     if len(set(table.column_names)) < table.num_columns:
         table = table.rename_columns(unique(table.column_names))
     table.validate(full=True)
-    plain = [c.cast(c.type.storage_type) if hasattr(c.type, "storage_type") else c for c in table]
-    frame = to_pandas(pa.table(plain, table.column_names))
+    frame = to_pandas(table.column_names, table.column, n_rows)
     kinds = dict(zip(about["fields"], about["ogr_types"], strict=True))
     for name in frame.columns:
         is_text = formats.suffix(path) == ".shp" and kinds.get(name) == "OFTString"
@@ -140,7 +107,7 @@ def _read(path: Path, layer: str, **options: Any) -> Source:
                 frame[name] = to_times(frame[name])
     crs = about["crs"] and CRS(about["crs"])
     crs = None if crs and re.match("Undefined .*SRS", crs.name, re.I) else crs
-    return Source(frame if shapes is None else _rows(frame, shapes), shapes, crs)
+    return Source(frame, shapes, crs)
 
 
 def _read_gpx(path: Path, layer: str | None) -> Source:
@@ -179,31 +146,8 @@ def _read_kml(path: Path, folders: list[str]) -> Source:
     return Source(table, shapes, CRS("EPSG:4326"))
 
 
-def as_geometries(shapes: Any) -> Array:
-    """Geometries, from either form of `Source.shapes`."""
-    if shapes.ndim == 1:
-        return shapes
-    return points_at(shapes)
-
-
 def _listed_columns(path: Path) -> list[str]:
     """The names that a GeoJSON with no features lists beside them."""
     with suppress(ValueError):
         return [str(name) for name in json.loads(path.read_bytes()).get("columns", [])]
     return []
-
-
-def _without_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """A frame without the row labels that pandas stores, unless they have a name or are times."""
-    labels = [name for name in frame.columns if re.fullmatch(r"__\w*index\w*__", name)]
-    times = [name for name in labels if frame[name].dtype.kind == "M" and "t" not in frame.columns]
-    for name in labels:
-        column = frame.pop(name)
-        if name in times[:1]:
-            frame["t"] = column
-    return frame
-
-
-def _rows(frame: pd.DataFrame, shapes: Array) -> pd.DataFrame:
-    """The frame, which has no rows if it has no columns, with a row for each shape."""
-    return frame if len(frame.columns) else pd.DataFrame(index=pd.RangeIndex(len(shapes)))

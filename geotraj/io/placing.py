@@ -15,7 +15,7 @@ from geotraj.ground.space import bounding_box, in_range, misfit
 from geotraj.io import names
 from geotraj.io.cells import coordinates
 from geotraj.io.columns import Position, in_degrees, position_columns
-from geotraj.io.layers import Source
+from geotraj.io.source import Source
 from geotraj.io.times import first_value
 from geotraj.runtime import Array
 

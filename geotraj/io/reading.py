@@ -24,9 +24,11 @@ from geotraj.io.archives import unpacked
 from geotraj.io.columns import known_day_order, time_columns
 from geotraj.io.combining import combine, file_labels, with_files
 from geotraj.io.fixes import Fixes, with_geometry
-from geotraj.io.layers import Source, read_layer, read_parquet
+from geotraj.io.layers import read_layer
+from geotraj.io.parquet import read_parquet
 from geotraj.io.placing import NoPositionError, place
-from geotraj.io.tables import TOO_LARGE, read_sheet, read_text
+from geotraj.io.source import TOO_LARGE, Source
+from geotraj.io.tables import read_sheet, read_text
 from geotraj.io.times import (
     YEAR_LAST,
     DayOrMonthError,

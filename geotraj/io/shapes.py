@@ -1,28 +1,36 @@
 """Geometry to and from Arrow columns of well-known binary, with none made for plain points."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import shapely
 
+from geotraj.io.fixes import points_at
 from geotraj.runtime import Array
 
 _POINT = np.dtype([("little_endian", "u1"), ("kind", "<u4"), ("xy", "<f8", 2)])
+_NO_POINT = np.array((1, 1, [np.nan, np.nan]), _POINT).tobytes()
 _BATCH = 1 << 13
 
 
-def from_wkb(column: Any) -> Array:
+def from_wkb(chunks: Iterable[Any], n_rows: int) -> Array:
     """(n, 2) coordinates if every row is a flat point or missing; otherwise n geometries."""
-    chunks = [c.storage if isinstance(c, pa.ExtensionArray) else c for c in column.chunks]
-    xy, start = np.full((len(column), 2), np.nan), 0
+    shapes, start = np.empty((n_rows, 2)), 0
     for chunk in chunks:
-        if (points := _as_points(chunk.drop_null())) is None:
-            batches = [c[i : i + _BATCH] for c in chunks for i in range(0, len(c), _BATCH)]
-            return np.concatenate([shapely.from_wkb(np.asarray(b), "fix") for b in batches])
-        rows = np.asarray(chunk.is_valid()) if chunk.null_count else slice(None)
-        xy[start : (start := start + len(chunk))][rows] = points
-    return xy if np.isfinite(xy).any() else np.full(len(column), None)
+        chunk = chunk.storage if isinstance(chunk, pa.ExtensionArray) else chunk
+        if shapes.ndim == 2 and (points := _as_points(chunk)) is not None:
+            shapes[start : start + len(chunk)] = points
+        else:
+            if shapes.ndim == 2:
+                shapes = np.concatenate([points_at(shapes[:start]), np.full(n_rows - start, None)])
+            for first in range(0, len(chunk), _BATCH):
+                batch = np.asarray(chunk[first : first + _BATCH])
+                shapes[start + first :][: len(batch)] = shapely.from_wkb(batch, "fix")
+        start += len(chunk)
+    is_blank = shapes.ndim == 2 and np.isnan(shapes[:, 0]).all()
+    return np.full(n_rows, None) if is_blank else shapes
 
 
 def to_wkb(shapes: Array) -> Any:
@@ -43,7 +51,7 @@ def to_wkb(shapes: Array) -> Any:
 
 def _as_points(chunk: Any) -> Array | None:
     try:
-        fixed = chunk.cast(pa.binary(_POINT.itemsize))
+        fixed = chunk.cast(pa.binary(_POINT.itemsize)).fill_null(_NO_POINT)
     except pa.ArrowInvalid:
         return None
     if not len(fixed):

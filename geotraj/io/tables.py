@@ -21,9 +21,9 @@ from geotraj import checks
 from geotraj.errors import GeotrajError
 from geotraj.io import layout
 from geotraj.io.cells import likely_type, typed
+from geotraj.io.source import TOO_LARGE
 
 log = logging.getLogger(__name__)
-TOO_LARGE = "split it into several files and work on them with Dask"
 _SEPARATORS = ",;\t| "
 _HEAD_BYTES = 1 << 18
 _LONGEST_CELL = 2**31 - 1

@@ -23,10 +23,10 @@ from geotraj.io.antimeridian import cut
 from geotraj.io.columns import position_columns
 from geotraj.io.fitting import fit_table, guarded
 from geotraj.io.fixes import Fixes, unwrap
-from geotraj.io.layers import Source, as_geometries
 from geotraj.io.layout import unique
 from geotraj.io.placing import CRS_COLUMN, WGS84
 from geotraj.io.shapes import to_wkb
+from geotraj.io.source import Source, as_geometries
 from geotraj.runtime import Array
 
 log = logging.getLogger(__name__)
@@ -220,5 +220,5 @@ def _through_gdal(
             "geometry_type": kinds[0] if len(kinds) == 1 else "Unknown",
             "crs": source.crs and source.crs.to_wkt(),
         }
-    with gdal.logged_warnings():
+    with gdal.logged_warnings(), gdal.roomy_cache():
         pyogrio.write_arrow(table, target, layer, driver, layer_options=options, **geometry)

@@ -1,0 +1,65 @@
+"""Reading Parquet and GeoParquet, a column at a time and with no geometry made for points."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import geopandas
+import numpy as np
+import pandas as pd
+from pyproj import CRS
+
+from geotraj import checks
+from geotraj.io.cells import to_pandas
+from geotraj.io.shapes import from_wkb
+from geotraj.io.source import TOO_LARGE, Source
+
+
+def read_parquet(path: Path) -> Source:
+    """A file, or a folder of them whose subfolders (mmsi=1) may stand for columns."""
+    import pyarrow.parquet as pq
+
+    files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
+    sizes = [pq.read_metadata(file) for file in files]
+    n_cells = sum(size.num_rows * (size.num_columns + 2) for size in sizes)
+    checks.fits(12 * n_cells, "Reading it", TOO_LARGE)
+    whole = pq.read_table(path) if path.is_dir() else None
+    schema = pq.read_schema(path) if whole is None else whole.schema
+    n_rows = sizes[0].num_rows if whole is None else len(whole)
+
+    def column(name: str) -> Any:
+        if whole is not None:
+            return whole[name]
+        with pq.ParquetFile(path) as file:  # Threads cannot share one.
+            return file.read([name], use_threads=False)[name]
+
+    if b"geo" not in (schema.metadata or {}):
+        return Source(_without_index(to_pandas(schema.names, column, n_rows)))
+    geo = json.loads(schema.metadata[b"geo"])
+    name = geo["primary_column"]
+    about = geo["columns"][name]
+    if about["encoding"] != "WKB" or len(geo["columns"]) > 1:
+        frame = geopandas.read_parquet(path)
+        frame = frame.reset_index(drop=frame.index.names == [None])
+        return Source(pd.DataFrame(frame.drop(columns=name)), np.asarray(frame[name]), frame.crs)
+    if whole is None:
+        with pq.ParquetFile(path) as file:
+            shapes = from_wkb((batch[0] for batch in file.iter_batches(columns=[name])), n_rows)
+    else:
+        shapes = from_wkb(whole[name].chunks, n_rows)
+    spatial = [name, *about.get("covering", {}).get("bbox", {}).get("xmin", [])[:1]]
+    table = to_pandas([label for label in schema.names if label not in spatial], column, n_rows)
+    crs = about.get("crs", "EPSG:4326")
+    return Source(_without_index(table), shapes, crs and CRS(crs))
+
+
+def _without_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame without the row labels that pandas stores, unless they have a name or are times."""
+    labels = [name for name in frame.columns if re.fullmatch(r"__\w*index\w*__", name)]
+    times = [name for name in labels if frame[name].dtype.kind == "M" and "t" not in frame.columns]
+    for name in labels:
+        column = frame.pop(name)
+        if name in times[:1]:
+            frame["t"] = column
+    return frame
