@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from geopandas import GeoDataFrame
 
 from geotraj.routes import account
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,3 +55,54 @@ class RouteResult:
         from geotraj.io.writing import write_layers
 
         return write_layers(self.layers, path)
+
+    def plot(self, kind: str = "routes", *, ax: "Axes | None" = None) -> "Axes":
+        """Draw a picture with matplotlib, and give its axes.
+
+        Parameters
+        ----------
+        kind
+            "routes" for the map; "steps" for the tracks that each step kept, side by side;
+            "silhouette" for how clearly tracks belong to their route; "flows" for the traffic
+            between regions.
+        ax
+            The axes to draw on; by default those of a new pyplot figure. Maps are in the layer's
+            own coordinates, except across 180° and near a pole, so other layers can be added.
+
+        Examples
+        --------
+        >>> import geotraj as gt
+        >>> gt.mine_routes(gt.datasets.three_routes()).plot().get_title("left")[:8]
+        '3 routes'
+        """
+        from geotraj.view.pictures import plot
+
+        return plot(self, kind, ax)
+
+    def to_html(self, path: str | Path | None = None) -> str:
+        """One page with the map, routes, steps and parameters, which opens offline.
+
+        Parameters
+        ----------
+        path
+            Where to save the page too, whole or not at all.
+
+        Examples
+        --------
+        >>> import geotraj as gt
+        >>> gt.mine_routes(gt.datasets.three_routes()).to_html()[:15]
+        '<!DOCTYPE html>'
+        """
+        from geotraj.io.staging import whole_file
+        from geotraj.view.report import page
+
+        text = page(self)
+        if path is not None:
+            with whole_file(path) as temporary:
+                temporary.write_bytes(text.encode())
+        return text
+
+    def _repr_html_(self) -> str:
+        from geotraj.view.report import fragment
+
+        return fragment(self)

@@ -1,0 +1,140 @@
+"""Where the arrows and the labels of a map go. Every length is in points."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geotraj.runtime import Array
+from geotraj.view.sheet import sizes
+
+MOST_LABELS = 30
+ARROW_SPACING = 110
+BADGE = 7.0
+"""The radius of the disc that holds a route's number."""
+SMALL = 55
+"""A route smaller than this has its number beside it, not on it."""
+_AROUND = np.array([[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [-1, 1], [1, -1], [-1, -1]])
+
+
+class Mark(NamedTuple):
+    """Something of a fixed size, `shift` away from a `place` on the map, for a route or region.
+
+    An arrow's `shift` holds the corners of its head.
+    """
+
+    number: int
+    place: Array
+    shift: Array
+
+
+class Marks(NamedTuple):
+    """The arrows and numbers of routes, and the labels of regions."""
+
+    arrows: list[Mark]
+    badges: list[Mark]
+    labels: list[Mark]
+
+
+class Room:
+    """The free space of a view, in which labels keep off each other and, if they can, the lines."""
+
+    def __init__(self, box: Array, lines: Array) -> None:
+        self._box, self._taken = box, np.empty((0, 2, 2))
+        self._lines = shapely.STRtree(lines)
+
+    def is_free(self, centres: Array, half: Array | float) -> Array:
+        """Which of the boxes about the (n, 2) centres lie in view and on no label."""
+        low, high = centres - half, centres + half
+        meets = (low[:, None] < self._taken[:, 1]) & (high[:, None] > self._taken[:, 0])
+        inside = (low >= self._box[0]) & (high <= self._box[1])
+        return inside.all(axis=1) & ~meets.all(axis=2).any(axis=1)
+
+    def take(self, centres: Array, half: Array | float) -> int | None:
+        """Take the first of the free boxes that cover fewest lines, and give its position."""
+        free = np.flatnonzero(self.is_free(centres, half))
+        if not len(free):
+            return None
+        low, high = centres[free] - half, centres[free] + half
+        hits = self._lines.query(shapely.box(*low.T, *high.T), "intersects")[0]
+        best = np.bincount(hits, minlength=len(free)).argmin()
+        self._taken = np.concatenate([self._taken, [[low[best], high[best]]]])
+        return int(free[best])
+
+
+def mark(box: Array, routes: Array, widths: Array, regions: Array, names: dict[int, str]) -> Marks:
+    """Marks for the routes, and labels for the named regions in that order, where there is room."""
+    room = Room(box, routes)
+    badges = [_badge(room, number, line) for number, line in enumerate(routes[:MOST_LABELS])]
+    labels = label_regions(room, regions, names)
+    arrows = [
+        arrow
+        for number, line in enumerate(routes)
+        for arrow in _arrows(room, number, line, widths[number])
+    ]
+    return Marks(arrows, [badge for badge in badges if badge], labels)
+
+
+def label_regions(room: Room, regions: Array, names: dict[int, str]) -> list[Mark]:
+    """A label beside each of the named regions, or within a large one."""
+    labels = []
+    for number, name in list(names.items())[:MOST_LABELS]:
+        low, high = shapely.bounds(regions[number]).reshape(2, 2)
+        half = np.array([2.7 * len(name) + 2, 6])
+        edge = np.where((high - low).max() > 2 * SMALL, 0, (high - low) / 2)
+        places = (low + high) / 2 + _AROUND * edge * np.where(_AROUND.all(axis=1), 0.7, 1)[:, None]
+        shifts = _AROUND * (half + 2)
+        if (best := room.take(places + shifts, half)) is not None:
+            labels.append(Mark(number, places[best], shifts[best]))
+    return labels
+
+
+def keep_right(line: Array, width: float) -> Array:
+    """How far to move each vertex for a line of this width to lie to the right of its true path.
+
+    So both directions of one path show side by side.
+    """
+    steps = _unit(np.diff(line, axis=0))
+    before, after = np.vstack([steps[:1], steps]), np.vstack([steps, steps[-1:]])
+    return _right(before + after) / 2 * _aside(width)
+
+
+def _aside(width: float) -> float:
+    return width / 2 + 0.25
+
+
+def _badge(room: Room, number: int, line: shapely.LineString) -> Mark | None:
+    places, headings = _along(line, np.array([0.45, 0.35, 0.55, 0.25, 0.65, 0.15, 0.8, 0.9]))
+    shifts = _right(headings) * (2.2 * BADGE if sizes(line) < SMALL else 2)
+    best = room.take(places + shifts, BADGE + 1)
+    return None if best is None else Mark(number, places[best], shifts[best])
+
+
+def _arrows(room: Room, number: int, line: shapely.LineString, width: float) -> list[Mark]:
+    count = int(np.clip(line.length / ARROW_SPACING, 1, 8 if number < MOST_LABELS else 1))
+    places, headings = _along(line, (np.arange(count) + 0.7) / count)
+    clear = room.is_free(places, 2.0)
+    head = np.array([[1.1, 0], [-0.9, 0.85], [-0.45, 0], [-0.9, -0.85]])
+    head = head * min(2.4 + 0.9 * width, max(2.5, sizes(line) / 5)) + [0, _aside(width)]
+    return [
+        Mark(number, place, head @ [heading, _right(heading)])
+        for place, heading, is_clear in zip(places, headings, clear, strict=True)
+        if is_clear or not clear.any()
+    ]
+
+
+def _along(line: shapely.LineString, fractions: Array) -> tuple[Array, Array]:
+    """The places at fractions of a line's length, and its direction at each."""
+    reach = min(3, line.length / 20)
+    distances = fractions * line.length + np.array([[0], [-reach], [reach]])
+    points = shapely.line_interpolate_point(line, distances)
+    places, behind, ahead = shapely.get_coordinates(points).reshape(3, -1, 2)
+    return places, _unit(ahead - behind)
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
+
+
+def _right(vectors: Array) -> Array:
+    return vectors[..., ::-1] * [1, -1]

@@ -1,0 +1,130 @@
+"""A result as HTML: a page that needs nothing else, and the tables for a notebook."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from geotraj import __version__
+from geotraj.routes import account
+from geotraj.runtime import Array
+from geotraj.view import style
+from geotraj.view.marks import keep_right, mark
+from geotraj.view.sheet import WIDTH, Sheet, vertices
+
+if TYPE_CHECKING:
+    from geotraj.routes.result import RouteResult
+
+GRID = 200
+"""Whole numbers of the page's map to one point of the sheet."""
+MOST_FLOWS = 25
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("geotraj.view"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {"style": style, "version": __version__}
+_TEMPLATES.filters["cell"] = lambda value: f"{value:,}" if isinstance(value, int) else value
+
+
+def page(found: "RouteResult") -> str:
+    """The whole report."""
+    template = _TEMPLATES.get_template("report.html")
+    return template.render(_account(found), map=_map(found), flows=_flows(found))
+
+
+def fragment(found: "RouteResult") -> str:
+    """The account alone, to stand within a notebook's page."""
+    template = _TEMPLATES.get_template("notebook.html")
+    return template.render(_account(found), most=account.MOST_ROWS)
+
+
+def _account(found: "RouteResult") -> dict[str, Any]:
+    return {
+        "headline": account.headline(found),
+        "n_tracks": len(found.tracks),
+        "routes": account.routes_table(found),
+        "steps": account.steps_table(found),
+        "fates": account.fates_table(found),
+        "parameters": account.parameters_shown(found),
+    }
+
+
+def _flows(found: "RouteResult") -> dict[str, Any]:
+    labels, listed = style.region_labels(found), found.flows.head(MOST_FLOWS)
+    rows = listed[["origin", "dest", "n_tracks"]].to_numpy().tolist()
+    return {
+        "rows": [(labels[origin], labels[dest], count) for origin, dest, count in rows],
+        "more": len(found.flows) - len(listed),
+    }
+
+
+def _map(found: "RouteResult") -> dict[str, Any] | None:
+    """What the template draws, with y downwards. Marks are placed in percent of the map."""
+    sheet, names = Sheet.of(found), style.regions_to_label(found)
+    if not len(sheet.routes) and not len(sheet.tracks):
+        return None
+    widths = style.widths(found.routes["n_tracks"].to_numpy())
+    marks = mark(sheet.box, sheet.routes, widths, sheet.regions, names)
+
+    def on_grid(places: Array) -> Array:
+        return np.round(([0, sheet.height] + places * [1, -1]) * GRID).astype(np.int64)
+
+    def path(line: Array) -> str:
+        start, *steps = np.diff(on_grid(line), axis=0, prepend=0).tolist()
+        return "M{} {}l".format(*start) + " ".join(f"{x} {y}" for x, y in steps)
+
+    def pinned(some: list[Any]) -> list[dict[str, Any]]:
+        return [
+            {
+                "number": number,
+                "x": round(100 * place[0] / WIDTH, 4),
+                "y": round(100 - 100 * place[1] / sheet.height, 4),
+                "shift": _listed((shift * [1, -1]).round(1)),
+            }
+            for number, place, shift in some
+        ]
+
+    routes = [
+        {
+            "n_tracks": count,
+            "width": width,
+            "points": _listed(on_grid(line + keep_right(line, width))),
+            "true": _listed(on_grid(line)),
+        }
+        for line, width, count in zip(
+            vertices(sheet.routes), widths.tolist(), found.routes["n_tracks"], strict=True
+        )
+    ]
+    tracks = {
+        int(route): [path(line) for line in vertices(sheet.tracks[sheet.route == route])]
+        for route in np.unique(sheet.route)
+    }
+    regions = [
+        (label, "".join(f"{path(ring)}z" for ring in vertices(shapely.get_rings(parts))))
+        for label, parts in zip(
+            style.region_labels(found), map(shapely.get_parts, sheet.regions), strict=True
+        )
+    ]
+    length, label = sheet.scale_bar(found)
+    return {
+        "width": round(WIDTH * GRID),
+        "height": round(sheet.height * GRID),
+        "routes": routes,
+        "tracks": tracks,
+        "regions": regions,
+        "names": names,
+        **{kind: pinned(some) for kind, some in marks._asdict().items()},
+        "scale": {"percent": round(100 * length / WIDTH, 3), "label": label},
+        "across": sheet.metres * WIDTH,
+        "has_metres": found.routes.crs is not None,
+        "note": sheet.note,
+    }
+
+
+def _listed(numbers: Array) -> str:
+    return " ".join(map(str, numbers.ravel().tolist()))

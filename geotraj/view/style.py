@@ -1,0 +1,61 @@
+"""Colours, widths and words that the pictures, the map and the report share."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from geotraj.routes.layers import region_names
+from geotraj.runtime import Array
+
+if TYPE_CHECKING:
+    from geotraj.routes.result import RouteResult
+
+INK = "#26323a"
+MUTED = "#66737d"
+RULE = "#d5dbe0"
+CLUTTER = "#98a2ab"
+PALETTE = (
+    "#1767b3", "#e06a00", "#12875a", "#cc2f4a", "#7b4fc2", "#0c97ad",
+    "#a67c00", "#d1499f", "#5f8a12", "#8a5239", "#2b3a8c", "#7d1f5c",
+)  # fmt: skip
+LONGEST_NAME = 22
+
+
+def colour(route: int) -> str:
+    """A route's colour, or the grey of tracks that are on none."""
+    return CLUTTER if route < 0 else PALETTE[route % len(PALETTE)]
+
+
+def widths(traffic: Array) -> Array:
+    """Line widths in points, which grow with the traffic and are finer on a crowded map."""
+    widest = np.clip(20 / np.sqrt(max(1, len(traffic))), 2.5, 4.5)
+    return widest * (0.15 + 0.85 * (traffic / traffic.max(initial=1)) ** 0.7)
+
+
+def opacity(route: int, n_tracks: int) -> float:
+    """For each of so many tracks of a route, so that together they stay in the background."""
+    strength, most = (5.0, 0.7) if route < 0 else (1.5, 0.35)
+    return float(np.clip(strength / np.sqrt(max(1, n_tracks)), 0.03, most))
+
+
+def region_labels(found: "RouteResult") -> list[str]:
+    """Each region's own name, or its number."""
+    names = region_names(found.regions) if "from_name" in found.routes else None
+    numbers = [f"R{number}" for number in range(len(found.regions))]
+    if names is None:
+        return numbers
+    return [name.strip() or number for name, number in zip(names, numbers, strict=True)]
+
+
+def short(text: str) -> str:
+    """A user's text on one line that is short enough for a label."""
+    text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 1]}…"
+
+
+def regions_to_label(found: "RouteResult") -> dict[int, str]:
+    """Short labels by region: first the ends of the busiest routes, then the rest by traffic."""
+    labels, ends = region_labels(found), found.routes[["origin", "dest"]].to_numpy().ravel()
+    traffic = found.regions["n_starts"].to_numpy() + found.regions["n_ends"].to_numpy()
+    order = np.concatenate([ends[ends >= 0], np.argsort(-traffic, kind="stable")])
+    return {int(number): short(labels[number]) for number in order}
