@@ -18,12 +18,13 @@ def with_rows(*rows, n=900):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_catches_nine_in_ten_and_spares_the_rest(kind):
-    found = gt.find_outliers(planted(kind, seed=99))
+@pytest.mark.parametrize("method", ["pam", "subclu"])
+def test_catches_nine_in_ten_and_spares_the_rest(kind, method):
+    found = gt.find_outliers(planted(kind, seed=99), method=method)
     assert found.outlier[-20:].mean() >= 0.9
     assert found.outlier[:-20].mean() <= 0.05
     assert found.score.idxmax() == 2999
-    assert found.reason[2999].startswith("speed is high")
+    assert found.reason[2999].startswith("speed is high" if method == "pam" else "speed")
     assert found.outlier.equals(found.reason != "")
 
 
@@ -89,28 +90,24 @@ def test_iqr_is_the_plain_rule(values):
         assert outside.loc[row, int(reason.split()[0])]
 
 
-@pytest.mark.parametrize("dims", [1, 2])
-def test_subclu_flags_what_dbscan_leaves_as_noise_in_every_subspace(dims):
+@pytest.mark.parametrize("dims", [None, 2, 3])
+def test_subclu_flags_the_noise_of_every_subspace(dims):
     table = with_rows([30, 40, -50], [35, 0, 30], n=400)
-    scaled = ((table - table.mean()) / table.std(ddof=0)).to_numpy()
+    scaled = (table * 1.349 / (table.quantile(0.75) - table.quantile(0.25))).to_numpy()
     subsets = [[0], [1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2]]
     oracle = DBSCAN(eps=0.2, min_samples=10)
-    noise = [oracle.fit_predict(scaled[:, axes]) < 0 for axes in subsets if len(axes) >= dims]
+    noise = [
+        oracle.fit_predict(scaled[:, axes]) < 0 for axes in subsets if len(axes) >= (dims or 1)
+    ]
     found = gt.find_outliers(table, method="subclu", eps=0.2, min_samples=10, min_dims=dims)
     assert found.outlier.tolist() == np.all(noise, axis=0).tolist()
-    assert found.reason[400].endswith("draught")
+    assert found.reason[400].startswith("draught")
 
 
 def test_subclu_flags_nothing_where_nothing_clusters():
     found = gt.find_outliers(with_rows(n=30), method="subclu", eps=1e-9, min_samples=5)
     assert not found.outlier.any()
     assert set(found.reason) == {"no subspace cluster to judge by"}
-
-
-def test_subclu_chooses_its_own_parameters():
-    found = gt.find_outliers(with_rows([30, 40, -50]), method="subclu")
-    assert found.outlier[900]
-    assert found.outlier.mean() <= 0.05
 
 
 @pytest.mark.parametrize("method", OUTLIER_METHODS)

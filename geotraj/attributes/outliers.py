@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 FEWEST_ROWS = 5
 MOST_GROUPS = 100
+LARGEST = 1e100
 JUST_OVER = 1 + 1e-9
 _OPTIONS = {
     "pam": ("k", "min_silhouette", "min_share"),
@@ -57,22 +58,35 @@ def find_outliers(
     says so. A row is kept with a score of NaN if it has no value, if the table has under five rows,
     or if "subclu" finds no cluster at all. A constant column is never to blame.
 
-    Args:
-        frame: A DataFrame or GeoDataFrame.
-        columns: The columns to judge by; by default all that hold amounts.
-        method: "pam" finds the table's groups by PAM, and flags rows that are far from every group
-            or have a low silhouette. "iqr" flags a value over 1.5 IQR outside its column's
-            quartiles. "subclu" flags rows that are in no subspace cluster.
-        k: For "pam", the number of groups. By default, as many as gaps divide, which may be one.
-        min_silhouette: For "pam", the silhouette under which a row lies between groups. By
-            default 0.5, or less in a group where such silhouettes are usual.
-        min_share: For "pam", the share of the rows that make the smallest group. By default 0.02,
-            and at least six rows or a sixth of a small table.
-        eps: For "subclu", as in `subclu`; chosen from the data by default.
-        min_samples: For "subclu", likewise.
-        min_dims: For "subclu", count only clusters in this many columns or more; by default 1.
-        progress: Called with a fraction and the step's name; it may raise to cancel.
+    Parameters
+    ----------
+    frame
+        A DataFrame or GeoDataFrame.
+    columns
+        The columns to judge by; by default all numbers and durations but identifiers.
+    method
+        "pam" finds the table's groups by PAM, and flags rows that are far from every group or have
+        a low silhouette. "iqr" flags a value over 1.5 IQR outside its column's quartiles. "subclu"
+        flags rows that are in no subspace cluster.
+    k
+        For "pam", the number of groups. By default as many as gaps divide, which may be one.
+    min_silhouette
+        For "pam", the silhouette under which a row lies between groups. By default 0.5, or less in
+        a group where such silhouettes are usual.
+    min_share
+        For "pam", the share of the rows that make the smallest group. By default 0.02, and at
+        least six rows or a sixth of a small table.
+    eps, min_samples
+        For "subclu", as in `subclu` with scale="robust". By default they are wide enough for
+        clusters in all the columns to hold the usual rows.
+    min_dims
+        For "subclu", the fewest columns of a cluster that counts. By default 1 if `eps` is given.
+        Otherwise all, since a row that is odd in one column is still clustered in the others.
+    progress
+        Called with the fraction done and the name of the step. It may raise to cancel.
 
+    Examples
+    --------
     >>> ships = pd.DataFrame({"speed": [11, 12, 10, 13, 12, 11, 95]})
     >>> find_outliers(ships, ["speed"]).query("outlier").reason.to_dict()
     {6: 'speed is high'}
@@ -133,6 +147,14 @@ def _log_account(table: Columns, score: Array) -> None:
     log.info("%d of %d rows are outliers.", np.count_nonzero(score > 1), len(score))
 
 
+def _scaled(table: Columns) -> Array:
+    """Robustly scaled values that can be squared. Mere rounding is not blown up into a spread."""
+    centres = np.array([np.nanmedian(column) for column in table.values.T])
+    is_centre = np.abs(table.values - centres) <= ROUNDING * np.abs(centres)
+    scaled = replace(table, values=np.where(is_centre, centres, table.values)).scaled("robust")
+    return np.clip(scaled, -LARGEST, LARGEST)
+
+
 def _by_groups(
     table: Columns, k: int | None, min_silhouette: float | None, min_share: float | None
 ) -> _Verdicts:
@@ -144,10 +166,7 @@ def _by_groups(
         )
     d = len(table.names)
     checks.fits(200.0 * d * d, f"Judging {d:,} columns together", 'name fewer, or use method="iqr"')
-    centres = np.array([np.nanmedian(column) for column in table.values.T])
-    is_centre = np.abs(table.values - centres) <= ROUNDING * np.abs(centres)
-    scaled = replace(table, values=np.where(is_centre, centres, table.values)).scaled("robust")
-    found = oddness(scaled, k, min_silhouette, min_share)
+    found = oddness(_scaled(table), k, min_silhouette, min_share)
     log.info("The rows form %s.", "one group" if found.k == 1 else f"{found.k} groups")
     among = " for rows like it" if found.k > 1 or d > 1 else ""
     wordings = ("{} is low" + among, "{} is high" + among, "{} puts it between groups")
@@ -174,34 +193,16 @@ def _by_fences(table: Columns) -> _Verdicts:
 def _by_subspaces(
     table: Columns, eps: float | None, min_samples: int | None, min_dims: int | None
 ) -> _Verdicts:
-    """The score grows with the widest gap from a row's value to a clustered one in its column."""
-    from geotraj.attributes.subspaces import subclu
+    """The score is 0 in a cluster; outside, 1 and the widest gap to the nearest row in one."""
+    from geotraj.attributes.unclustered import unclustered
 
-    dims = min_dims or 1
-    if dims > len(table.names):
-        raise GeotrajError(
-            f"min_dims is {dims}, but only {len(table.names)} columns vary; lower it."
-        )
-    # A row that is clustered in more columns is also clustered in fewer, so stop at `dims`.
-    frame = pd.DataFrame(table.values, columns=pd.Index(table.names, tupleize_cols=False))
-    found = subclu(frame, eps, min_samples, columns=list(table.names), max_dims=dims)
-    member, zeros = np.zeros(len(frame), bool), np.zeros(len(frame), int)
-    for cluster in found.clusters:
-        if len(cluster.columns) == dims:
-            member[cluster.rows] = True
-    if not member.any():
+    n, d = table.values.shape
+    if min_dims and min_dims > d:
+        raise GeotrajError(f"min_dims is {min_dims}, but only {d} columns vary; lower it.")
+    found, zeros = unclustered(_scaled(table), eps, min_samples, min_dims), np.zeros(n, int)
+    if found is None:
         log.warning("There is no subspace cluster to judge by; raise eps= or lower min_samples=.")
         return _Verdicts(zeros * np.nan, zeros, zeros, ("no subspace cluster to judge by",))
-    scaled = table.scaled("standard")
-    gaps = np.column_stack([_gaps(column, column[member]) for column in scaled.T]) / found.eps
-    score = np.where(member, 0, JUST_OVER + gaps.max(axis=1))
-    wordings = ("in no subspace cluster, and furthest from one in {}",)
-    return _Verdicts(score, gaps.argmax(axis=1), zeros, wordings)
-
-
-def _gaps(values: Array, others: Array) -> Array:
-    """The distance from each value to the nearest of the others; 0 for NaN."""
-    edges = np.concatenate([[-np.inf], np.sort(others[~np.isnan(others)]), [np.inf]])
-    after = np.searchsorted(edges[:-1], values)
-    gaps = np.minimum(values - edges[after - 1], edges[after] - values)
-    return np.where(np.isfinite(gaps), gaps, 0)
+    stray, gaps = found
+    wordings = ("{} keeps it out of the subspace clusters",)
+    return _Verdicts(stray * JUST_OVER + gaps.max(axis=1), gaps.argmax(axis=1), zeros, wordings)

@@ -10,7 +10,7 @@ import numpy as np
 
 from geotraj.cluster.pam import partition
 from geotraj.cluster.silhouette import silhouette
-from geotraj.runtime import Array, kernel, plain
+from geotraj.runtime import Array, in_chunks, kernel, plain
 
 PARTS = (3, 6, 12, 24)
 NO_GROUP = -1
@@ -55,6 +55,17 @@ def distance_sums(points: Array, members: Array, labels: Array) -> Array:
         plain(points.T), plain(members), plain(labels, np.int64), sums, np.empty(len(points))
     )
     return sums
+
+
+def nearest_member(points: Array, members: Array) -> Array:
+    """For each point, the position of the member that is nearest to it."""
+    nearest, each = np.empty(len(points), np.int64), np.arange(len(members))
+
+    def fill(start: int, stop: int) -> None:
+        nearest[start:stop] = distance_sums(points[start:stop], members, each).argmin(axis=0)
+
+    in_chunks(fill, len(points), 256)
+    return nearest
 
 
 def _given(distances: Array, k: int, least: float) -> Array:

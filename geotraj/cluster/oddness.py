@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geotraj.cluster.groups import distance_sums, find_groups, least_group
+from geotraj.cluster.groups import distance_sums, find_groups, least_group, nearest_member
 from geotraj.cluster.silhouette import from_sums
 from geotraj.runtime import Array, in_chunks
 
 SAMPLE, PAM_SAMPLE, REFERENCES = 20_000, 2000, 64
 SILHOUETTE_CUT = 0.5
 CHUNK = 4096
-LARGEST = 1e100
 
 
 class Oddness(NamedTuple):
@@ -76,8 +75,7 @@ def oddness(values: Array, k: int | None, cut: float | None, min_share: float | 
     `cut` is the silhouette under which a row is odd. By default it is SILHOUETTE_CUT, or lower in
     a group where such silhouettes are usual. `min_share` of the rows make the smallest group.
     """
-    values = np.clip(values, -LARGEST, LARGEST)
-    sample = values[_evenly(_canonical_order(values), SAMPLE)]
+    sample = canonical_sample(values, SAMPLE)
     blurred = _blurred(sample)
     units = np.array([_local_unit(column) for column in blurred.T])
     values, sample, blurred = values / units, sample / units, blurred / units
@@ -116,13 +114,13 @@ def _complete(rows: Array) -> Any:
     return ~np.isnan(rows).any(axis=1)
 
 
-def _canonical_order(values: Array) -> Array:
-    """An order of the rows that follows from their values alone."""
-    weights = 1 + np.random.default_rng(0).random(values.shape[1])
+def canonical_sample(values: Array, most: int) -> Array:
+    """Up to so many rows. Which ones, and in what order, follows from their values alone."""
+    weights = np.random.default_rng(0).uniform(1, 2, size=(values.shape[1], 1))
     key = np.zeros(len(values))
-    for column, weight in zip(values.T, weights, strict=True):
-        key += weight * np.where(np.isnan(column), np.pi, column)
-    return key.argsort()
+    for axis, weight in enumerate(weights):
+        key += weight * np.where(np.isnan(values[:, axis]), np.pi, values[:, axis])
+    return values[_evenly(key.argsort(), most)]
 
 
 def _evenly(rows: Array, most: int) -> Array:
@@ -163,14 +161,7 @@ def _groups(sample: Array, k: int | None, min_share: float | None) -> list[Array
     if len(complete) < 2 or k == 1:
         return [sample]
     least = max(2, min_share * len(complete)) if min_share else least_group(len(complete))
-    labels = find_groups(complete, k, least)
-    # Each row takes the label of the nearest one that PAM saw.
-    nearest = in_chunks(
-        lambda i, j: distance_sums(sample[i:j], complete, np.arange(len(complete))).argmin(axis=0),
-        len(sample),
-        256,
-    )
-    labels = labels[np.concatenate(nearest)]
+    labels = find_groups(complete, k, least)[nearest_member(sample, complete)]
     return [sample[labels == label] for label in np.unique(labels[labels >= 0])]
 
 

@@ -22,11 +22,16 @@ TILE = 64
 class Partition:
     """Clusters around medoids.
 
-    Attributes:
-        labels: Each row's cluster, as a position in `medoids`.
-        medoids: The rows at the clusters' centres, ascending.
-        cost: The sum of the distances from each row to its medoid.
-        silhouette: Each row's silhouette, from -1 to 1; NaN if there is one cluster.
+    Attributes
+    ----------
+    labels
+        Each row's cluster, as a position in `medoids`.
+    medoids
+        The rows at the clusters' centres, ascending.
+    cost
+        The sum of the distances from each row to its medoid.
+    silhouette
+        Each row's silhouette, from -1 to 1; NaN if there is one cluster.
     """
 
     labels: Array
@@ -38,14 +43,20 @@ class Partition:
 def pam(distances: ArrayLike, k: int, *, progress: Progress | None = None) -> Partition:
     """Pick k rows as medoids, so that no swap with another row lowers the sum of distances.
 
-    The result is the best of several searches, and the same on every run.
+    Up to 5,000 rows the result is the best of several searches. It is the same on every run.
 
-    Args:
-        distances: A symmetric (n, n) matrix with a zero diagonal, as from `distance_matrix`.
-            A float32 or float64 one is used as it is, with no copy.
-        k: The number of clusters, from 1 to the number of distinct rows.
-        progress: Called with a fraction and the step's name; it may raise to cancel.
+    Parameters
+    ----------
+    distances
+        A symmetric (n, n) matrix with a zero diagonal, as from `distance_matrix`. A float32 or
+        float64 one is used as it is, with no copy.
+    k
+        The number of clusters, from 1 to the number of distinct rows.
+    progress
+        Called with the fraction done and the name of the step. It may raise to cancel.
 
+    Examples
+    --------
     >>> x = np.array([0, 1, 2, 10, 11, 12])
     >>> found = pam(abs(x - x[:, None]), 2)
     >>> found.medoids, found.labels, found.cost

@@ -39,18 +39,27 @@ def distance_matrix(
     Direction counts: a track is far from its own reverse. A missing or empty line has NaN
     throughout its row and column; a line of no length is measured as the point that it is.
 
-    Args:
-        tracks: A layer of lines in any CRS. With no CRS, distances are in its own units.
-        metric: "dtw", the root of the least sum of squared point distances over all warping
-            paths, or "frechet", the least greatest point distance (discrete Fréchet).
-        resample: The number of points, at equal steps along each track, that are compared.
-            "auto" takes 32 to 512, more where tracks run close beside each other, and logs it.
-            None compares the tracks' own vertices.
-        normalize: Divide DTW by the root of the longer track's point count, so that two parallel
-            lines 100 m apart give 100. Fréchet is in metres as it is.
-        dtype: "float64", or "float32" for half the memory.
-        progress: Called with a fraction and the step's name; it may raise to cancel.
+    Parameters
+    ----------
+    tracks
+        A layer of lines in any CRS. With no CRS, distances are in its own units.
+    metric
+        "dtw", the root of the least sum of squared point distances over all warping paths, or
+        "frechet", the least greatest point distance (discrete Fréchet).
+    resample
+        The number of points, at equal steps along each track, that are compared. "auto" takes 32
+        to 512, more where tracks run close beside each other, and logs its choice. None compares
+        the tracks' own vertices.
+    normalize
+        Divide DTW by the root of the longer track's point count, so that two parallel lines 100 m
+        apart give 100. Fréchet is in metres as it is.
+    dtype
+        "float64", or "float32" for half the memory.
+    progress
+        Called with the fraction done and the name of the step. It may raise to cancel.
 
+    Examples
+    --------
     >>> from geopandas import GeoSeries
     >>> tracks = GeoSeries.from_wkt(["LINESTRING (0 0, 900 0)", "LINESTRING (0 100, 900 100)"])
     >>> distance_matrix(tracks).round(2)
