@@ -11,7 +11,22 @@ from geotraj.errors import GeotrajError
 from geotraj.runtime import Array, in_threads
 
 Aggregate = Mapping[Any, Any] | None
-SUMMARIES = ("mean", "median", "min", "max", "sum", "std", "var", "first", "last", "count", "size", "nunique", "any", "all")  # fmt: skip
+SUMMARIES = (
+    "mean",
+    "median",
+    "min",
+    "max",
+    "sum",
+    "std",
+    "var",
+    "first",
+    "last",
+    "count",
+    "size",
+    "nunique",
+    "any",
+    "all",
+)
 FIRST_LOOK = 1 << 10
 CHUNK = 1 << 18
 

@@ -57,9 +57,11 @@ def cut(walks: Walks, rules: Rules, reasons: Array) -> Cut:
     """Apply the rules in turn, and write why a fix is in no trip to its row of `reasons`."""
     walks, twins = _without_repeats(walks)
     reasons[twins.dropped] = Reason.REPEAT
-    interval = gaps.usual_intervals(walks)
-    longest_wait = gaps.longest_waits(interval)
-    walks, limit, teleports = _without_jumps(walks, rules.max_speed, interval, reasons)
+    median_interval, interval = gaps.usual_intervals(walks)
+    longest_wait = gaps.longest_waits(median_interval, interval)
+    walks, limit, teleports = _without_jumps(
+        walks, rules.max_speed, interval, longest_wait, reasons
+    )
 
     silent = gaps.silences(walks, longest_wait)
     silent[teleports] = True
@@ -67,16 +69,16 @@ def cut(walks: Walks, rules: Rules, reasons: Array) -> Cut:
     habits = stops.habits_of(walks, stretches)
     if math.isnan(rules.max_gap):
         broken = silent
-        broken[gaps.bridged(walks, stretches, habits.cruise)] = False
+        broken[gaps.bridged(walks, stretches, habits.cruise, interval)] = False
     else:
         broken = np.isinf(walks.intervals) | (walks.intervals > rules.max_gap + ROUNDING)
     broken[teleports] = True
     n_gaps = int(broken.sum()) - len(interval) - len(teleports)
 
-    rule = stops.stop_rule(habits, interval, rules.stops, walks.metre)
+    rule = stops.stop_rule(walks, habits, median_interval, interval, rules.stops)
     still, stayed = np.zeros((2, len(walks)), dtype=bool)
     if not math.isinf(rules.stops):
-        still, stayed = _at_rest(walks, broken, rule, habits.cruise, interval, rules.stops)
+        still, stayed = _at_rest(walks, broken, rule, habits.cruise, rules.stops)
     moving = ~(broken | still | stayed)
 
     codes = np.full(len(walks), Reason.ALONE, dtype=np.int8)
@@ -100,10 +102,10 @@ def _without_repeats(walks: Walks) -> tuple[Walks, Twins]:
 
 
 def _without_jumps(
-    walks: Walks, max_speed: float, interval: Array, reasons: Array
+    walks: Walks, max_speed: float, interval: Array, longest_wait: Array, reasons: Array
 ) -> tuple[Walks, Array, Array]:
     """The fixes less the strays, each mover's speed limit, and the steps that still break it."""
-    stretches = offsets_at(gaps.silences(walks, gaps.longest_waits(interval)))
+    stretches = offsets_at(gaps.silences(walks, longest_wait))
     if automatic := math.isnan(max_speed):
         limit, least_seconds = jumps.speed_limits(walks, interval, stretches), interval
     else:
@@ -115,12 +117,12 @@ def _without_jumps(
 
 
 def _at_rest(
-    walks: Walks, broken: Array, rule: stops.StopRule, cruise: Array, interval: Array, given: float
+    walks: Walks, broken: Array, rule: stops.StopRule, cruise: Array, given: float
 ) -> tuple[Array, Array]:
     """The steps that are no travel, and those among them that last long enough to be stops."""
     legs = offsets_at(broken)
-    halted = stops.halts(walks, legs, rule, interval)
-    halted[moored(walks, legs, float(given_or(given, stops.LEAST_STOP)))] = True
+    halted = stops.halts(walks, legs, rule)
+    halted[moored(walks, legs, float(given_or(given, stops.LEAST_CALL)))] = True
     still = halted.copy()
     still[stops.idling(walks, ~(broken | still), rule, cruise)] = True
 

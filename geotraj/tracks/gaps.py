@@ -11,15 +11,19 @@ LEAST_SILENCE = 300.0
 """Seconds. A tunnel or a lost signal costs less, however often the fixes come."""
 
 
-def usual_intervals(walks: Walks) -> Array:
-    """Each mover's seconds between fixes: the upper quartile, unless that is itself a silence."""
+def usual_intervals(walks: Walks) -> tuple[Array, Array]:
+    """Each mover's median seconds between fixes, and a usual wait, which allows for unevenness.
+
+    That is the upper quartile, unless so many waits are long that it is itself a silence.
+    """
     intervals = Ranked(walks.intervals, walks.movers, len(walks.offsets) - 1)
-    return np.minimum(intervals.quantile(0.75), 3 * intervals.quantile(0.5))
+    median = intervals.quantile(0.5)
+    return median, np.minimum(intervals.quantile(0.75), 3 * median)
 
 
-def longest_waits(interval: Array) -> Array:
-    """Each mover's seconds beyond which a wait for the next fix is a silence."""
-    return np.maximum(SILENCE * interval, LEAST_SILENCE)
+def longest_waits(median: Array, usual: Array) -> Array:
+    """Each mover's seconds beyond which a wait is a silence; longer where waits are uneven."""
+    return np.maximum(SILENCE * usual * np.minimum(usual / median, 2), LEAST_SILENCE)
 
 
 def silences(walks: Walks, longest_wait: Array) -> Array:
@@ -30,7 +34,7 @@ def silences(walks: Walks, longest_wait: Array) -> Array:
     return silent
 
 
-def bridged(walks: Walks, stretches: Array, cruise: Array) -> Array:
+def bridged(walks: Walks, stretches: Array, cruise: Array, interval: Array) -> Array:
     """The fixes after those silences through which the mover evidently went on its way.
 
     It kept up its speed and its direction, and either the hole is not much longer than what is
@@ -43,10 +47,11 @@ def bridged(walks: Walks, stretches: Array, cruise: Array) -> Array:
     share = metres / (speed * walks.intervals[after])
     went_on = (share > 1 / 4) & (share < 3)
     across = walks.points[after] - walks.points[before]
-    approach = np.maximum(before - 4, firsts[later - 1]), before
-    for a, b in approach, (after, np.minimum(after + 4, lasts[later])):
+    as_long = (walks.intervals[after] / interval[walks.movers[after]]).astype(np.int64)
+    approach = np.maximum(before - as_long, firsts[later - 1]), before
+    for a, b in approach, (after, np.minimum(after + as_long, lasts[later])):
         onward = ((walks.points[b] - walks.points[a]) * across).sum(axis=1)
-        went_on &= onward >= -0.2 * speed * (walks.seconds[b] - walks.seconds[a]) * metres
+        went_on &= onward >= -0.1 * speed * (walks.seconds[b] - walks.seconds[a]) * metres
     seen = sum(walks.reach(firsts[side], lasts[side]) for side in (later - 1, later))
     return after[went_on & ((metres < 2 * seen) | (_waits_around(walks, after, 32, 1 / 2) >= 3))]
 

@@ -13,6 +13,8 @@ LEAST_FIXES = 5
 """Fewer say too little of a mover's speeds to call one of them impossible."""
 SPRINT = 30.0
 """Metres a second. Up to here a mover may go ten times its top speed; beyond, three times."""
+SLACK = 30.0
+"""Metres between two fixes that their own error explains, however slow the mover."""
 TELEPORT = 10.0
 """A step of so many times the automatic limit ends a trip. Below that, clocks are to blame."""
 
@@ -38,15 +40,16 @@ def speed_limits(walks: Walks, interval: Array, stretches: Array) -> Array:
     """Each mover's limit: well above the top speed that took it somewhere, and not just back."""
     lasting = np.full(len(walks), np.inf)
     pace = interval[walks.movers[stretches[:-1]]]
-    _lasting_speeds(walks.points, walks.seconds, walks.steps, stretches, pace, lasting)
+    sprint = SPRINT * walks.metre
+    _lasting_speeds(walks.points, walks.seconds, walks.steps, stretches, pace, sprint, lasting)
     speeds = Ranked(lasting, walks.movers, len(interval))
-    top = speeds.quantile(0.99, skip=1)
-    limit = np.maximum(3 * top, np.fmin(10 * top, SPRINT * walks.metre))
+    top = speeds.quantile(0.995, skip=1)
+    limit = np.fmax(np.maximum(3 * top, np.fmin(10 * top, sprint)), SLACK * walks.metre / interval)
     return np.where((speeds.counts >= LEAST_FIXES - 1) & (top > 0), limit, np.inf)
 
 
 def stray_fixes(walks: Walks, limit: Array, least_seconds: Array, stretches: Array) -> Array:
-    """Where the fixes are that their mover could not reach. No step counts as under `least_seconds`."""
+    """Where the fixes are that are out of reach, if no step takes under `least_seconds`."""
     movers, stray = walks.movers[stretches[:-1]], np.zeros(len(walks), dtype=bool)
     _mark_strays(
         walks.points, walks.seconds, stretches, limit[movers], least_seconds[movers], stray
@@ -70,11 +73,17 @@ def teleports(walks: Walks, limit: Array, least_seconds: Array, automatic: bool)
 
 @kernel
 def _lasting_speeds(
-    points: Array, seconds: Array, steps: Array, stretches: Array, pace: Array, out: Array
+    points: Array,
+    seconds: Array,
+    steps: Array,
+    stretches: Array,
+    pace: Array,
+    sprint: float,
+    out: Array,
 ) -> None:
-    """Write each step's speed, held down to what the fixes on either side bear out.
+    """Write the speed of each step, as far as the fixes around it bear it out.
 
-    A step far longer than both its neighbours bears out no more than a hundred times theirs.
+    If the mover is soon back, only its gain counts. A lone burst beyond a sprint counts as 0.
     """
     for stretch in range(len(pace)):
         first, last = stretches[stretch], stretches[stretch + 1] - 1
@@ -83,10 +92,12 @@ def _lasting_speeds(
             speed = metres / max(seconds[fix] - seconds[fix - 1], pace[stretch])
             for width in range(1, 3):
                 a, b = max(fix - 1 - width, first), min(fix + width, last)
-                speed = min(speed, apart(points, a, b) / (seconds[b] - seconds[a]))
+                gained = apart(points, a, b)
+                if gained < 0.8 * metres:
+                    speed = min(speed, gained / (seconds[b] - seconds[a]))
             before = steps[fix - 1] if fix - 1 > first else 0.0
             after = steps[fix + 1] if fix < last else 0.0
-            out[fix] = speed if metres <= 100 * max(before, after) else 0.0
+            out[fix] = speed if speed <= sprint or metres <= 10 * max(before, after) else 0.0
 
 
 @kernel
@@ -102,6 +113,7 @@ def _mark_strays(
 ) -> None:
     """Mark each short run of fixes that is out of reach of the last good one.
 
+    The run ends where the mover leaps back, or else where it is within reach again.
     At either end of a stretch, where no good fix lies beyond, the run is one or two fixes.
     """
     for stretch in range(len(limits)):
@@ -111,20 +123,18 @@ def _mark_strays(
             continue
         good = first
         while good + 1 < stop:
-            back = good + 1
-            while back < min(stop, good + 2 + LONGEST_RUN):
-                if _within_reach(points, seconds, good, back, limit, pace):
-                    break
-                back += 1
-            if back == good + 1:
-                good = back
+            if _within_reach(points, seconds, good, good + 1, limit, pace):
+                good += 1
                 continue
+            back, rejoins = stop, False
+            for fix in range(good + 2, min(stop, good + 2 + LONGEST_RUN)):
+                if not rejoins and _within_reach(points, seconds, good, fix, limit, pace):
+                    rejoins = not _within_reach(points, seconds, fix - 1, fix, limit, pace)
+                    back = fix if rejoins else min(back, fix)
             before, after = good + 1 - first, stop - good - 1
-            returns = back < min(stop, good + 2 + LONGEST_RUN)
-            rejoins = returns and not _within_reach(points, seconds, back - 1, back, limit, pace)
             if before <= 2 and before < after and not rejoins:
                 start, end, good = first, good + 1, good + 1
-            elif returns or (after <= 2 and after < before):
+            elif back < stop or (after <= 2 and after < before):
                 start, end, good = good + 1, back, back
             else:
                 start, end, good = good, good, good + 1

@@ -1,6 +1,7 @@
 """Putting fixes in order of mover and time, the same way whatever the order of the rows."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Grouped:
         """The offsets of batches of whole movers, each with about so many fixes."""
         marks = np.searchsorted(self.offsets, np.arange(0, len(self.rows), size))
         edges = np.unique(np.append(marks, len(self.offsets) - 1))
-        return [self.offsets[i : j + 1] for i, j in zip(edges[:-1], edges[1:], strict=True)]
+        return [self.offsets[i : j + 1] for i, j in pairwise(edges)]
 
     def walks(self, batch: Array, ground: Ground) -> Walks:
         """A batch in time order. Fixes of one time are ordered by what they hold."""

@@ -10,9 +10,17 @@ from geotraj.tracks.rules import given_or
 from geotraj.tracks.walks import Ranked, Walks, apart, runs_of, spanned
 
 LEAST_STOP = 300.0
-"""Seconds. Lights, bus stops and stations hold a vehicle for less."""
+"""Seconds. Lights, bus stops and locks hold a vehicle for less."""
+LEAST_STOP_IN_TRAFFIC = 480.0
+"""For a mover that is always halting briefly, so that it is now and then held for longer."""
+LEAST_CALL = 125.0
+"""For a mover that hardly ever halts for less: a ferry, which nothing holds up between piers."""
 LEAST_TURNAROUND = 60.0
-"""Seconds. This is enough where the mover leaves the way that it came: a pier or a terminus."""
+"""Where the mover leaves the way that it came: a pier or a terminus."""
+LEAST_HALT = 12.0
+"""Less is no halt at all: receivers pass on one position twice."""
+SPARSE = 3 * 3600.0
+"""With fixes so many seconds apart, three in one place are a night's roost or a stalling storm."""
 STILL = 0.05
 """The share of its cruising speed below which a mover is not travelling."""
 KNOT = 0.5
@@ -35,7 +43,8 @@ class StopRule(NamedTuple):
     """For each mover: it stops where it keeps within `radius` for `seconds`.
 
     `turnaround` seconds do where it then turns back, as seen from `horizon` metres away.
-    A step that gains more than `creep` metres a second on the place is still part of the trip.
+    A step that gains more than `creep` metres a second on the place, from beyond its `jitter`,
+    is still part of the trip. A stop of one step must last five times the `chance_wait`.
     """
 
     radius: Array
@@ -43,13 +52,15 @@ class StopRule(NamedTuple):
     turnaround: Array
     horizon: Array
     creep: Array
+    jitter: Array
+    chance_wait: Array
 
 
 def habits_of(walks: Walks, stretches: Array) -> Habits:
     """Each mover's scales, from the stretches of its fixes between silences.
 
-    The cruising speed is taken over legs of a twentieth of its extent. So neither time at rest
-    nor jitter counts, however much of it there is.
+    The cruising speed is taken over legs that are long beside jitter and a swing at anchor, so
+    that neither counts, however much of it there is.
     """
     n_movers, movers = len(walks.offsets) - 1, walks.movers[stretches[:-1]]
     extent = np.zeros(n_movers)
@@ -58,31 +69,61 @@ def habits_of(walks: Walks, stretches: Array) -> Habits:
     _offsets_from_course(walks.points, walks.seconds, stretches, values)
     jitter = np.nan_to_num(Ranked(values, walks.movers, n_movers).quantile(0.5))
     jitter = np.minimum(jitter, WORST_JITTER if walks.ground.crs else extent / 100)
-    leg = np.maximum(extent / 20, np.minimum(8 * jitter, extent / 2))
+    swing = np.minimum(np.fmax(8 * jitter, ANCHORAGE / 2 * walks.metre), extent / 3)
+    leg = np.maximum(extent / 20, swing)
     values[:] = np.inf
     _leg_speeds(walks.points, walks.seconds, stretches, leg[movers], values)
     ends = np.flatnonzero(np.isfinite(values))
     return Habits(Ranked(values[ends], walks.movers[ends], n_movers).quantile(0.8), extent, jitter)
 
 
-def stop_rule(habits: Habits, interval: Array, given: float, metre: float) -> StopRule:
-    """What counts as a stop for each mover; `given` is the least duration, or NaN to choose it."""
+def stop_rule(walks: Walks, habits: Habits, median: Array, usual: Array, given: float) -> StopRule:
+    """What counts as a stop for each mover, given its median and its usual interval.
+
+    `given` is the least duration, or NaN to choose it.
+    """
     cruise, extent, jitter = habits
-    still = np.fmin(STILL * cruise, KNOT * metre)
-    seconds = given_or(given, np.fmax(LEAST_STOP, 2.9 * interval))
-    radius = np.fmin(np.fmin(still * seconds, WIDEST_STOP * metre), extent / 10)
-    radius = np.maximum(radius, 4 * jitter)
-    crossing = 5 * 4 * jitter / cruise  # In less time, jitter would hide a mover that is under way.
-    turnaround = np.fmax(np.fmax(LEAST_TURNAROUND, 1.9 * interval), crossing)
-    seconds = given_or(given, np.fmax(seconds, crossing))
-    horizon = np.fmin(cruise * seconds, extent / 3)
-    return StopRule(radius, seconds, given_or(given, turnaround), horizon, np.nan_to_num(still / 2))
+    still, scatter = np.fmin(STILL * cruise, KNOT * walks.metre), 4 * jitter
+    masked = 5 * scatter / cruise  # For so long, jitter can hide a mover that is under way.
+    soonest = np.fmax(masked, np.where(median < SPARSE, 1.9, 7.9) * median)
+    watched = given_or(given, np.fmax(np.fmax(LEAST_STOP, 2.9 * median), soonest))
+    radius = np.fmin(np.fmin(still * watched, WIDEST_STOP * walks.metre), extent / 10)
+    radius = np.maximum(radius, scatter)
+
+    brief, middling = _count_halts(walks, still, radius)
+    in_traffic = brief >= 3 * np.maximum(middling, 2)
+    seconds = np.where(in_traffic, np.maximum(watched, LEAST_STOP_IN_TRAFFIC), watched)
+    calls = (middling >= np.maximum(brief, 2)) & (median < LEAST_CALL)
+    # A halt lasts about one interval longer than its fixes show.
+    seconds = np.where(calls, np.fmax(LEAST_CALL - median, masked), seconds)
+    return StopRule(
+        radius=radius,
+        seconds=given_or(given, seconds),
+        turnaround=given_or(given, np.minimum(np.fmax(LEAST_TURNAROUND, soonest), seconds)),
+        horizon=np.fmin(cruise * watched, extent / 3),
+        creep=np.nan_to_num(still / 2),
+        jitter=jitter,
+        chance_wait=np.where(calls | (not math.isnan(given)), 0, usual),
+    )
 
 
-def halts(walks: Walks, legs: Array, rule: StopRule, interval: Array) -> Array:
+def _count_halts(walks: Walks, still: Array, radius: Array) -> tuple[Array, Array]:
+    """How often each mover halts for less than a call, and how often for about as long as one."""
+    slow = (walks.steps < still[walks.movers] * walks.intervals) & np.isfinite(walks.intervals)
+    firsts, lasts = runs_of(slow)
+    movers = walks.movers[firsts]
+    moved = walks.distance(np.roll(lasts, 1), firsts) > radius[movers]
+    new = moved | (np.diff(movers, prepend=-1) > 0)
+    seconds = walks.seconds[lasts[np.roll(new, -1)]] - walks.seconds[firsts[new]]
+    kinds = np.digitize(seconds, [LEAST_HALT, LEAST_CALL, LEAST_STOP_IN_TRAFFIC])
+    counts = np.bincount(4 * movers[new] + kinds, minlength=4 * len(still))
+    return counts[1::4], counts[2::4]
+
+
+def halts(walks: Walks, legs: Array, rule: StopRule) -> Array:
     """Which steps are spent at a stop. No stop reaches across the offsets `legs`."""
     still = np.zeros(len(walks), dtype=bool)
-    settings = np.column_stack([*rule, interval])[walks.movers[legs[:-1]]]
+    settings = np.column_stack(rule)[walks.movers[legs[:-1]]]
     _mark_halts(walks.points, walks.seconds, legs, settings, still)
     return still
 
@@ -92,7 +133,7 @@ def idling(walks: Walks, moving: Array, rule: StopRule, cruise: Array) -> Array:
     firsts, lasts = runs_of(moving)
     movers, reach = walks.movers[firsts], walks.reach(firsts, lasts)
     whole = (firsts == walks.offsets[movers]) & (lasts + 1 == walks.offsets[movers + 1])
-    near = np.minimum(2 * rule.radius, rule.horizon)[movers]
+    near = np.minimum(np.maximum(2 * rule.radius, LEAST_TURNAROUND * cruise), rule.horizon)[movers]
     headway = reach / (walks.seconds[lasts] - walks.seconds[firsts])
     slow = headway < np.minimum(2 * STILL * cruise[movers], KNOT)
     idle = (reach == 0) | (~whole & ((reach < near) | (slow & (reach < ANCHORAGE * walks.metre))))
@@ -114,7 +155,7 @@ def _offsets_from_course(points: Array, seconds: Array, stretches: Array, out: A
 
 @kernel
 def _leg_speeds(points: Array, seconds: Array, stretches: Array, legs: Array, out: Array) -> None:
-    """At each fix that is a leg beyond the last such, write the speed over the leg just behind it."""
+    """At each fix that is a leg beyond the last such, write the speed over the leg behind it."""
     for stretch in range(len(legs)):
         anchor = stretches[stretch]
         for fix in range(anchor + 1, stretches[stretch + 1]):
@@ -128,47 +169,47 @@ def _leg_speeds(points: Array, seconds: Array, stretches: Array, legs: Array, ou
 
 @kernel
 def _mark_halts(points: Array, seconds: Array, legs: Array, settings: Array, still: Array) -> None:
-    """Mark the steps of every stop. A row of `settings` is a StopRule and the usual interval."""
+    """Mark the steps of every stop. A row of `settings` is the StopRule of one leg."""
     for leg in range(len(settings)):
         radius, least, turnaround = settings[leg, 0], settings[leg, 1], settings[leg, 2]
-        horizon, creep, interval = settings[leg, 3], settings[leg, 4], settings[leg, 5]
-        first, last = legs[leg], legs[leg + 1] - 1
+        horizon, creep, jitter = settings[leg, 3], settings[leg, 4], settings[leg, 5]
+        chance_wait, first, last = settings[leg, 6], legs[leg], legs[leg + 1] - 1
         start = first
         while start < last:
             end = start
             while end < last and apart(points, start, end + 1) <= radius:
                 end += 1
-            if seconds[end] - seconds[start] >= min(least, turnaround):
-                arrival = _settled(points, seconds, start, end, creep)
-                departure = _settled(points, seconds, end, arrival, creep)
-                stay = seconds[departure] - seconds[arrival]
-                # One long wait for a fix may come by chance; it takes the place of a few fixes.
-                sure = departure - arrival + stay / interval >= 3.9
-                if sure and stay >= turnaround and stay < least:
+            following = start + 1 + (end - start) // 8
+            if seconds[end] - seconds[start] >= turnaround:
+                arrival = _settled(points, seconds, start, end, creep, jitter)
+                departure = _settled(points, seconds, end, arrival, creep, jitter)
+                stay, n_steps = seconds[departure] - seconds[arrival], departure - arrival
+                stops = stay >= turnaround and n_steps * n_steps * stay >= 5 * chance_wait
+                if n_steps < 5:  # So few fixes may fall near each other by chance.
+                    for fix in range(arrival, departure):
+                        stops &= apart(points, fix, fix + 1) <= min(2 * creep * stay, radius / 2)
+                if stops and stay < least:
                     came = _afar(points, seconds, arrival, first, horizon, 4 * least)
                     went = _afar(points, seconds, departure, last, horizon, 4 * least)
-                    sure = (
-                        apart(points, came, went)
-                        < max(apart(points, came, arrival), apart(points, went, departure))
-                        and min(apart(points, came, arrival), apart(points, went, departure))
-                        > radius
-                    )
-                if sure and stay >= min(least, turnaround):
+                    stops = _turns_back(points, came, arrival, went, radius)
+                if stops:
                     for fix in range(arrival + 1, departure + 1):
                         still[fix] = True
-                    start = departure
-                    continue
-            start += 1 + (end - start) // 8
+                    following = departure
+            start = following
 
 
 @kernel
-def _settled(points: Array, seconds: Array, fix: int, towards: int, creep: float) -> int:
+def _settled(
+    points: Array, seconds: Array, fix: int, towards: int, creep: float, jitter: float
+) -> int:
     """The first fix, going towards another, after which the mover no longer closes in."""
     way = 1 if towards > fix else -1
     while fix != towards:
         rest = fix + way * ((abs(towards - fix) + 1) // 2)
-        gain = apart(points, fix, rest) - apart(points, fix + way, rest)
-        if gain <= creep * abs(seconds[fix + way] - seconds[fix]):
+        away = apart(points, fix, rest)
+        gain = away - apart(points, fix + way, rest)
+        if away <= 2 * jitter or gain <= creep * abs(seconds[fix + way] - seconds[fix]):
             break
         fix += way
     return fix
@@ -183,3 +224,14 @@ def _afar(points: Array, seconds: Array, fix: int, towards: int, metres: float, 
             break
         other += way
     return other
+
+
+@kernel
+def _turns_back(points: Array, came: int, halt: int, went: int, radius: float) -> bool:
+    """Whether a halt is at the tip of a turn of over about 120°, and not merely near one."""
+    inward, outward = apart(points, came, halt), apart(points, went, halt)
+    for fix in range(came, went):
+        beyond = min(apart(points, came, fix) - inward, apart(points, went, fix) - outward)
+        if beyond > 2 * radius:
+            return False
+    return min(inward, outward) > radius and apart(points, came, went) < max(inward, outward)
