@@ -64,6 +64,11 @@ def test_movers_under_an_unknown_name_are_not_joined(labels, others):
     assert roles(columns, xy).ids == ["Ringnummer"]
 
 
+def test_ids_that_a_spreadsheet_rounded():
+    with pytest.raises(gt.GeotrajError, match="rounded the ids in 'imei'"):
+        roles({"imei": "3.56938E+14"})
+
+
 def test_movers_with_no_column_are_refused():
     xy = ALONG + (np.arange(N) % 2)[:, None] * [0, 5000]
     columns = {"time": TIMES[np.arange(N) // 2]}

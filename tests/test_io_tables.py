@@ -54,6 +54,7 @@ SAVED = {
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "title": "Positions, by time and latitude\n\n" + CLEAN,
+    "title with commas": "Positions: time, lat, lon\n" + CLEAN,
     "title padded to the width": "Fleet report,,,,,\n,,,,,\n" + CLEAN,
     "export details": "Exported;2021-10-01\nRows;40\n\n" + saved(sep=";"),
     "separator line": "sep=;\n" + saved(sep=";"),
@@ -216,6 +217,7 @@ def test_rows_with_no_position_stay(read):
     frame = read("id,lon,lat\n1,10,55\n1,,\n1,181,91\n1,n/a,#VALUE!\n1,350,55\n")
     assert frame.geometry.isna().tolist() == [False, True, True, True, False]
     assert frame.lon[2] == 181
+    assert read("lon,lat\n-999,-999\n-999,-999\n1,2\n").geometry.count() == 1
 
 
 @pytest.mark.parametrize(
@@ -241,6 +243,7 @@ def test_angles_as_navigators_write_them(read, lon, lat, expected):
         ("icao24", ["4e1234", "400123"], ["4e1234", "400123"]),
         ("trip_id", ["1.1", "1.10"], ["1.1", "1.10"]),
         ("mmsi", ["219000734.0", "NaN"], [219000734, None]),
+        ("track", ["1.1", "1.10"], ["1.1", "1.10"]),
         ("basin", ["NA", "EP"], ["NA", "EP"]),
         ("depth", ["1.5"] * 99 + ["NA"], [1.5] * 99 + [None]),
         ("depth", ["1.5"] * 99 + ["deep"], ["1.5"] * 99 + ["deep"]),
@@ -253,6 +256,13 @@ def test_angles_as_navigators_write_them(read, lon, lat, expected):
 def test_cells_keep_their_values(read, either_length, name, cells, expected):
     column = read(f"lon\tlat\t{name}\n" + "".join(f"1.5\t2.5\t{cell}\n" for cell in cells))[name]
     assert [None if pd.isna(value) else value for value in column] == expected
+
+
+@pytest.mark.parametrize(
+    "content", ["lat,NS,lon,EW\n33.5,S,18.25,W\n", "Latitude (°S),lon_west\n33.5,18.25\n"]
+)
+def test_hemispheres_beside_the_numbers(read, content):
+    assert read(content).geometry[0].wkt == "POINT (-18.25 -33.5)"
 
 
 def test_repeated_blank_and_reserved_names(read):

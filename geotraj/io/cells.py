@@ -35,7 +35,7 @@ def typed(table: Any, *, decimal_comma: bool = False) -> pd.DataFrame:
     """
 
     def convert(name: str) -> Any:
-        column, is_id = table[name], names.is_id(name)
+        column, is_id = table[name], names.is_id(name, table.column_names)
         if pa.types.is_dictionary(column.type):
             coded = column.combine_chunks()
             return _typed(coded.dictionary, is_id, decimal_comma).take(coded.indices)

@@ -1,6 +1,7 @@
 """Which columns of a table hold the position, the time and the mover."""
 
 import logging
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from geotraj.io.movers import id_columns
 from geotraj.io.times import CLOCK, first_value, join_times, looks_dated
 
 log = logging.getLogger(__name__)
+_ROUNDED = re.compile(r"\d[.,]\d{1,6}E\+[1-9]\d$")
 
 
 class Roles(NamedTuple):
@@ -45,6 +47,11 @@ def recognise(fixes: Fixes, id: Any = None, time: Any = None) -> Roles:
     ids = (
         id_columns(table.drop(columns=clock), fixes.xy, times) if id is None else _given(table, id)
     )
+    if ids and id is None and _ROUNDED.match(value := str(first_value(table[ids[0]]))):
+        raise GeotrajError(
+            f"A spreadsheet has rounded the ids in {ids[0]!r} (to {value}), which may join movers; "
+            "export them as text, or name the column with id= to take them as they are."
+        )
     log.info(
         "Mover: %s. Time: %s.",
         " + ".join(map(str, ids)) or "no column, so all fixes are of one",
@@ -115,7 +122,7 @@ def in_degrees(x: Any, y: Any) -> bool:
 def _by_other_words(columns: Iterable[Any], ranks: names.Ranks) -> dict[tuple[str, ...], Any]:
     """The columns with one of the words in their name ("gps_lon"), by the rest of the name."""
     known = frozenset().union(*ranks)
-    units = {"e", "n", "east", "north", "deg", "degrees"} - known
+    units = {*names.SIDES, "deg", "degrees"} - known
     motion = {"acc", "accel", "acceleration", "vel", "velocity", "speed", "gyro", "mag", "error"}
     return {
         tuple(word for word in words if word not in known | units): name

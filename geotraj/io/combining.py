@@ -11,6 +11,7 @@ import pandas as pd
 from geopandas import GeoSeries
 from pyproj import CRS, Transformer
 
+from geotraj import checks
 from geotraj.errors import GeotrajError
 from geotraj.io import formats, names
 from geotraj.io.columns import time_columns
@@ -28,6 +29,8 @@ def combine(named: list[tuple[Path, Source]]) -> Source:
     if len(named) == 1:
         return named[0][1]
     paths, sources = zip(*named, strict=True)
+    n_bytes = sum(source.table.memory_usage().sum() + 16 * len(source.table) for source in sources)
+    checks.fits(n_bytes, f"Joining {len(paths):,} files", "take fewer, or work on them with Dask")
     table = pd.concat(_aligned([source.table for source in sources], paths), ignore_index=True)
     are_gpx = all(formats.suffix(path) == ".gpx" for path in paths) and "track" in table.columns
     if are_gpx and len({path.stem for path in paths}) < len(paths):

@@ -27,9 +27,8 @@ _NOT_ARROW = (pa.ArrowException, OverflowError, TypeError, ValueError)
 def fit_table(table: pd.DataFrame, suffix: str, file_name: str) -> Any:
     """The Arrow table to write to a file of this suffix."""
     old = [str(name) for name in table.columns]
-    new = _short_names(old) if suffix == ".shp" else unique(old)
-    if suffix in formats.PARQUET and len(set(old)) == len(old):
-        new = old
+    minds_case = suffix in (".csv", *formats.PARQUET)
+    new = _short_names(old) if suffix == ".shp" else unique(old, any_case=not minds_case)
     losses = defaultdict(list)
     if renamed := [f"{was} as {now}" for was, now in zip(old, new, strict=True) if was != now]:
         losses["under another name"] = renamed

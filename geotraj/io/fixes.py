@@ -10,6 +10,7 @@ from geopandas import GeoDataFrame, GeoSeries
 from geopandas.array import GeometryArray
 from pyproj import CRS
 
+from geotraj import checks
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import geometry_of, point_coordinates
 from geotraj.results import clashes
@@ -59,6 +60,7 @@ class Fixes:
 
 def points_at(xy: Array) -> Array:
     """A point for each row of coordinates, and None for each that has a NaN."""
+    checks.fits(200 * len(xy), f"Making {len(xy):,} points", "use the command, which makes none")
     points = shapely.points(xy)
     points[np.isnan(xy[:, 0]) | np.isnan(xy[:, 1])] = None
     return points

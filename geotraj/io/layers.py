@@ -39,6 +39,8 @@ def _read_meant(path: Path, layer: str | None, prefer: str, encoding: str | None
     layers = dict(pyogrio.list_layers(path).tolist())
     if not layers:
         raise GeotrajError("It has no layers; export it again.")
+    if len(layers) == 1:
+        checks.fits(2 * path.stat().st_size, "Reading it", TOO_LARGE)
     if layer is not None:
         checks.choice("layer", layer, list(layers))
     if formats.suffix(path) == ".gpx":
@@ -86,7 +88,6 @@ def _meant(layers: dict[str, str | None], prefer: str) -> str:
 
 
 def _read(path: Path, layer: str, **options: Any) -> Source:
-    checks.fits(2 * path.stat().st_size, "Reading it", TOO_LARGE)
     about, table = pyogrio.read_arrow(path, layer=layer, datetime_as_string=True, **options)
     shapes, n_rows = None, len(table)
     if about["geometry_type"]:
@@ -94,8 +95,7 @@ def _read(path: Path, layer: str, **options: Any) -> Source:
             from_wkb(table.columns[-1].chunks, len(table)),
             table.remove_column(table.num_columns - 1),
         )
-    if len(set(table.column_names)) < table.num_columns:
-        table = table.rename_columns(unique(table.column_names))
+    table = table.rename_columns(unique(table.column_names, any_case=False))
     table.validate(full=True)
     frame = to_pandas(table.column_names, table.column, n_rows)
     kinds = dict(zip(about["fields"], about["ogr_types"], strict=True))

@@ -38,7 +38,7 @@ def header_row(rows: Rows) -> int:
         raise GeotrajError("The file is empty; export it again.")
     known = [known_names(row) for row in rows]
     if max(known) >= 2:
-        return max(range(len(rows)), key=lambda i: (known[i] >= 2, widths[i] * 2 > max(widths), -i))
+        return max(range(len(rows)), key=lambda i: (known[i], widths[i], -i))
     usual = sorted(widths)[len(widths) * 3 // 4]
     values = (i for i, row in enumerate(rows) if widths[i] >= usual and _mostly_values(row))
     first_values = next(values, 1 + widths.index(max(widths)))
@@ -70,7 +70,7 @@ def from_rows(rows: Rows, header: int) -> Any:
 def is_remark(row: Sequence[str]) -> bool:
     """Whether a row that is shorter than the header is blank, a comment or a line of prose."""
     first = row[0].strip() if row else ""
-    return first.startswith("#") or (len(row) <= 1 and not is_value(first))
+    return (first.startswith("#") or len(row) <= 1) and not any(map(is_value, row))
 
 
 def tidy(table: Any, header: Sequence[str]) -> Any:
@@ -81,7 +81,7 @@ def tidy(table: Any, header: Sequence[str]) -> Any:
         for i, name in enumerate(labels)
         if name or not pc.all(_equals(table[i], ""), min_count=0).as_py()
     ]
-    table = table.select(used).rename_columns(unique([labels[i] for i in used]))
+    table = table.select(used).rename_columns(unique([labels[i] for i in used], any_case=False))
     table = _without(table, [""] * len(used))
     table = _without(table, [header[i].strip() for i in used])  # As joined files repeat it.
     while len(table) > 1 and _is_units(_rows(table[:20])):
@@ -93,18 +93,18 @@ def tidy(table: Any, header: Sequence[str]) -> Any:
     return table
 
 
-def unique(labels: Sequence[str], limit: int = 1000) -> list[str]:
-    """Names of at most `limit` bytes that differ in more than their letter case."""
-    taken: set[str] = set()
-    reserved = {label.lower() for label in labels}
+def unique(labels: Sequence[str], limit: int = 1000, *, any_case: bool = True) -> list[str]:
+    """Names of at most `limit` bytes that differ; with `any_case`, in more than letter case."""
+    fold = str.lower if any_case else str
+    reserved, taken = set(map(fold, labels)), set()
     result = []
     for place, label in enumerate(labels):
         stem, number = (label or f"column_{place + 1}").encode(), 1
         name = stem[:limit].decode(errors="ignore").rstrip()
-        while name.lower() in taken or (name != label and name.lower() in reserved):
+        while fold(name) in taken or (name != label and fold(name) in reserved):
             ending = f"_{(number := number + 1)}"
             name = stem[: limit - len(ending)].decode(errors="ignore") + ending
-        taken.add(name.lower())
+        taken.add(fold(name))
         result.append(name)
     return result
 

@@ -73,8 +73,8 @@ def _in_order(xy: Array, times: pd.Series | None, chosen: Array | bool = True) -
 
 
 def _is_course(table: pd.DataFrame, name: Any) -> bool:
-    """Whether a column is an aircraft's "track": degrees from north, not a count of tracks."""
-    if names.key(name) != "track" or not names.ranked(table.columns, names.AVIATION):
+    """Whether a column is an aircraft's course, and not a count of tracks."""
+    if not names.may_be_course(name, table.columns):
         return False
     column = table[name].dropna()
     if column.dtype.kind not in "iuf" or column.empty or column.max() > 360:

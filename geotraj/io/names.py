@@ -61,6 +61,7 @@ EASTING = _ranks("x", "easting eastings east utmeasting utmx utme xcoord xcoordi
 NORTHING = _ranks(
     "y", "northing northings north utmnorthing utmy utmn ycoord ycoordinate posy pointy"
 )
+SIDES = ("n", "e", "s", "w", "north", "east", "south", "west")
 SHAPE = _ranks("wkt geometry geom thegeom wktgeom geometrywkt geomwkt shape wkb wkbgeometry")
 
 TIME = _ranks(
@@ -107,8 +108,12 @@ NOT_ID_WORDS = frozenset(
 )
 
 
-def is_id(name: Any) -> bool:
+def is_id(name: Any, beside: Iterable[Any] = ()) -> bool:
     """Whether a column's name says that it holds labels, which must be kept as written."""
-    if key(name) == "track":  # It may be a course.
-        return False
-    return bool(ranked([name], [*TRIP, *VEHICLE, *BARE_ID])) or words(name)[-1:] == ["id"]
+    named = ranked([name], [*TRIP, *VEHICLE, *BARE_ID]) or words(name)[-1:] == ["id"]
+    return bool(named) and not may_be_course(name, beside)
+
+
+def may_be_course(name: Any, beside: Iterable[Any]) -> bool:
+    """Among an aircraft's columns, "track" is often degrees from north."""
+    return key(name) == "track" and bool(ranked(beside, AVIATION))

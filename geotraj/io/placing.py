@@ -1,6 +1,6 @@
 """Giving the rows of a table their positions and their CRS."""
 
-import logging
+import re
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from geotraj.io.source import Source
 from geotraj.io.times import first_value
 from geotraj.runtime import Array
 
-log = logging.getLogger(__name__)
 WGS84 = CRS("EPSG:4326")
 CRS_COLUMN = "crs"
 _AIS_NO_LATITUDE = 91
@@ -62,6 +61,9 @@ def place(source: Source, x: str | None, y: str | None, crs: Any) -> tuple[Sourc
     position = _position(table, x, y, projected)
     columns = {name: coordinates(table[name], position.degrees) for name in position[:2]}
     xy = np.column_stack([columns[position.x], columns[position.y]])
+    if position.degrees:
+        _apply_hemispheres(xy[:, 0], table, position.x, "E", "W")
+        _apply_hemispheres(xy[:, 1], table, position.y, "N", "S")
     if crs is None:
         where = f"{position.x!r} and {position.y!r}"
         system = WGS84 if position.degrees else _crs_for(xy, None, where)
@@ -88,6 +90,21 @@ def _position(table: pd.DataFrame, x: str | None, y: str | None, projected: bool
     )
 
 
+def _apply_hemispheres(
+    degrees: Array, table: pd.DataFrame, name: Any, plus: str, minus: str
+) -> None:
+    """Give unsigned degrees the sign that their heading ("Lon °W") or the next column states."""
+    following = table.iloc[:, list(table.columns).index(name) + 1 :].iloc[:, :1]
+    negative: Any = [word[0] for word in names.words(name) if word in names.SIDES] == [
+        minus.lower()
+    ]
+    for _, column in following.items():
+        if str(first_value(column)) in (plus, minus) and set(column.dropna()) <= {plus, minus}:
+            negative = (column == minus).to_numpy(bool, na_value=False)
+    if np.any(negative) and not (degrees < 0).any():
+        np.negative(degrees, out=degrees, where=negative)
+
+
 def _without_crs_column(table: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
     """The CRS that a table states in a column, as geotraj's own CSV files do."""
     for name in reversed(table.columns):
@@ -111,10 +128,10 @@ def _shape_column(table: pd.DataFrame, has_crs: bool) -> Any:
     named = [name for rank in names.ranked(table.columns, names.SHAPE) for name in rank]
     for name in named or table.columns:
         value = first_value(table[name]) if table[name].dtype.kind == "O" else None
-        cell = pd.Series([str(value)[:100]])
-        is_binary = isinstance(value, bytes) or cell.str.fullmatch("0[01][0-9A-Fa-f]{40,}")[0]
-        if cell.str.match(_SHAPE)[0] or (named and is_binary):
-            is_point = not has_crs and cell.str.match(r"(?i)\s*POINT")[0]
+        cell = str(value)[:100]
+        is_binary = isinstance(value, bytes) or re.fullmatch("0[01][0-9A-Fa-f]{40,}", cell)
+        if re.match(_SHAPE, cell) or (named and is_binary) or (value and names.key(name) == "wkt"):
+            is_point = not has_crs and cell.upper().startswith("POINT")
             position = position_columns(list(table.columns)) if is_point else None
             return None if position and position.degrees else name
     is_blank = named and first_value(table[named[0]]) is None
@@ -170,6 +187,7 @@ def _check_fit(crs: CRS | None, xy: Array) -> Array:
     fits = in_range(crs, xy)
     others = xy[~fits]
     others = others[np.isfinite(others).all(axis=1) & (others[:, 1] != _AIS_NO_LATITUDE)]
+    others = np.unique(others, axis=0)  # A mark such as -999 counts once.
     swapped = len(others) > max(10, len(xy) / 20) and in_range(crs, others[:, ::-1]).all()
     if swapped or len(others) > fits.sum():
         raise misfit(crs, bounding_box(np.vstack([xy[fits], others])))
