@@ -42,6 +42,11 @@ def run():
     yield compare("DTW matrix, 1,000 tracks of 50 points", even, "20x, equal to 1e-4")
     yield compare("DTW matrix, 1,000 tracks of 15 to 120 points", ragged, "10x")
     yield compare("DTW matrix, 1,000 lon/lat tracks of 50 points", walks([50] * 1000, 4326))
+    lane = np.linspace([0, 0], [1e5, 0], 50) + np.random.default_rng(2).normal(0, 10, (1000, 50, 2))
+    yield compare(
+        "DTW matrix, 1,000 tracks within 1/5,000 of their length",
+        GeoSeries(shapely.linestrings(lane)),
+    )
     yield compare("DTW matrix, 4 tracks of 10,000 points", walks([10_000] * 4))
     yield compare("DTW matrix, 30 tracks of 50 points", walks([50] * 30))
     frechet = measure(lambda: raw(even, "frechet"))

@@ -40,14 +40,14 @@ def test_ragged_dtw_equals_dtaidistance(seed, n, d):
 
 
 @given(seeds, st.sampled_from([2, 3]), st.sampled_from(METRICS))
-def test_both_kernels_equal_the_recurrence(seed, d, metric):
+def test_every_kernel_equals_the_recurrence(seed, d, metric):
     lines, points, offsets = walks(seed, 5, 14, d)
     expected = np.array([[slow(a, b, metric) for b in lines] for a in lines])
     np.testing.assert_allclose(dtw.all_pairs(points, offsets, metric, True), expected, rtol=1e-5)
-    pairs, found = np.array(list(np.ndindex(5, 5))), np.empty(25)
-    runs = dtw.Runs(points, offsets[:-1], np.diff(offsets))
-    wavefront._sweep(*runs, pairs, metric == "frechet", np.zeros((9, 16)), found)
-    np.testing.assert_allclose(found, expected.ravel(), rtol=1e-12)
+    pairs, runs = np.array(list(np.ndindex(5, 5))), dtw.Runs(points, offsets[:-1], np.diff(offsets))
+    in_lanes = dtw.listed_runs(runs, runs, *pairs.T, metric, np.float64)
+    for found in in_lanes, wavefront.long_pairs(runs, pairs, metric):
+        np.testing.assert_allclose(found, expected.ravel(), rtol=1e-12)
 
 
 @pytest.mark.parametrize("metric", METRICS)

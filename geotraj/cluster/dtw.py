@@ -79,7 +79,20 @@ def listed(shapes_a: Array, shapes_b: Array, rows_a: Array, rows_b: Array, metri
 
     It is fastest where `rows_a` comes in runs of one value, each a multiple of LANES long.
     """
-    a, b, out = Runs.of(shapes_a), Runs.of(shapes_b), np.empty(len(rows_a))
+    return listed_runs(Runs.of(shapes_a), Runs.of(shapes_b), rows_a, rows_b, metric)
+
+
+def listed_runs(
+    a: Runs,
+    b: Runs,
+    rows_a: Array,
+    rows_b: Array,
+    metric: str,
+    precision: DTypeLike = np.float32,
+    step: str | None = None,
+) -> Array:
+    """`listed` for lines of any lengths. In float64 it is half as fast."""
+    out = np.empty(len(rows_a))
 
     def fill(start: int, stop: int) -> None:
         rows = rows_a[start:stop]
@@ -87,10 +100,11 @@ def listed(shapes_a: Array, shapes_b: Array, rows_a: Array, rows_b: Array, metri
         runs = np.arange(len(edges))
         blocks = np.column_stack([edges[:-1], edges[1:], runs[:-1], runs[1:]])
         candidates, tracks = b.take(rows_b[start:stop]), a.take(rows[edges[:-1]])
-        _measure(candidates, tracks, blocks, metric, True, out[start:stop])
+        _measure(candidates, tracks, blocks, metric, True, out[start:stop], precision)
 
-    cells = LANES * shapes_a.shape[1] * shapes_b.shape[1]
-    in_chunks(fill, len(out), LANES * (1 + TASK // cells))
+    if len(out):
+        cells = LANES * int(a.counts[rows_a].max()) * int(b.counts[rows_b].max())
+        in_chunks(fill, len(out), LANES * (1 + TASK // cells), step)
     return out
 
 
@@ -139,11 +153,19 @@ def _triangle(counts: Array) -> list[list[tuple[int, int, int, int]]]:
     return tasks
 
 
-def _measure(a: Runs, b: Runs, blocks: ArrayLike, metric: str, normalize: bool, out: Array) -> None:
+def _measure(
+    a: Runs,
+    b: Runs,
+    blocks: ArrayLike,
+    metric: str,
+    normalize: bool,
+    out: Array,
+    precision: DTypeLike = np.float32,
+) -> None:
     """Run `_warp` with room for the longest lines."""
     d, longest_a, longest_b = a.points.shape[1], int(a.counts.max()), int(b.counts.max())
     wide = empty_lanes((longest_a + 1) * d, np.float64)
-    narrow = empty_lanes((longest_a + longest_b) * d + longest_a, np.float32)
+    narrow = empty_lanes((longest_a + longest_b) * d + longest_a, precision)
     frechet = metric == "frechet"
     _warp(*a, *b, plain(blocks, np.int64), frechet, bool(normalize), wide, narrow, out.reshape(-1))
 
@@ -229,13 +251,13 @@ def _fill_lanes(
 @kernel(inline="always")
 def _recur(narrow: Array, m: int, n: int, d: int, frechet: bool) -> None:
     """Leave in narrow[j] the squared distance from a's first j + 1 points to all n of b's."""
-    never = spread(np.float32(np.inf))
+    never, zero = spread(narrow.dtype.type(np.inf)), spread(narrow.dtype.type(0))
     for j in range(m):
         store(narrow, j, never)
     for i in range(n):
         b = m + (m + i) * d
         x, y, z = load(narrow, b), load(narrow, b + 1), load(narrow, b + d - 1)
-        left, diagonal = never, spread(np.float32(np.inf if i else 0))
+        left, diagonal = never, never if i else zero
         for j in range(m):
             a = m + j * d
             across = load(narrow, a) - x

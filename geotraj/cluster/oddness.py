@@ -15,6 +15,8 @@ from geotraj.runtime import Array, in_chunks
 
 SAMPLE, PAM_SAMPLE, REFERENCES = 20_000, 2000, 64
 SILHOUETTE_CUT = 0.5
+USUAL_IQRS = 2.5
+"""A silhouette within so many IQRs under its group's lower quartile is usual there."""
 CHUNK = 4096
 
 
@@ -69,6 +71,45 @@ class Shape:
         return distance / np.where(complete, self.fence, self.plain_fence), pulls
 
 
+@dataclass(frozen=True)
+class _Rivals:
+    """Rows that stand for each group, in units of the spread inside groups, and each one's cut."""
+
+    units: Array
+    references: list[Array]
+    cuts: Array
+
+    @classmethod
+    def of(
+        cls, groups: list[Array], shapes: list[Shape], sample: Array, cut: float | None
+    ) -> "_Rivals":
+        spreads = [shape.below + shape.above for shape in shapes]
+        units = np.average(spreads, axis=0, weights=[len(rows) for rows in groups])
+        references = [_references(*pair) / units for pair in zip(groups, shapes, strict=True)]
+        rivals = cls(
+            units, references, np.full(len(groups), SILHOUETTE_CUT if cut is None else cut)
+        )
+        if cut is None:
+            scores, labels = rivals.silhouettes(sample[_complete(sample)])
+            for label in np.unique(labels):
+                low, high = np.quantile(scores[labels == label], [0.25, 0.75])
+                rivals.cuts[label] = min(SILHOUETTE_CUT, low - USUAL_IQRS * (high - low))
+        return rivals
+
+    def silhouettes(self, rows: Array) -> tuple[Array, Array]:
+        """Each row's silhouette in the group that is nearest on average, and that group."""
+        sizes = np.array([len(members) for members in self.references])
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        sums = distance_sums(rows / self.units, np.vstack(self.references), owners)
+        labels = (sums / sizes[:, None]).argmin(axis=0)
+        return from_sums(sums, sizes, labels, counted=0), labels
+
+    def doubt(self, rows: Array) -> Array:
+        """0 at a silhouette of 1, and 1 at the cut."""
+        scores, labels = self.silhouettes(rows)
+        return (1 - scores) / (1 - self.cuts[labels])
+
+
 def oddness(values: Array, k: int | None, cut: float | None, min_share: float | None) -> Oddness:
     """Judge (n, d) robustly scaled values, NaN where missing, in k groups or as many as there are.
 
@@ -81,13 +122,7 @@ def oddness(values: Array, k: int | None, cut: float | None, min_share: float | 
     values, sample, blurred = values / units, sample / units, blurred / units
     groups = _groups(blurred, k, min_share)
     shapes = [Shape.of(rows) for rows in groups]
-    references = [_references(rows, shape) for rows, shape in zip(groups, shapes, strict=True)]
-    cuts = np.full(len(groups), SILHOUETTE_CUT if cut is None else cut)
-    if cut is None and len(groups) > 1:
-        scores, labels = _silhouettes(sample[_complete(sample)], references)
-        for label in np.unique(labels):
-            low, high = np.quantile(scores[labels == label], [0.25, 0.75])
-            cuts[label] = min(SILHOUETTE_CUT, low - 3 * (high - low))
+    rivals = _Rivals.of(groups, shapes, sample, cut) if len(groups) > 1 else None
 
     def judge(start: int, stop: int) -> tuple[Array, ...]:
         rows, each = values[start:stop], np.arange(stop - start)
@@ -97,9 +132,8 @@ def oddness(values: Array, k: int | None, cut: float | None, min_share: float | 
         nearest = distances.argmin(axis=0)
         score, off = distances[nearest, each], pulls[nearest, each]
         column, between = np.abs(off).argmax(axis=1), np.zeros(len(rows), bool)
-        if len(groups) > 1:
-            scores, labels = _silhouettes(rows, references)
-            unsure = np.where(complete, (1 - scores) / (1 - cuts[labels]), 0)
+        if rivals:
+            unsure = np.where(complete, rivals.doubt(rows), 0)
             if cut is None:  # The heart of a wide group can have low silhouettes too.
                 unsure = np.minimum(unsure, 2 * score)
             between, score = (unsure > 1) & (score <= 1), np.maximum(score, unsure)
@@ -207,11 +241,3 @@ def _references(rows: Array, shape: Shape) -> Array:
     complete = _complete(rows)
     distances = np.where(complete, shape.measure(rows, complete)[0], np.inf)
     return _evenly(rows[distances <= max(1, distances.min())], REFERENCES)
-
-
-def _silhouettes(rows: Array, references: list[Array]) -> tuple[Array, Array]:
-    """Each row's silhouette in the group that is nearest on average, and that group."""
-    sizes = np.array([len(members) for members in references])
-    sums = distance_sums(rows, np.vstack(references), np.repeat(np.arange(len(sizes)), sizes))
-    labels = (sums / sizes[:, None]).argmin(axis=0)
-    return from_sums(sums, sizes, labels, counted=0), labels

@@ -1,4 +1,4 @@
-"""The distances of `dtw`, one pair at a time in float64, for the pairs that float32 would blur.
+"""The distances of `dtw` for very long lines: one pair at a time, in float64.
 
 The cells on an anti-diagonal of the recurrence do not depend on each other, so they vectorise.
 """
@@ -7,46 +7,21 @@ import math
 
 import numpy as np
 
-from geotraj.cluster.dtw import TASK, Runs, fill_pairs
+from geotraj.cluster.dtw import TASK, Runs
 from geotraj.runtime import Array, in_threads, kernel
 
-LONG = 2000
-"""With more points than this, float32 sums can drift by 1e-4, and the lanes outgrow the cache."""
-NEAR = 5e-4
-"""Of a line's extent. Nearer than this, rounding its points to float32 can show at 1e-4."""
-CELLS_AT_ONCE = 1 << 20
 
+def long_pairs(lines: Runs, pairs: Array, metric: str, step: str | None = None) -> Array:
+    """The normalised distance of each of one or more (n, 2) pairs of rows."""
 
-def fill_precisely(lines: Runs, rows: Array, metric: str, out: Array, step: str) -> None:
-    """Like `fill_pairs`, normalised, but within 1e-4 also for very near and very long lines.
+    def measure(some: Array) -> Array:
+        found, room = np.empty(len(some)), np.zeros((9, lines.counts[some].max() + 2))
+        _sweep(*lines, some, metric == "frechet", room, found)
+        return found
 
-    The lines must follow each other in `points`. Other rows of `out` must hold NaN.
-    """
-    short, long = rows[lines.counts[rows] <= LONG], rows[lines.counts[rows] > LONG]
-    fill_pairs(lines, short, metric, True, out, step)
-    out[np.ix_(long, rows)] = out[np.ix_(rows, long)] = -1  # Below every limit.
-    out[long, long] = 0
-    limits, starts = np.zeros(len(out)), lines.starts[rows]
-    sides = np.maximum.reduceat(lines.points, starts) - np.minimum.reduceat(lines.points, starts)
-    limits[rows] = NEAR * sides.max(axis=1)
-
-    def find(start: int, stop: int) -> Array:
-        block = out[start:stop, :stop]
-        near = (block < limits[start:stop, None]) | (block < limits[:stop])
-        a, b = np.divmod(np.flatnonzero(near), stop)
-        return np.column_stack([a + start, b])[b < a + start]
-
-    def fill(pairs: Array) -> None:
-        found, room = np.empty(len(pairs)), np.zeros((9, lines.counts[pairs].max() + 2))
-        _sweep(*lines, pairs, metric == "frechet", room, found)
-        out[pairs[:, 0], pairs[:, 1]] = out[pairs[:, 1], pairs[:, 0]] = found
-
-    band = 1 + CELLS_AT_ONCE // len(out)
-    for start in range(0, len(out), band):
-        if len(pairs := find(start, min(start + band, len(out)))):
-            task = lines.counts[pairs].prod(axis=1).cumsum() // TASK
-            tasks = np.split(pairs, np.flatnonzero(np.diff(task)) + 1)
-            in_threads(fill, tasks, "Comparing close or long tracks")
+    task = lines.counts[pairs].prod(axis=1).cumsum() // TASK
+    tasks = np.split(pairs, np.flatnonzero(np.diff(task)) + 1)
+    return np.concatenate(in_threads(measure, tasks, step))
 
 
 @kernel

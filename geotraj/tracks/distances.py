@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from geotraj import checks
-from geotraj.cluster import dtw, wavefront
+from geotraj.cluster import dtw
+from geotraj.cluster.precise import fill_precisely
 from geotraj.defaults import METRICS
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines
@@ -96,7 +97,7 @@ def distance_matrix(
         runs = _compared_points(lines, rows, count)
         out = np.empty((n, n), dtype)
         out[lines.counts == 0] = out[:, lines.counts == 0] = np.nan
-        wavefront.fill_precisely(runs, rows, metric, out, "Comparing tracks")
+        fill_precisely(runs, rows, metric, out)
 
     def finish(start: int, stop: int) -> None:
         block = out[start:stop]
