@@ -15,6 +15,7 @@ SCALE_ERROR = 0.01
 CHUNK = 1 << 16
 SHORT_CHORD = 0.003
 """In radii (19 km). Below it, a chord bent to the mean radius is the geodesic within 0.1 mm."""
+_TAYLOR = tuple(1 / math.factorial(n) for n in range(18))
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Ground:
             lonlat = plain(self.to_lonlat(xy[start:stop]))
             if not np.isfinite(lonlat).all():
                 raise misfit(self.crs, bounding_box(xy))
-            _earth_centred(lonlat, radius, squared_eccentricity, points[start:stop])
+            _earth_centred(lonlat.ravel(), radius, squared_eccentricity, points[start:stop].ravel())
 
         in_chunks(convert, len(xy), CHUNK)
         return points
@@ -138,7 +139,7 @@ class Ground:
         azimuth, _, metres = self.geod.inv(lon, lat, *self.lonlat(b))
         lonlat = np.column_stack(self.geod.fwd(lon, lat, azimuth, metres * fraction)[:2])
         points = np.empty((len(a), 3))
-        _earth_centred(lonlat, self.geod.a, self.geod.es, points)
+        _earth_centred(lonlat.ravel(), self.geod.a, self.geod.es, points.ravel())
         return points
 
     def chord(self, metres: float) -> float:
@@ -153,12 +154,17 @@ def bounding_box(xy: Array) -> Array:
     """[[least x, least y], [greatest x, greatest y]], or no rows for no points."""
     if not len(xy):
         return np.empty((0, 2))
-    x, y = xy.T
-    return np.array([[x.min(), y.min()], [x.max(), y.max()]])
+    whole = len(xy) // 256 * 256  # numpy is quick only along long rows.
+    blocks, rest = xy[:whole].reshape(-1, 512), xy[whole:]
+    least = np.vstack([blocks.min(axis=0, initial=np.inf).reshape(-1, 2), rest])
+    greatest = np.vstack([blocks.max(axis=0, initial=-np.inf).reshape(-1, 2), rest])
+    return np.array([least.min(axis=0), greatest.max(axis=0)])
 
 
 def in_range(crs: CRS | None, xy: Array) -> Array:
     """Which rows are finite and, in a geographic CRS, a longitude and a latitude."""
+    if len(xy) > CHUNK and in_range(crs, bounding_box(xy)).all():
+        return np.ones(len(xy), dtype=bool)
     x, y = np.abs(xy).T
     if crs is None or not crs.is_geographic:
         return np.isfinite(x) & np.isfinite(y)
@@ -203,7 +209,7 @@ def _convert(crs: CRS | None, xy: Array, direction: TransformDirection) -> Array
     xy = xy if forward else xy / degrees
     if crs.is_projected:
         xy = np.column_stack(_unprojection(crs).transform(*xy.T, direction=direction))
-    return xy * degrees if forward else xy
+    return xy * degrees if forward and degrees != 1 else xy
 
 
 @lru_cache(maxsize=256)
@@ -227,16 +233,31 @@ def _true_to_scale(crs: CRS, box: tuple[float, ...]) -> bool:
     return not (np.abs(in_plane - on_ground) >= SCALE_ERROR * on_ground).any()
 
 
-@kernel
+@kernel(forceinline=True, no_cpython_wrapper=True)
+def _sine_and_cosine(degrees: float) -> tuple[float, float]:
+    """By series about the nearest right angle: exact there, and vectorised, unlike libm's."""
+    quarters = np.rint(degrees * (1 / 90))
+    angle = (degrees - 90 * quarters) * (math.pi / 180)
+    sine = cosine = 0.0
+    for n in range(16, -1, -2):
+        sine = _TAYLOR[n + 1] - sine * (angle * angle)
+        cosine = _TAYLOR[n] - cosine * (angle * angle)
+    sine *= angle
+    quarters -= 4 * np.rint(quarters / 4)
+    straight, across = 1 - abs(quarters), quarters * (2 - abs(quarters))
+    return sine * straight + cosine * across, cosine * straight - sine * across
+
+
+@kernel(_nrt=False)
 def _earth_centred(lonlat: Array, radius: float, squared_eccentricity: float, out: Array) -> None:
-    """Write the x, y, z of each longitude and latitude, at height 0, to `out`."""
-    for i in range(len(lonlat)):
-        lon, lat = math.radians(lonlat[i, 0]), math.radians(lonlat[i, 1])
-        sine, cosine = math.sin(lat), math.cos(lat)
+    """Write x, y, z at height 0 to `out` for each longitude and latitude. Both arrays are flat."""
+    for i in range(len(lonlat) // 2):
+        east, greenwich = _sine_and_cosine(lonlat[2 * i])
+        sine, cosine = _sine_and_cosine(lonlat[2 * i + 1])
         normal = radius / math.sqrt(1 - squared_eccentricity * sine * sine)
-        out[i, 0] = normal * cosine * math.cos(lon)
-        out[i, 1] = normal * cosine * math.sin(lon)
-        out[i, 2] = normal * (1 - squared_eccentricity) * sine
+        out[3 * i] = normal * cosine * greenwich
+        out[3 * i + 1] = normal * cosine * east
+        out[3 * i + 2] = normal * (1 - squared_eccentricity) * sine
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The fixes' own columns, carried over to their trips."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -69,14 +70,15 @@ def summaries(
 
 def constant_columns(table: pd.DataFrame, track_ids: Array, firsts: Array) -> list[Any]:
     """The columns in which each row of a track (not -1) has the value of that track's first row."""
-    rows = np.flatnonzero(track_ids >= 0)
-    edges = [FIRST_LOOK, *range(CHUNK, len(rows), CHUNK)]
-    parts = [(part, track_ids[part]) for part in np.split(rows, edges)]
+    parts = []
+    for start, stop in pairwise([0, FIRST_LOOK, *range(CHUNK, len(track_ids), CHUNK), None]):
+        rows = np.flatnonzero(track_ids[start:stop] >= 0)
+        parts.append((slice(start, stop), rows, track_ids[start:stop][rows]))
 
     def is_constant(column: pd.Series) -> bool:
         values = column.array
         expected = values.take(firsts)
-        return all(_same(values.take(part), expected.take(tracks)) for part, tracks in parts)
+        return all(_same(values[part].take(rows), expected.take(ids)) for part, rows, ids in parts)
 
     verdicts = in_threads(is_constant, [table[name] for name in table.columns])
     return list(table.columns[verdicts])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geotraj.runtime import Array
-from geotraj.tracks.walks import Ranked, Walks
+from geotraj.tracks.walks import Walks
 
 SILENCE = 10
 """In usual intervals. A wait this long does not come by chance, even where fixes come at random."""
@@ -16,9 +16,8 @@ def usual_intervals(walks: Walks) -> tuple[Array, Array]:
 
     That is the upper quartile, unless so many waits are long that it is itself a silence.
     """
-    intervals = Ranked(walks.intervals, walks.movers, len(walks.offsets) - 1)
-    median = intervals.quantile(0.5)
-    return median, np.minimum(intervals.quantile(0.75), 3 * median)
+    median = walks.quantile(walks.intervals, 0.5)
+    return median, np.minimum(walks.quantile(walks.intervals, 0.75), 3 * median)
 
 
 def longest_waits(median: Array, usual: Array) -> Array:
@@ -28,7 +27,7 @@ def longest_waits(median: Array, usual: Array) -> Array:
 
 def silences(walks: Walks, longest_wait: Array) -> Array:
     """Which fixes come first or after a silence. A spell of slower reporting is no silence."""
-    silent = ~(walks.intervals <= longest_wait[walks.movers])
+    silent = ~(walks.intervals <= longest_wait.take(walks.movers))
     long = np.flatnonzero(silent & np.isfinite(walks.intervals))
     silent[long[_waits_around(walks, long, 4, 1 / SILENCE) >= 6]] = False
     return silent

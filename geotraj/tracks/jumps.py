@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from geotraj.runtime import Array, kernel
-from geotraj.tracks.walks import Ranked, Walks, apart, offsets_at, owners_of
+from geotraj.runtime import Array
+from geotraj.tracks.walks import Walks, apart, inlined, scan, offsets_at, owners_of
 
 LONGEST_RUN = 8
 """A mover that is not back after so many fixes has not strayed: it is somewhere else."""
@@ -17,6 +17,7 @@ SLACK = 30.0
 """Metres between two fixes that their own error explains, however slow the mover."""
 TELEPORT = 10.0
 """A step of so many times the automatic limit ends a trip. Below that, clocks are to blame."""
+ROUNDING = 1 + 1e-9
 
 
 def repeated_fixes(walks: Walks) -> Array:
@@ -42,17 +43,22 @@ def speed_limits(walks: Walks, interval: Array, stretches: Array) -> Array:
     pace = interval[walks.movers[stretches[:-1]]]
     sprint = SPRINT * walks.metre
     _lasting_speeds(walks.points, walks.seconds, walks.steps, stretches, pace, sprint, lasting)
-    speeds = Ranked(lasting, walks.movers, len(interval))
-    top = speeds.quantile(0.995, skip=1)
+    top = walks.quantile(lasting, 0.995, skip=1)
     limit = np.fmax(np.maximum(3 * top, np.fmin(10 * top, sprint)), SLACK * walks.metre / interval)
-    return np.where((speeds.counts >= LEAST_FIXES - 1) & (top > 0), limit, np.inf)
+    return np.where((np.diff(walks.offsets) >= LEAST_FIXES) & (top > 0), limit, np.inf)
 
 
 def stray_fixes(walks: Walks, limit: Array, least_seconds: Array, stretches: Array) -> Array:
     """Where the fixes are that are out of reach, if no step takes under `least_seconds`."""
     movers, stray = walks.movers[stretches[:-1]], np.zeros(len(walks), dtype=bool)
     _mark_strays(
-        walks.points, walks.seconds, stretches, limit[movers], least_seconds[movers], stray
+        walks.points,
+        walks.seconds,
+        walks.steps,
+        stretches,
+        limit[movers],
+        least_seconds[movers],
+        stray,
     )
     return np.flatnonzero(stray)
 
@@ -63,15 +69,22 @@ def teleports(walks: Walks, limit: Array, least_seconds: Array, automatic: bool)
     An automatic limit may be too low for a mover that seldom moves, so there the step must also
     be beyond a sprint and far faster than one beside it.
     """
-    speeds = walks.steps / np.maximum(walks.intervals, least_seconds[walks.movers])
-    fast = np.flatnonzero(speeds > (limit * (TELEPORT if automatic else 1 + 1e-9))[walks.movers])
+    limit = limit * (TELEPORT if automatic else ROUNDING)
+    fast = np.flatnonzero(walks.steps > limit.take(walks.movers) * walks.intervals)
+
+    def speed(steps: Array) -> Array:
+        return walks.steps[steps] / np.maximum(
+            walks.intervals[steps], least_seconds[walks.movers[fast]]
+        )
+
     if not automatic:
         return fast
-    beside = np.minimum(speeds[fast - 1], np.append(speeds, 0)[fast + 1])
-    return fast[speeds[fast] > np.fmax(TELEPORT * beside, SPRINT * walks.metre)]
+    beside = np.minimum(speed(fast - 1), speed((fast + 1) % len(walks)))
+    least = np.fmax(np.maximum(TELEPORT * beside, limit[walks.movers[fast]]), SPRINT * walks.metre)
+    return fast[speed(fast) > least]
 
 
-@kernel
+@scan
 def _lasting_speeds(
     points: Array,
     seconds: Array,
@@ -100,16 +113,22 @@ def _lasting_speeds(
             out[fix] = speed if speed <= sprint or metres <= 10 * max(before, after) else 0.0
 
 
-@kernel
+@inlined
 def _within_reach(
     points: Array, seconds: Array, a: int, b: int, limit: float, least: float
 ) -> bool:
-    return apart(points, a, b) <= limit * (1 + 1e-9) * max(seconds[b] - seconds[a], least)
+    return apart(points, a, b) <= limit * max(seconds[b] - seconds[a], least)
 
 
-@kernel
+@scan
 def _mark_strays(
-    points: Array, seconds: Array, stretches: Array, limits: Array, least: Array, stray: Array
+    points: Array,
+    seconds: Array,
+    steps: Array,
+    stretches: Array,
+    limits: Array,
+    least: Array,
+    stray: Array,
 ) -> None:
     """Mark each short run of fixes that is out of reach of the last good one.
 
@@ -118,12 +137,12 @@ def _mark_strays(
     """
     for stretch in range(len(limits)):
         first, stop = stretches[stretch], stretches[stretch + 1]
-        limit, pace = limits[stretch], least[stretch]
+        limit, pace = limits[stretch] * ROUNDING, least[stretch]
         if not math.isfinite(limit):
             continue
         good = first
         while good + 1 < stop:
-            if _within_reach(points, seconds, good, good + 1, limit, pace):
+            if steps[good + 1] <= limit * max(seconds[good + 1] - seconds[good], pace):
                 good += 1
                 continue
             back, rejoins = stop, False

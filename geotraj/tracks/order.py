@@ -62,7 +62,7 @@ class Grouped:
     def walks(self, batch: Array, ground: Ground) -> Walks:
         """A batch in time order. Fixes of one time are ordered by what they hold."""
         rows, offsets = self.rows[batch[0] : batch[-1]], batch - batch[0]
-        movers, ticks = owners_of(offsets), self.ticks[rows]
+        movers, ticks = owners_of(offsets), self.ticks.take(rows)
         same_mover = movers[1:] == movers[:-1]
         if (same_mover & (ticks[1:] < ticks[:-1])).any():
             ranks = np.argsort(ticks)

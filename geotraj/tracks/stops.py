@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.runtime import Array, kernel
+from geotraj.runtime import Array
 from geotraj.tracks.rules import given_or
-from geotraj.tracks.walks import Ranked, Walks, apart, runs_of, spanned
+from geotraj.tracks.walks import Walks, apart, inlined, scan, runs_of, spanned
 
 LEAST_STOP = 300.0
 """Seconds. Lights, bus stops and locks hold a vehicle for less."""
@@ -67,14 +67,13 @@ def habits_of(walks: Walks, stretches: Array) -> Habits:
     np.maximum.at(extent, movers, walks.reach(stretches[:-1], stretches[1:] - 1))
     values = np.full(len(walks), np.inf)
     _offsets_from_course(walks.points, walks.seconds, stretches, values)
-    jitter = np.nan_to_num(Ranked(values, walks.movers, n_movers).quantile(0.5))
+    jitter = np.nan_to_num(walks.quantile(values, 0.5))
     jitter = np.minimum(jitter, WORST_JITTER if walks.ground.crs else extent / 100)
     swing = np.minimum(np.fmax(8 * jitter, ANCHORAGE / 2 * walks.metre), extent / 3)
     leg = np.maximum(extent / 20, swing)
     values[:] = np.inf
     _leg_speeds(walks.points, walks.seconds, stretches, leg[movers], values)
-    ends = np.flatnonzero(np.isfinite(values))
-    return Habits(Ranked(values[ends], walks.movers[ends], n_movers).quantile(0.8), extent, jitter)
+    return Habits(walks.quantile(values, 0.8), extent, jitter)
 
 
 def stop_rule(walks: Walks, habits: Habits, median: Array, usual: Array, given: float) -> StopRule:
@@ -109,7 +108,7 @@ def stop_rule(walks: Walks, habits: Habits, median: Array, usual: Array, given: 
 
 def _count_halts(walks: Walks, still: Array, radius: Array) -> tuple[Array, Array]:
     """How often each mover halts for less than a call, and how often for about as long as one."""
-    slow = (walks.steps < still[walks.movers] * walks.intervals) & np.isfinite(walks.intervals)
+    slow = (walks.steps < still.take(walks.movers) * walks.intervals) & np.isfinite(walks.intervals)
     firsts, lasts = runs_of(slow)
     movers = walks.movers[firsts]
     moved = walks.distance(np.roll(lasts, 1), firsts) > radius[movers]
@@ -140,7 +139,7 @@ def idling(walks: Walks, moving: Array, rule: StopRule, cruise: Array) -> Array:
     return spanned(firsts[idle] + 1, lasts[idle] + 1)
 
 
-@kernel
+@scan
 def _offsets_from_course(points: Array, seconds: Array, stretches: Array, out: Array) -> None:
     """Write how far each fix is from where its two neighbours say that it should be."""
     for stretch in range(len(stretches) - 1):
@@ -153,7 +152,7 @@ def _offsets_from_course(points: Array, seconds: Array, stretches: Array, out: A
             out[fix] = math.sqrt(squared)
 
 
-@kernel
+@scan
 def _leg_speeds(points: Array, seconds: Array, stretches: Array, legs: Array, out: Array) -> None:
     """At each fix that is a leg beyond the last such, write the speed over the leg behind it."""
     for stretch in range(len(legs)):
@@ -167,7 +166,7 @@ def _leg_speeds(points: Array, seconds: Array, stretches: Array, legs: Array, ou
                 anchor = fix
 
 
-@kernel
+@scan
 def _mark_halts(points: Array, seconds: Array, legs: Array, settings: Array, still: Array) -> None:
     """Mark the steps of every stop. A row of `settings` is the StopRule of one leg."""
     for leg in range(len(settings)):
@@ -199,7 +198,7 @@ def _mark_halts(points: Array, seconds: Array, legs: Array, settings: Array, sti
             start = following
 
 
-@kernel
+@inlined
 def _settled(
     points: Array, seconds: Array, fix: int, towards: int, creep: float, jitter: float
 ) -> int:
@@ -215,7 +214,7 @@ def _settled(
     return fix
 
 
-@kernel
+@inlined
 def _afar(points: Array, seconds: Array, fix: int, towards: int, metres: float, time: float) -> int:
     """The first fix, going towards another, that is so many metres or seconds away."""
     other, way = fix, 1 if towards > fix else -1
@@ -226,7 +225,7 @@ def _afar(points: Array, seconds: Array, fix: int, towards: int, metres: float, 
     return other
 
 
-@kernel
+@inlined
 def _turns_back(points: Array, came: int, halt: int, went: int, radius: float) -> bool:
     """Whether a halt is at the tip of a turn of over about 120°, and not merely near one."""
     inward, outward = apart(points, came, halt), apart(points, went, halt)

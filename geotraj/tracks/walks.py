@@ -10,6 +10,11 @@ from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
 from geotraj.runtime import Array, kernel
 
+scan = kernel(_nrt=False)
+"""For kernels that allocate nothing, and so need not count references to the arrays they pass on."""
+inlined = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+"""For what only those kernels call. After an edit to `apart`, clear the kernel cache."""
+
 
 @dataclass(frozen=True)
 class Walks:
@@ -40,7 +45,8 @@ class Walks:
     @cached_property
     def intervals(self) -> Array:
         """The seconds that each step takes; infinite for a mover's first fix."""
-        intervals = np.diff(self.seconds, prepend=0.0)
+        intervals = np.empty(len(self))
+        np.subtract(self.seconds[1:], self.seconds[:-1], out=intervals[1:])
         intervals[self.offsets[:-1]] = np.inf
         return intervals
 
@@ -61,6 +67,15 @@ class Walks:
     def distance(self, a: Array, b: Array) -> Array:
         """Metres between the fixes at two arrays of positions."""
         return self.ground.distance(self.points.take(a, axis=0), self.points.take(b, axis=0))
+
+    def quantile(self, values: Array, share: float, *, skip: int = 0) -> Array:
+        """For each mover, the finite value at or just below that share; NaN if it has none.
+
+        It is never among the `skip` highest, unless there are no others.
+        """
+        found = np.full(len(self.offsets) - 1, np.nan)
+        _select(values, self.offsets, share, skip, np.empty(len(values)), found)
+        return found
 
     def reach(self, firsts: Array, lasts: Array) -> Array:
         """How far each run of fixes, both ends included, gets from its first one."""
@@ -91,28 +106,7 @@ def spanned(starts: Array, stops: Array) -> Array:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)
 
 
-class Ranked:
-    """Values of 0 or more, sorted within each mover. Those that are not finite are left out.
-
-    They are held as float32 beside their mover in one integer, so that one sort ranks them all.
-    """
-
-    def __init__(self, values: Array, movers: Array, n_movers: int) -> None:
-        keys = np.append(movers << 32 | values.astype(np.float32).view(np.uint32), n_movers << 32)
-        keys.sort()
-        lowest = np.arange(n_movers) << 32
-        self._keys, self._starts = keys, np.searchsorted(keys, lowest)
-        infinity = int(np.float32(np.inf).view(np.uint32))
-        self.counts = np.searchsorted(keys, lowest | infinity) - self._starts
-
-    def quantile(self, share: float, *, skip: int = 0) -> Array:
-        """Each mover's value at or below that share, and below its `skip` highest; NaN if none."""
-        ranks = np.minimum(((self.counts - 1) * share).astype(np.int64), self.counts - 1 - skip)
-        values = self._keys[self._starts + ranks.clip(0)].astype(np.uint32).view(np.float32)
-        return np.where(self.counts > 0, values.astype(float), np.nan)
-
-
-@kernel
+@inlined
 def apart(points: Array, a: int, b: int) -> float:
     """The straight distance between two fixes, for the kernels that scan along them."""
     squared = (points[a, 0] - points[b, 0]) ** 2 + (points[a, 1] - points[b, 1]) ** 2
@@ -121,7 +115,36 @@ def apart(points: Array, a: int, b: int) -> float:
     return math.sqrt(squared)
 
 
-@kernel
+@scan
+def _select(
+    values: Array, offsets: Array, share: float, skip: int, pool: Array, out: Array
+) -> None:
+    """Quickselect in each run. The pool is narrowed without branching, which is what takes time."""
+    for run in range(len(out)):
+        size = 0
+        for i in range(offsets[run], offsets[run + 1]):
+            pool[size] = values[i]
+            size += values[i] < math.inf
+        rank = max(0, min(int((size - 1) * share), size - 1 - skip))
+        while size:
+            pivot, below, above = pool[size * 3 // 8], 0, 0
+            for i in range(size):
+                below += pool[i] < pivot
+                above += pool[i] > pivot
+            if below <= rank < size - above:
+                out[run] = pivot
+                break
+            side = -1.0 if rank < below else 1.0
+            rank -= 0 if rank < below else size - above
+            kept = 0
+            for i in range(size):
+                value = pool[i]
+                pool[kept] = value
+                kept += (value - pivot) * side > 0
+            size = kept
+
+
+@scan
 def _furthest(points: Array, firsts: Array, lasts: Array, out: Array) -> None:
     for run in range(len(firsts)):
         for fix in range(firsts[run], lasts[run] + 1):
