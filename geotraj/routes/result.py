@@ -10,6 +10,7 @@ from geopandas import GeoDataFrame
 from geotraj.routes import account
 
 if TYPE_CHECKING:
+    import folium
     from matplotlib.axes import Axes
 
 
@@ -51,7 +52,7 @@ class RouteResult:
         return self.summary()
 
     def to_file(self, path: str | Path) -> list[Path]:
-        """Save the layers in one GeoPackage or, in another format, one file each; give the files."""
+        """Save the layers in one GeoPackage, or in another format one file each; give the files."""
         from geotraj.io.writing import write_layers
 
         return write_layers(self.layers, path)
@@ -78,6 +79,19 @@ class RouteResult:
         from geotraj.view.pictures import plot
 
         return plot(self, kind, ax)
+
+    def explore(self, *, tiles: str | None = "OpenStreetMap") -> "folium.Map":
+        """An interactive folium map of the layers, with tooltips. It needs geotraj[explore].
+
+        Parameters
+        ----------
+        tiles
+            The background map, by any name that folium knows, or None. There is none for tracks
+            with no CRS or near a pole.
+        """
+        from geotraj.view.explore import explore
+
+        return explore(self, tiles)
 
     def to_html(self, path: str | Path | None = None) -> str:
         """One page with the map, routes, steps and parameters, which opens offline.

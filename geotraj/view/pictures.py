@@ -7,12 +7,17 @@ from matplotlib.figure import Figure
 
 from geotraj import checks
 from geotraj.errors import GeotrajError
-from geotraj.view import maps
+from geotraj.view import charts, maps
 
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult
 
-_KINDS = {"routes": maps.routes}
+_KINDS = {
+    "routes": maps.routes,
+    "steps": charts.steps,
+    "silhouette": charts.silhouette,
+    "flows": maps.flows,
+}
 _FIGURE: dict[str, Any] = {"figsize": (10.4, 7), "layout": "compressed"}
 
 

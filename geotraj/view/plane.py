@@ -44,7 +44,8 @@ class Plane:
         if most > POLAR and least > POLAR / 2 and 90 - least > 1.25 * (90 - most):
             is_polar_already = ground.crs.is_projected and _holds_pole(ground, lat[0])
             kind: Literal["own", "polar"] = "own" if is_polar_already else "polar"
-            return cls(ground, kind, middle, math.copysign(90, lat[0]))
+            x, y, _ = lines.points.mean(axis=0)
+            return cls(ground, kind, math.degrees(math.atan2(y, x)), math.copysign(90, lat[0]))
         return cls(ground, "degrees" if ground.crs.is_geographic or is_cut else "own", middle)
 
     def lines(self, geometry: GeoSeries) -> Array:
@@ -72,8 +73,11 @@ class Plane:
 
     def from_lonlat(self, lonlat: Array) -> Array:
         """(n, 2) degrees on the polar plane."""
-        polar = Proj(proj="aeqd", lat_0=self.pole, lon_0=self.middle, R=self.ground.radius)
-        return np.column_stack(polar(*lonlat.T))
+        return np.column_stack(self._polar(lonlat[:, 0] % 360, lonlat[:, 1]))
+
+    def to_lonlat(self, xy: Array) -> Array:
+        """The inverse of `from_lonlat`."""
+        return np.column_stack(self._polar(xy[:, 0], xy[:, 1], inverse=True))
 
     def metres(self, x: float, y: float) -> tuple[float, float]:
         """The length on the ground of one unit of x and of y, at a place on the plane."""
@@ -84,6 +88,10 @@ class Plane:
             return self.ground.unit, self.ground.unit
         ends = self.ground.to_metres(np.array([[x, y], [x + 1, y]]))
         return (float(np.linalg.norm(ends[1] - ends[0])),) * 2
+
+    @property
+    def _polar(self) -> Proj:
+        return Proj(proj="aeqd", lat_0=self.pole, lon_0=self.middle, R=self.ground.radius)
 
     def _place(self, lonlat: Array, counts: Array) -> Array:
         """Runs of degrees on this plane, each turned about the globe to lie nearest the middle."""

@@ -11,7 +11,7 @@ from geotraj.routes import account
 from geotraj.runtime import Array
 from geotraj.view import style
 from geotraj.view.marks import keep_right, mark
-from geotraj.view.sheet import WIDTH, Sheet, vertices
+from geotraj.view.sheet import Sheet, vertices
 
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult
@@ -47,7 +47,7 @@ def _account(found: "RouteResult") -> dict[str, Any]:
     return {
         "headline": account.headline(found),
         "n_tracks": len(found.tracks),
-        "routes": account.routes_table(found),
+        "routes": style.routes_table(found),
         "steps": account.steps_table(found),
         "fates": account.fates_table(found),
         "parameters": account.parameters_shown(found),
@@ -66,13 +66,14 @@ def _flows(found: "RouteResult") -> dict[str, Any]:
 def _map(found: "RouteResult") -> dict[str, Any] | None:
     """What the template draws, with y downwards. Marks are placed in percent of the map."""
     sheet, names = Sheet.of(found), style.regions_to_label(found)
-    if not len(sheet.routes) and not len(sheet.tracks):
+    if sheet.is_blank:
         return None
-    widths = style.widths(found.routes["n_tracks"].to_numpy())
-    marks = mark(sheet.box, sheet.routes, widths, sheet.regions, names)
+    traffic = found.routes["n_tracks"].to_numpy()
+    widths = style.widths(traffic)
+    marks = mark(sheet, widths, names)
 
     def on_grid(places: Array) -> Array:
-        return np.round(([0, sheet.height] + places * [1, -1]) * GRID).astype(np.int64)
+        return np.round(([0, sheet.size[1]] + places * [1, -1]) * GRID).astype(np.int64)
 
     def path(line: Array) -> str:
         start, *steps = np.diff(on_grid(line), axis=0, prepend=0).tolist()
@@ -82,8 +83,8 @@ def _map(found: "RouteResult") -> dict[str, Any] | None:
         return [
             {
                 "number": number,
-                "x": round(100 * place[0] / WIDTH, 4),
-                "y": round(100 - 100 * place[1] / sheet.height, 4),
+                "x": round(100 * place[0] / sheet.size[0], 4),
+                "y": round(100 - 100 * place[1] / sheet.size[1], 4),
                 "shift": _listed((shift * [1, -1]).round(1)),
             }
             for number, place, shift in some
@@ -91,14 +92,13 @@ def _map(found: "RouteResult") -> dict[str, Any] | None:
 
     routes = [
         {
-            "n_tracks": count,
-            "width": width,
-            "points": _listed(on_grid(line + keep_right(line, width))),
+            "number": number,
+            "n_tracks": int(traffic[number]),
+            "width": widths[number],
+            "points": _listed(on_grid(keep_right(line, marks.asides[number]))),
             "true": _listed(on_grid(line)),
         }
-        for line, width, count in zip(
-            vertices(sheet.routes), widths.tolist(), found.routes["n_tracks"], strict=True
-        )
+        for number, line in enumerate(vertices(sheet.routes))
     ]
     tracks = {
         int(route): [path(line) for line in vertices(sheet.tracks[sheet.route == route])]
@@ -112,15 +112,18 @@ def _map(found: "RouteResult") -> dict[str, Any] | None:
     ]
     length, label = sheet.scale_bar(found)
     return {
-        "width": round(WIDTH * GRID),
-        "height": round(sheet.height * GRID),
+        "width": round(sheet.size[0] * GRID),
+        "height": round(sheet.size[1] * GRID),
+        "grid": GRID,
         "routes": routes,
         "tracks": tracks,
         "regions": regions,
         "names": names,
-        **{kind: pinned(some) for kind, some in marks._asdict().items()},
-        "scale": {"percent": round(100 * length / WIDTH, 3), "label": label},
-        "across": sheet.metres * WIDTH,
+        "arrows": pinned(marks.arrows),
+        "badges": pinned(marks.badges),
+        "labels": pinned(marks.labels),
+        "scale": {"percent": round(100 * length / sheet.size[0], 3), "label": label},
+        "across": sheet.metres * sheet.size[0],
         "has_metres": found.routes.crs is not None,
         "note": sheet.note,
     }

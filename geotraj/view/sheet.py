@@ -1,12 +1,13 @@
 """A result laid out for drawing: a sample of its tracks, framed, thinned and scaled to a sheet."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import shapely
+from geopandas import GeoSeries
 
 from geotraj.cluster.fences import iqr_fence
 from geotraj.ground.packed import pack_lines
@@ -17,12 +18,12 @@ from geotraj.view.plane import Plane
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult
 
-WIDTH = 540.0
-"""Of a sheet, in points. It is from half as high to as high as that."""
+SIDE = 540.0
+"""The longer side of a sheet, in points."""
 MOST_TRACKS = 3000
 MOST_VERTICES = 120_000
 FEWEST_PER_ROUTE = 20
-MARGIN = 0.05
+MARGIN = 26
 
 
 @dataclass(frozen=True)
@@ -34,53 +35,81 @@ class Sheet:
     """
 
     plane: Plane
-    corner: Array
-    units: Array
-    height: float
     routes: Array
     regions: Array
     tracks: Array
     rows: Array
     route: Array
     n_tracks: int
+    corner: Array
+    units: Array
+    size: Array
 
     @classmethod
-    def of(cls, found: "RouteResult", crs: int | None = None) -> "Sheet":
-        """The sheet of a result, in its own CRS unless another is given."""
+    def of(
+        cls, found: "RouteResult", *, routes: GeoSeries | None = None, crs: int | None = None
+    ) -> "Sheet":
+        """The sheet of a result. Other lines may stand for its routes, and another CRS for its."""
         rows, n_tracks = _sample(found)
-        layers = [found.routes.geometry, found.tracks.geometry.iloc[rows], found.regions.geometry]
-        routes, tracks, regions = (layer.to_crs(crs) if crs else layer for layer in layers)
+        routes = found.routes.geometry if routes is None else routes
+        layers = [routes, found.regions.geometry, found.tracks.geometry.iloc[rows]]
+        routes, regions, tracks = (layer.to_crs(crs) if crs else layer for layer in layers)
         plane = Plane.of(pack_lines(routes if len(routes) else tracks))
-        routes, tracks, regions = plane.lines(routes), plane.lines(tracks), plane.areas(regions)
+        shapes = plane.lines(routes), plane.areas(regions), plane.lines(tracks)
         route = found.tracks["route"].to_numpy()[rows]
-        box = _frame(routes, tracks)
-        across, up = plane.metres(*box.mean(axis=0))
-        extent = (box[1] - box[0]) * [1, up / across] * (1 + 2 * MARGIN)
-        unit = (extent.max() or 1.0) / WIDTH
-        height = max(extent[1] / unit, WIDTH / 2)
-        units = unit * np.array([1, across / up])
-        corner = box.mean(axis=0) - units * [WIDTH / 2, height / 2]
-        routes, regions, tracks = (
-            shapely.transform(shapes, lambda xy: (xy - corner) / units)
-            for shapes in (routes, regions, tracks)
+        unscaled = cls(plane, *shapes, rows, route, n_tracks, np.zeros(2), np.ones(2), np.ones(2))
+
+        box = _frame(unscaled.routes, unscaled.tracks)
+        metres = np.array(plane.metres(*box.mean(axis=0)))
+        extent = (box[1] - box[0]) * metres
+        scale = (extent.max() or 1.0) / (SIDE - 2 * MARGIN)
+        size = np.clip(extent / scale + 2 * MARGIN, 0.6 * SIDE, SIDE)
+        sheet = unscaled.about(box.mean(axis=0), scale / metres, size)
+        return replace(
+            sheet,
+            routes=_thinned(sheet.routes, 1e-4),
+            regions=shapely.simplify(sheet.regions, 0.01),
+            tracks=_thinned(sheet.tracks, 5e-4),
         )
-        routes, tracks = _thinned(routes, 1e-4), _thinned(tracks, 5e-4)
-        regions = shapely.simplify(regions, 0.01)
-        return cls(plane, corner, units, height, routes, regions, tracks, rows, route, n_tracks)
+
+    def about(self, middle: Array, scale: Array | float, size: Array) -> "Sheet":
+        """A sheet of that size about a place, each of whose points is `scale` of this one's."""
+        corner = middle - scale * size / 2
+        moved = {
+            name: shapely.transform(getattr(self, name), lambda xy: (xy - corner) / scale)
+            for name in ("routes", "regions", "tracks")
+        }
+        units = self.units * scale
+        return replace(self, corner=self.on_plane(corner), units=units, size=size, **moved)
+
+    def lines(self, geometry: GeoSeries) -> Array:
+        """More of the result's lines on this sheet."""
+        crs = self.plane.ground.crs
+        lines = self.plane.lines(geometry if geometry.crs == crs else geometry.to_crs(crs))
+        return shapely.transform(lines, self.from_plane)
 
     @property
     def box(self) -> Array:
         """The lower left and upper right corners."""
-        return np.array([[0, 0], [WIDTH, self.height]])
+        return np.array([[0, 0], self.size])
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether there is no line to draw."""
+        return not len(self.routes) and not len(self.tracks)
 
     def on_plane(self, places: Array) -> Array:
         """(n, 2) places on the sheet, in the plane's coordinates."""
         return self.corner + places * self.units
 
+    def from_plane(self, xy: Array) -> Array:
+        """The inverse of `on_plane`."""
+        return (xy - self.corner) / self.units
+
     @property
     def metres(self) -> float:
         """What a point stands for, in the middle of the sheet."""
-        return float(self.plane.metres(*self.on_plane(self.box.mean(axis=0)))[0] * self.units[0])
+        return float(self.plane.metres(*self.on_plane(self.size / 2))[0] * self.units[0])
 
     @property
     def note(self) -> str:
@@ -88,24 +117,21 @@ class Sheet:
         notes, drawn = [], len(self.rows)
         if drawn < self.n_tracks:
             notes.append(f"A sample of {drawn:,} of the {self.n_tracks:,} tracks is drawn.")
-        if beyond := np.count_nonzero(~shapely.intersects(self.tracks, self._outline)):
+        seen = shapely.STRtree(self.tracks).query(shapely.box(0, 0, *self.size), "intersects")
+        if beyond := drawn - len(seen):
             share = f"{beyond:,} of them" if notes else f"{beyond:,} of the {drawn:,} tracks"
             notes.append(f"{share} {'lies' if beyond == 1 else 'lie'} beyond this view.")
         return " ".join(notes)
 
-    def scale_bar(self, found: "RouteResult", across: float = WIDTH) -> tuple[float, str]:
-        """The length in points and the label of a round distance, for a view so many across."""
-        most = self.metres * across / 5
+    def scale_bar(self, found: "RouteResult") -> tuple[float, str]:
+        """The length in points and the label of a round distance."""
+        most = self.metres * min(SIDE / 5, self.size[0] / 3)
         power = 10 ** math.floor(math.log10(most))
         metres = max(step * power for step in (1, 2, 5) if step * power <= most * (1 + 1e-9))
         label = account.distance(metres, found) + (" units" if found.routes.crs is None else "")
-        if self.plane.ground.geod and self.metres * self.height > 1e6:
+        if self.plane.ground.geod and self.metres * self.size[1] > 1e6:
             label += " at the centre"
         return metres / self.metres, label
-
-    @property
-    def _outline(self) -> shapely.Polygon:
-        return shapely.box(*self.box.ravel())
 
 
 def vertices(shapes: Array) -> list[Array]:
@@ -153,7 +179,7 @@ def _frame(routes: Array, tracks: Array) -> Array:
 
 def _thinned(lines: Array, share: float) -> Array:
     """The lines within a share of their own size, or more coarsely until they are few vertices."""
-    scale = np.minimum(sizes(lines), WIDTH)
+    scale = np.minimum(sizes(lines), SIDE)
     thin = shapely.simplify(lines, share * scale, preserve_topology=False)
     if shapely.get_num_coordinates(thin).sum() > MOST_VERTICES and share < 0.02:
         return _thinned(thin, 2 * share)

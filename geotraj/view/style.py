@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
+from geotraj.routes import account
 from geotraj.routes.layers import region_names
 from geotraj.runtime import Array
 
@@ -14,22 +16,26 @@ INK = "#26323a"
 MUTED = "#66737d"
 RULE = "#d5dbe0"
 CLUTTER = "#98a2ab"
+MINOR = "#70879f"
 PALETTE = (
-    "#1767b3", "#e06a00", "#12875a", "#cc2f4a", "#7b4fc2", "#0c97ad",
-    "#a67c00", "#d1499f", "#5f8a12", "#8a5239", "#2b3a8c", "#7d1f5c",
+    "#1767b3", "#e06a00", "#12875a", "#cc2f4a", "#7b4fc2", "#0c97ad", "#a67c00", "#d1499f",
+    "#5f8a12", "#8a5239", "#2b3a8c", "#7d1f5c", "#0b5d52", "#e2654f", "#4f8fe0", "#55581a",
+    "#a56fd6", "#8f1d14", "#3aa83f", "#45257a",
 )  # fmt: skip
 LONGEST_NAME = 22
+MOST_FLOWS = 200
 
 
 def colour(route: int) -> str:
-    """A route's colour, or the grey of tracks that are on none."""
-    return CLUTTER if route < 0 else PALETTE[route % len(PALETTE)]
+    """A busy route's own colour, the one that the others share, or the grey of no route."""
+    return CLUTTER if route < 0 else PALETTE[route] if route < len(PALETTE) else MINOR
 
 
 def widths(traffic: Array) -> Array:
     """Line widths in points, which grow with the traffic and are finer on a crowded map."""
-    widest = np.clip(20 / np.sqrt(max(1, len(traffic))), 2.5, 4.5)
-    return widest * (0.15 + 0.85 * (traffic / traffic.max(initial=1)) ** 0.7)
+    widest = np.clip(20 / np.sqrt(max(1, len(traffic))), 3, 4.5)
+    shares = (traffic / traffic.max(initial=1)) ** 0.7
+    return widest * (0.2 + 0.8 * shares) * np.where(np.arange(len(traffic)) < len(PALETTE), 1, 0.5)
 
 
 def opacity(route: int, n_tracks: int) -> float:
@@ -59,3 +65,10 @@ def regions_to_label(found: "RouteResult") -> dict[int, str]:
     traffic = found.regions["n_starts"].to_numpy() + found.regions["n_ends"].to_numpy()
     order = np.concatenate([ends[ends >= 0], np.argsort(-traffic, kind="stable")])
     return {int(number): short(labels[number]) for number in order}
+
+
+def routes_table(found: "RouteResult") -> pd.DataFrame:
+    """The account's table of routes, with regions called as they are on the map."""
+    table, labels = account.routes_table(found), np.array([*region_labels(found), "-"], object)
+    ends = {"from": labels[found.routes["origin"]], "to": labels[found.routes["dest"]]}
+    return table.assign(**{name: ends[name] for name in ends if name in table})

@@ -28,7 +28,8 @@ function draw() {
     pin.setAttribute("y", `${100 * (y - upper) * zoom}%`);
   }
   // A route is drawn just right of its path: by as many pixels whatever the zoom.
-  const share = 720 / map.clientWidth / zoom;
+  const point = getComputedStyle(map).getPropertyValue("--point");
+  const share = (point * width) / map.dataset.grid / map.clientWidth / zoom;
   for (const { lines, exact, aside } of routes) {
     const points = exact.map((value, i) => value + (aside[i] - value) * share).join(" ");
     for (const line of lines) line.setAttribute("points", points);
