@@ -17,6 +17,8 @@ import geotraj as gt
 from geotraj.io.antimeridian import cut, rejoin
 from geotraj.io.columns import recognise
 from geotraj.io.reading import load
+from geotraj.io.shapes import from_wkb, to_wkb
+from geotraj.io.source import as_geometries
 from geotraj.io.writing import write_layers
 
 FORMATS = ["gpkg", "shp", "geojson", "parquet", "fgb", "csv"]
@@ -181,6 +183,15 @@ def test_cutting_and_rejoining_loses_nothing(longitudes):
         assert np.abs(x).max() <= 180 and np.abs(np.diff(x)).max() <= 180
     for line, path in zip(rejoin(pieces), paths, strict=True):
         assert list(line.coords) == [((x + 180) % 360 - 180, y) for x, y in path]
+
+
+@given(st.lists(st.sampled_from([*LINES, POINTS[0], None, shapely.LineString()]), max_size=5))
+def test_well_known_binary_is_shapelys(shapes):
+    shapes = np.array(shapes, dtype=object)
+    column = to_wkb(shapes)
+    assert column.to_pylist() == shapely.to_wkb(shapes).tolist()
+    one_by_one = [column.combine_chunks()[i : i + 1] for i in range(len(shapes))]
+    assert as_geometries(from_wkb(one_by_one, len(shapes))).tolist() == shapes.tolist()
 
 
 def test_lines_in_parts_that_do_not_meet_stay_so():

@@ -76,7 +76,7 @@ def time_columns(table: pd.DataFrame) -> list[Any]:
         *names.ranked(usable, names.TIME),
         [name for name in worded if name in dated],
         [name for name in worded if _is_clock(table[name]) or _is_epoch(table[name])],
-        [name for name in dated if table[name].nunique() > 1],
+        [name for name in dated if any(p.nunique() > 1 for p in _head_then_all(table[name]))],
     ]
     found = list(dict.fromkeys(name for rank in ranks for name in rank))
     days = [name for name in found if _is_day(table[name])]

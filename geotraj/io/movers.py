@@ -108,7 +108,7 @@ def _could_be_id(column: pd.Series) -> bool:
         return False
     if column.dtype.kind == "f" and (column % 1 > 0).any():
         return False
-    return any(part.dropna().duplicated().any() for part in (column.iloc[:_GLANCE], column))
+    return any(not column.iloc[:n].dropna().is_unique for n in (_GLANCE, _SAMPLE, None))
 
 
 def _decides(first: pd.Series, second: pd.Series) -> bool:
