@@ -217,7 +217,11 @@ def test_bad_input_is_one_sentence_and_no_output(geotraj, tmp_path, line, named)
 
 @pytest.mark.parametrize(
     ("failure", "named"),
-    [(MemoryError(), "memory"), (OSError(errno.ENOSPC, "No space left"), "disk is full")],
+    [
+        (MemoryError(), "memory"),
+        (shapely.errors.GEOSException("std::bad_alloc"), "memory"),
+        (OSError(errno.ENOSPC, "No space left"), "disk is full"),
+    ],
 )
 def test_the_machines_failures_are_one_sentence(geotraj, monkeypatch, failure, named):
     def fail(*arguments):

@@ -18,21 +18,21 @@ def run(tool: Tool, output: str, dask: str | None = None, **given: Any) -> None:
     """Run a tool on the values of its flags."""
     with session(tool) as console:
         with nothing_to_undo():
+            from geotraj.tools import running
+
             files = {i.name: expand(given[i.name]) for i in tool.inputs if given[i.name]}
             extras = {extra.name: given[extra.name] for extra in tool.extras if given[extra.name]}
             _check(tool, files, output, extras)
         if dask:
             _run_on_dask(dask, files, output, extras, given, console)
             return
+        reading = {"input": keywords(READING, given)}
+        inputs = {
+            layer.name: running.open_input(layer, files[layer.name], **reading.get(layer.name, {}))
+            for layer in tool.inputs
+            if layer.name in files
+        }
         with nothing_to_undo():
-            from geotraj.tools import running
-
-            reading = {"input": keywords(READING, given)}
-            inputs = {
-                i.name: running.open_input(i, files[i.name], **reading.get(i.name, {}))
-                for i in tool.inputs
-                if i.name in files
-            }
             outcome = running.run(tool, inputs, given)
         _finish(outcome.summary, outcome.result, _write(tool, outcome, output), extras, console)
 

@@ -223,7 +223,7 @@ DBSCAN = Tool(
             required=True,
         ),
     ),
-    (Layer("clusters", Holds.POINTS, "Clusters", "The points, with cluster; -1 is noise."),),
+    (Layer("clusters", Holds.ROWS, "Clusters", "The points, with cluster; -1 is noise."),),
 )
 
 SUBCLU = Tool(

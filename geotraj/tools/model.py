@@ -33,7 +33,7 @@ class Holds(Enum):
     POLYGONS = auto()
     FIXES = auto()  # Points, with the columns that make tracks of them.
     TRACKS = auto()  # Lines, or fixes that are first built into lines.
-    ROWS = auto()  # Any geometry, or none.
+    ROWS = auto()  # Any geometry, or none; in an output, the input's own.
 
 
 class Option(NamedTuple):
@@ -108,4 +108,4 @@ def reword(message: str, names: Collection[str], spell: Callable[[str, str], str
         value = f'"{value}"' if " " in value else value
         return spell(name, {"None": "off", "True": "yes", "False": "no"}.get(value, value))
 
-    return _KEYWORD.sub(respell, message)
+    return _KEYWORD.sub(respell, message).replace('"auto", None ', "auto, off ")

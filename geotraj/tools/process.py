@@ -10,11 +10,12 @@ from contextlib import contextmanager
 
 from geotraj.errors import GeotrajError
 
+_NO_MEMORY = ("std::bad_alloc", "can't start new thread")  # As GEOS and threading say it.
+
 
 def take_over() -> None:
     """Settings for the whole process, to make before the stack is imported."""
     os.environ["MPLBACKEND"] = "Agg"
-    os.environ.setdefault("OGR_SQLITE_CACHE", "32")  # MB; a GeoPackage's index outgrows GDAL's 2.
     # Importing the stack and making geometries allocate millions of objects that are no garbage.
     gc.set_threshold(1_000_000)
 
@@ -40,10 +41,6 @@ def plain_errors() -> Iterator[None]:
     """Turn the failures that are the machine's into a GeotrajError of one sentence."""
     try:
         yield
-    except MemoryError:
-        raise GeotrajError(
-            "There is not enough memory; close other programs, or give less data at a time."
-        ) from None
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -53,3 +50,9 @@ def plain_errors() -> Iterator[None]:
             f"{error.filename or 'A file'} cannot be used ({error.strerror or error}); "
             "check the path and its permissions."
         ) from None
+    except Exception as error:
+        if isinstance(error, MemoryError) or any(sign in str(error) for sign in _NO_MEMORY):
+            raise GeotrajError(
+                "There is not enough memory; close other programs, or give less data at a time."
+            ) from None
+        raise

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from qgis.core import (
     QgsRemappingProxyFeatureSink,
     QgsRemappingSinkDefinition,
     QgsVectorLayer,
+    QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import QMetaType
 
@@ -29,6 +31,7 @@ from .inputs import Input, file_of
 
 BATCH = 10_000
 """Features copied between two looks at the Cancel button."""
+_NO_PLAIN_FILE = re.compile(r"\w{2,}:|/vsi")  # memory:, ogr:, postgres: and the like; not C:
 _Type = QMetaType.Type
 _AS_TEXT = {
     _Type.QTime: "to_time",
@@ -61,10 +64,12 @@ class Output:
     def __init__(self, layer: Layer, name: str, values: dict[str, Any], context: Any) -> None:
         self.layer, self.name, self.value = layer, name, values[name]
         target = destination(self.value, context)
-        is_file = Path(target).suffix != "" and not target.startswith(("ogr:", "memory:"))
-        self.file = Path(target).resolve() if is_file and "://" not in target else None
-        self.is_geopackage = target.lower().endswith(".gpkg") and _is_plain(self.value)
+        is_file = Path(target).suffix != "" and not _NO_PLAIN_FILE.match(target)
+        self.file = Path(target).resolve() if is_file else None
+        self.is_geopackage = is_file and target.lower().endswith(".gpkg") and _is_plain(self.value)
         shared = [destination(value, context) for value in values.values()].count(target) > 1
+        if self.file and not self.file.parent.is_dir():
+            raise QgsProcessingException(f"There is no folder {self.file.parent}; make it first.")
         if self.file and shared and not self.is_geopackage:
             raise QgsProcessingException(f"Two outputs go to {target}; give each its own file.")
         self.table = self.file.stem if self.file and not shared else layer.name
@@ -87,16 +92,14 @@ class Output:
     ) -> str:
         """Move or copy the worker's file, and return the layer's id."""
         written = QgsVectorLayer(str(self.staged(folder)), self.table, "ogr")
-        shape = written.wkbType()
-        is_final = shape != Qgis.WkbType.Unknown and not any(
+        shape = self._shape(written, source)
+        is_final = shape == written.wkbType() and not any(
             _restored(field, source) for field in written.fields()
         )
         if self.file and self.may_replace and is_final:
             del written  # Closes the file.
             _move(self.staged(folder), self.file)
             return algorithm.parameterAsOutputLayer({self.name: self.value}, self.name, context)
-        if shape == Qgis.WkbType.Unknown:
-            shape = _SHAPES.get(self.layer.holds, source.shape)
         # The id column is not fid where a field of that name has repeated values.
         options = [f"FID={written.fields()[0].name()}"] if self.is_geopackage else []
         fields, values = _fields(written, source), {self.name: self._sink(written, options)}
@@ -107,6 +110,13 @@ class Output:
             raise QgsProcessingException(algorithm.invalidSinkError(values, self.name))
         _copy(written, sink, fields, shape, feedback)
         return layer_id
+
+    def _shape(self, written: Any, source: Input) -> Any:
+        """A file with no rows, or with single and multiple parts, does not tell its type."""
+        if self.layer.holds is Holds.ROWS:
+            return QgsWkbTypes.dropM(source.shape)
+        is_told = written.wkbType() not in (Qgis.WkbType.Unknown, Qgis.WkbType.NoGeometry)
+        return written.wkbType() if is_told else _SHAPES[self.layer.holds]
 
     def _is_free(self, project: Any) -> bool:
         if self.file is None or not self.file.exists():

@@ -87,8 +87,9 @@ def _source(tool: Tool, layer: Layer) -> Any:
 
 def _sink(tool: Tool, layer: Layer) -> Any:
     name, optional = output_name(tool, layer), len(tool.outputs) > 1
+    holds = tool.inputs[0].holds if layer.holds is Holds.ROWS else layer.holds
     sink = QgsProcessingParameterFeatureSink(
-        name, layer.label, _LAYER_TYPES[layer.holds][0], None, optional
+        name, layer.label, _LAYER_TYPES[holds][0], None, optional
     )
     return described(sink, layer.help)
 

@@ -22,13 +22,15 @@ from .base import Algorithm
 from .parameters import described
 
 _CAN_MAKE_ONE = "import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))"
-_PACKAGES_EXPECTED = 35  # With their own dependencies; it only paces the bar.
+_PACKAGES_EXPECTED = 28  # With their own dependencies; it only paces the bar.
+_OFFLINE = (
+    "The packages could not be downloaded; go online, or under Options for pip give your proxy "
+    "(--proxy URL) or a folder of wheels (--no-index --find-links FOLDER)"
+)
 _PIP_ADVICE = {
     ("No space left", "not enough space"): "The disk is full; free about 1.5 GB",
-    ("versions: none", "connection broken", "NewConnectionError", "ProxyError", "timed out"): (
-        "The packages could not be downloaded; go online, or under Options for pip give your "
-        "proxy (--proxy URL) or a folder of wheels (--no-index --find-links FOLDER)"
-    ),
+    ("connection broken", "NewConnectionError", "ProxyError", "timed out"): _OFFLINE,
+    ("No matching distribution",): f"{_OFFLINE}, or failing that name another Python to build on",
 }
 
 
@@ -41,9 +43,9 @@ class SetUp(Algorithm):
 
     def shortHelpString(self) -> str:
         return (
-            "<p>Press Run, once. This downloads the Python packages that geotraj needs (about "
-            "200 MB) into a private environment in your QGIS profile, and compiles geotraj for "
-            "this computer. It takes a few minutes.</p><p>Nothing of QGIS's own is changed. If it "
+            "<p>Press Run, once. This downloads the Python packages that geotraj needs into a "
+            "private environment in your QGIS profile, and compiles geotraj for this computer. "
+            "It takes a few minutes and about 1 GB of disk.</p><p>Nothing of QGIS's own is changed. If it "
             "is interrupted, run it again. To undo it, delete the folder <i>geotraj</i> in the "
             "profile's folder.</p>"
         )
@@ -124,10 +126,13 @@ def _install(python: str, options: list[str], feedback: Any) -> None:
     def show(line: str) -> None:
         if line.startswith("Collecting"):
             feedback.setProgress(min(70, feedback.progress() + 70 / _PACKAGES_EXPECTED))
-        if line.startswith(("Collecting", "Installing", "Successfully", "WARNING", "ERROR")):
+            feedback.pushConsoleInfo(line.partition(" (from")[0])
+        elif line.startswith("Installing"):
+            feedback.setProgressText("Unpacking and byte-compiling them")
+        elif line.startswith(("Successfully", "WARNING: Retrying", "ERROR")):
             feedback.pushConsoleInfo(line)
 
-    feedback.setProgressText("Installing packages")
+    feedback.setProgressText("Fetching packages")
     pip = [python, "-m", "pip", "install", "--only-binary=:all:", "--compile", "--no-input"]
     pip += ["--progress-bar=off", "--disable-pip-version-check", "--retries=2"]
     ended = child.run([*pip, "-r", str(environment.REQUIREMENTS), *options], feedback, show)

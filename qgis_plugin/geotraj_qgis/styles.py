@@ -8,6 +8,7 @@ from typing import Any
 from qgis.core import (
     Qgis,
     QgsCategorizedSymbolRenderer,
+    QgsExpression,
     QgsFillSymbol,
     QgsLineSymbol,
     QgsMarkerLineSymbolLayer,
@@ -24,29 +25,28 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 from qgis.PyQt.QtGui import QColor
 
-from .declared import Layer
+from .declared import PALETTE, Layer
 
-LEGEND_LIMIT = 60
-_HUE_START, _HUE_STEP, _SATURATION, _VALUE = 210, 137, 85, 80
-_GREY = QColor(130, 130, 130, 60)
-_INK = "#37474f"
-
-
-def colour(number: int) -> QColor:
-    """The colour of a route or cluster. Those with near numbers get far hues."""
-    hue = (_HUE_START + _HUE_STEP * number) % 360
-    return QColor.fromHsvF(hue / 360, _SATURATION / 100, _VALUE / 100)
+LEGEND_LIMIT = 36
+_GREY, _INK = "#828282", "#37474f"
+_COLOURED = {
+    Qgis.SymbolType.Marker: QgsSymbolLayer.Property.FillColor,
+    Qgis.SymbolType.Line: QgsSymbolLayer.Property.StrokeColor,
+    Qgis.SymbolType.Fill: QgsSymbolLayer.Property.FillColor,
+}
 
 
 def _routes(layer: Any) -> None:
     counts = {route["route"]: route["n_tracks"] for route in layer.getFeatures()}
-    symbol = _arrowed(_scaled(layer, "n_tracks", 0.5, 2.2))
+    places = Qgis.MarkerLinePlacement.Interval | Qgis.MarkerLinePlacement.LastVertex
+    symbol = _arrowed(_scaled(layer, "n_tracks", 0.3, 1.8), places)
     _by_number(layer, "route", symbol, lambda number: f"Route {number}: {counts[number]:,} tracks")
 
 
 def _tracks_on_routes(layer: Any) -> None:
     symbol = QgsLineSymbol.createSimple({"width": "0.2"})
-    _by_number(layer, "route", symbol, "Route {}".format, "On no route", opacity=0.35)
+    symbol.setOpacity(0.3)
+    _by_number(layer, "route", symbol, "Route {}".format, "On no route")
 
 
 def _clusters(layer: Any) -> None:
@@ -54,20 +54,21 @@ def _clusters(layer: Any) -> None:
 
 
 def _outliers(layer: Any) -> None:
-    odd, usual = _plain(layer), _plain(layer)
-    odd.setColor(QColor("#d62728"))
-    usual.setColor(_GREY)
-    kinds = [QgsRendererCategory(1, odd, "Outlier"), QgsRendererCategory(0, usual, "Usual")]
-    layer.setRenderer(QgsCategorizedSymbolRenderer('if("outlier", 1, 0)', kinds))
+    odd = QgsRendererCategory(1, _painted(_plain(layer), "#d62728"), "Outlier")
+    usual = QgsRendererCategory(0, _faint(_plain(layer)), "Usual")
+    renderer = QgsCategorizedSymbolRenderer('if("outlier", 1, 0)', [odd, usual])
+    renderer.setUsingSymbolLevels(True)
+    layer.setRenderer(renderer)
 
 
 def _regions(layer: Any) -> None:
-    look = {"color": "255,193,7,70", "outline_color": _INK, "outline_width": "0.3"}
+    look = {"color": "255,193,7,35", "outline_color": "#b08a2e", "outline_width": "0.25"}
     layer.setRenderer(QgsSingleSymbolRenderer(QgsFillSymbol.createSimple(look)))
     labels = QgsPalLayerSettings()
     texts = [field.name() for field in layer.fields() if field.type() == QMetaType.Type.QString]
     texts.sort(key=lambda name: (name.lower() != "name", "name" not in name.lower()))
-    labels.fieldName = texts[0] if texts else "region"  # Only the user's own regions have text.
+    labels.fieldName = QgsExpression.quotedColumnRef(texts[0]) if texts else "'R' || region"
+    labels.isExpression = True
     text = labels.format()
     halo = text.buffer()
     halo.setEnabled(True)
@@ -78,9 +79,11 @@ def _regions(layer: Any) -> None:
 
 
 def _flows(layer: Any) -> None:
-    symbol = _arrowed(_scaled(layer, "n_tracks", 0.2, 0.9))
+    symbol = _arrowed(_scaled(layer, "n_tracks", 0.1, 0.6), Qgis.MarkerLinePlacement.CentralPoint)
     symbol.setColor(QColor(_INK))
-    symbol.setOpacity(0.45)
+    strength = QgsProperty.fromExpression(_scaled(layer, "n_tracks", 5, 60))
+    symbol.setDataDefinedProperty(QgsSymbol.Property.Opacity, strength)
+    symbol.symbolLayer(0).setWidth(0.3)
     symbol.symbolLayer(0).setUseCustomDashPattern(True)
     layer.setRenderer(QgsSingleSymbolRenderer(symbol))
 
@@ -98,18 +101,17 @@ def _plain(layer: Any) -> Any:
 
 
 def _scaled(layer: Any, field: str, least: float, most: float) -> str:
-    """An expression for millimetres that grow with the root of a field."""
+    """An expression for a value that grows with the root of a field."""
     greatest = layer.maximumValue(layer.fields().indexOf(field)) or 1
     return f'{least} + {most - least:g} * sqrt(coalesce("{field}", 0) / {greatest})'
 
 
-def _arrowed(width: str) -> Any:
-    """A line of this width with arrowheads along it, and one in the middle of a short one."""
+def _arrowed(width: str, places: Any) -> Any:
+    """A line of this width with arrowheads at these places."""
     head = QgsMarkerSymbol.createSimple({"name": "filled_arrowhead", "outline_style": "no"})
     head.setDataDefinedSize(QgsProperty.fromExpression(f"2.5 + 2 * ({width})"))
     heads = QgsMarkerLineSymbolLayer(True, 40)
-    heads.setOffsetAlongLine(15)
-    heads.setPlacements(Qgis.MarkerLinePlacement.Interval | Qgis.MarkerLinePlacement.LastVertex)
+    heads.setPlacements(Qgis.MarkerLinePlacements(places))
     heads.setSubSymbol(head)
     symbol = QgsLineSymbol.createSimple({"width": "1", "capstyle": "round", "joinstyle": "round"})
     symbol.symbolLayer(0).setDataDefinedProperty(
@@ -120,44 +122,43 @@ def _arrowed(width: str) -> Any:
 
 
 def _by_number(
-    layer: Any,
-    field: str,
-    symbol: Any,
-    label: Callable[[int], str],
-    label_of_none: str = "",
-    opacity: float = 1,
+    layer: Any, field: str, symbol: Any, label: Callable[[int], str], label_of_none: str = ""
 ) -> None:
-    """A colour for each number in the field, over faint grey for -1."""
-
-    def category(value: int | None, paint: QColor, text: str) -> Any:
-        painted = symbol.clone()
-        painted.setColor(paint)
-        if value != -1:
-            painted.setOpacity(opacity)
-            for part in painted.symbolLayers():
-                part.setRenderingPass(1)
-        if value is None:
-            for part in painted.symbolLayers():
-                is_line = painted.type() == Qgis.SymbolType.Line
-                key = (
-                    QgsSymbolLayer.Property.StrokeColor
-                    if is_line
-                    else QgsSymbolLayer.Property.FillColor
-                )
-                hue = f'({_HUE_START} + {_HUE_STEP} * "{field}") % 360'
-                rule = QgsProperty.fromExpression(f"color_hsv({hue}, {_SATURATION}, {_VALUE})")
-                part.setDataDefinedProperty(key, rule)
-        return QgsRendererCategory(value, painted, text)
-
+    """The report's colour for each number in the field, over faint grey for -1."""
     numbers = sorted(layer.uniqueValues(layer.fields().indexOf(field)) - {-1})
-    categories = [category(n, colour(n), label(n)) for n in numbers[:LEGEND_LIMIT]]
+    categories = [
+        QgsRendererCategory(n, _painted(symbol, PALETTE[n % len(PALETTE)]), label(n))
+        for n in numbers[:LEGEND_LIMIT]
+    ]
     if len(numbers) > LEGEND_LIMIT:
-        categories.append(category(None, QColor(_INK), f"{len(numbers) - LEGEND_LIMIT:,} more"))
+        others = _painted(symbol, _INK)
+        rule = f'array{PALETTE}["{field}" % {len(PALETTE)}]'
+        for part in others.symbolLayers():
+            part.setDataDefinedProperty(_COLOURED[others.type()], QgsProperty.fromExpression(rule))
+        categories.append(
+            QgsRendererCategory(None, others, f"{len(numbers[LEGEND_LIMIT:]):,} more")
+        )
     if label_of_none:
-        categories.append(category(-1, _GREY, label_of_none))
+        categories.append(QgsRendererCategory(-1, _faint(symbol), label_of_none))
     renderer = QgsCategorizedSymbolRenderer(field, categories)
     renderer.setUsingSymbolLevels(True)
     layer.setRenderer(renderer)
+
+
+def _painted(symbol: Any, colour: str) -> Any:
+    """A copy in this colour, drawn over the faint ones."""
+    painted = symbol.clone()
+    painted.setColor(QColor(colour))
+    for part in painted.symbolLayers():
+        part.setRenderingPass(1)
+    return painted
+
+
+def _faint(symbol: Any) -> Any:
+    faint = symbol.clone()
+    faint.setColor(QColor(_GREY))
+    faint.setOpacity(0.3)
+    return faint
 
 
 def _tracks(layer: Any) -> None:
@@ -167,6 +168,7 @@ def _tracks(layer: Any) -> None:
 
 # By output name, from the bottom of the map to the top.
 _STYLES = {
+    "regions": _regions,
     "trips": _tracks,
     "simplified": _tracks,
     "features": _tracks,
@@ -177,7 +179,6 @@ _STYLES = {
     "clusters": _clusters,
     "flows": _flows,
     "routes": _routes,
-    "regions": _regions,
     "stops": _stops,
 }
 

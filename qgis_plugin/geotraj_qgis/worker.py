@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -33,7 +34,8 @@ class _Listener:
         elif "warning" in message:
             self.feedback.pushWarning(self.reword(message["warning"]))
         elif "summary" in message:
-            self.feedback.pushConsoleInfo(self.reword(message["summary"]))
+            summary = self.reword(message["summary"])
+            self.feedback.pushFormattedMessage(f"<pre>{html.escape(summary)}</pre>", summary)
         elif "error" in message:
             self.error = self.reword(message["error"])
 

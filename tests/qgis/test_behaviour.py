@@ -58,6 +58,11 @@ def test_a_memory_layer_keeps_its_types_nulls_and_repeated_fids(desktop, tmp_pat
     assert {name: found["types"][name] for name in before["types"]} == before["types"]
 
 
+def test_an_empty_layer_gives_an_empty_layer_of_points(desktop):
+    found = cluster(desktop, desktop.add_layer("Point?crs=EPSG:4326", "memory"))
+    assert (found["shape"], found["columns"]) == ("Point", {"cluster": []})
+
+
 def test_other_layers_of_a_geopackage_survive(desktop, points, tmp_path):
     target = tmp_path / "results.gpkg"
     gpd.read_file(points).to_file(target, layer="earlier")
@@ -79,7 +84,7 @@ def test_an_error_is_one_sentence_in_the_dialogs_words(desktop, points):
 
 def test_cancel_leaves_no_process_and_no_output(desktop, scene, tmp_path):
     parameters = {"INPUT": scene / "fixes.gpkg", "ROUTES": tmp_path / "routes.gpkg"}
-    run = desktop.run("mineroutes", parameters, cancel_on="Columns")
+    run = desktop.run("mineroutes", parameters, cancel_on="Read ")
     assert run["cancelled"]
     assert not psutil.Process(desktop.process.pid).children(recursive=True)
     assert not list(tmp_path.iterdir())
