@@ -132,6 +132,31 @@ def test_rows_with_no_geometry_at_all(tmp_path, ending):
     assert back.n.tolist() == [1, 2] and back.geometry.isna().all()
 
 
+@pytest.mark.parametrize("ending", FORMATS)
+def test_text_that_looks_like_something_else(tmp_path, ending):
+    texts = {
+        "json": ["[1,2]", "{}"],
+        "clock": ["10:30", "11:00"],
+        "day": ["2024/01/31", "2024/2/1"],
+    }
+    back = again(
+        layer(LINES[:2], band=pd.cut([1, 2], [0, 1, 2]), **texts), tmp_path / f"a.{ending}"
+    )
+    assert back[list(texts)].to_dict("list") == texts and back.band[0] == "(0, 1]"
+
+
+@pytest.mark.parametrize("ending", FORMATS)
+def test_lines_with_measures(tmp_path, ending):
+    line = shapely.from_wkt("LINESTRING ZM (1 2 3 4, 5 6 7 8)")
+    back = again(layer([line]), tmp_path / f"a.{ending}")
+    assert back.get_coordinates(include_z=True).values.tolist() == [[1, 2, 3], [5, 6, 7]]
+
+
+@pytest.mark.parametrize("stem", ["gpkg_out", "(1)"])
+def test_file_names_that_no_layer_may_have(tmp_path, stem):
+    assert len(again(layer(), tmp_path / f"{stem}.gpkg")) == 3
+
+
 def test_fid_as_the_feature_id(tmp_path):
     write_layers({"a": layer(fid=[2, 5, 9])}, tmp_path / "a.gpkg", key_by_fid=True)
     assert gpd.read_file(tmp_path / "a.gpkg", fid_as_index=True).index.tolist() == [2, 5, 9]

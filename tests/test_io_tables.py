@@ -265,6 +265,11 @@ def test_hemispheres_beside_the_numbers(read, content):
     assert read(content).geometry[0].wkt == "POINT (-18.25 -33.5)"
 
 
+@pytest.mark.parametrize("header", ["lat_s,lon_s", "Lat (S negative),Lon (east/west)"])
+def test_headings_that_state_no_hemisphere(read, header):
+    assert read(f"{header}\n33.5,18.25\n").geometry[0].wkt == "POINT (18.25 33.5)"
+
+
 def test_repeated_blank_and_reserved_names(read):
     frame = read(",lon,lat,a,a,geometry\n0,1,2,3,4,round\n")
     assert frame.iloc[0].tolist()[:-1] == [0, 1, 2, 3, 4, "round"]

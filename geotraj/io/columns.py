@@ -122,7 +122,7 @@ def in_degrees(x: Any, y: Any) -> bool:
 def _by_other_words(columns: Iterable[Any], ranks: names.Ranks) -> dict[tuple[str, ...], Any]:
     """The columns with one of the words in their name ("gps_lon"), by the rest of the name."""
     known = frozenset().union(*ranks)
-    units = {*names.SIDES, "deg", "degrees"} - known
+    units = {"n", "e", "s", "w", "north", "east", "south", "west", "deg", "degrees"} - known
     motion = {"acc", "accel", "acceleration", "vel", "velocity", "speed", "gyro", "mag", "error"}
     return {
         tuple(word for word in words if word not in known | units): name

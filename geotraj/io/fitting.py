@@ -63,7 +63,8 @@ def _to_arrow(column: pd.Series) -> tuple[Any, str]:
     if column.dtype.name != "geometry":
         with suppress(*_NOT_ARROW):
             values = pa.array(column, from_pandas=True)
-            if not isinstance(values.type, pa.BaseExtensionType):
+            kind = getattr(values.type, "value_type", values.type)
+            if not isinstance(kind, pa.BaseExtensionType):
                 return values, ""
     text = column.astype(object).map(_cell_text, na_action="ignore")
     return pa.array(text.astype(object), pa.string(), from_pandas=True), "as text"

@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from geotraj.errors import GeotrajError
 
@@ -34,7 +35,9 @@ def as_path(path: PathLike) -> Path:
 def expand(paths: Paths) -> list[Path]:
     """The files that a path, a pattern ("ais/*.csv") or a list of either names, once each."""
     files: dict[Path, Path] = {}
-    for given in [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths:
+    is_one = isinstance(paths, str) or hasattr(paths, "columns")  # A frame gets the right error.
+    listed: Any = [paths] if is_one or not isinstance(paths, Iterable) else paths
+    for given in listed:
         for file in _matches(given):
             files.setdefault(file.resolve(), file)
     if not files:

@@ -15,28 +15,29 @@ from pyogrio.util import vsi_path
 from geotraj.io import formats
 
 log = logging.getLogger(__name__)
+_SETTINGS = {
+    "OGR_SQLITE_CACHE": "64",  # MB. In the usual 2, a GeoPackage's spatial index thrashes.
+    "OGR_GEOJSON_MAX_OBJ_SIZE": "0",  # No limit, so that a very long track can be read back.
+    "OGR_GEOJSON_DATE_AS_STRING": "YES",  # Or a name such as 10:30 would become a time.
+}
 
 
 @contextmanager
-def logged_warnings() -> Iterator[None]:
-    """Log what GDAL warns of, once each, rather than print it."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        warnings.filterwarnings("ignore", "'crs' was not provided|Measured|Several features with")
-        yield
+def session() -> Iterator[None]:
+    """GDAL with our settings. What it warns of is logged, once each, and not printed."""
+    before = {name: get_gdal_config_option(name) for name in _SETTINGS}
+    set_gdal_config_options(_SETTINGS)
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            warnings.filterwarnings(
+                "ignore", "'crs' was not provided|Measured|Several features with"
+            )
+            yield
+    finally:
+        set_gdal_config_options(before)
     for message in list(dict.fromkeys(str(warning.message) for warning in caught))[:5]:
         log.warning("%s", message)
-
-
-@contextmanager
-def roomy_cache() -> Iterator[None]:
-    """More memory for SQLite: in its usual 2 MB, a GeoPackage's spatial index thrashes."""
-    before = get_gdal_config_option("OGR_SQLITE_CACHE")
-    set_gdal_config_options({"OGR_SQLITE_CACHE": 64})
-    try:
-        yield
-    finally:
-        set_gdal_config_options({"OGR_SQLITE_CACHE": before})
 
 
 @contextmanager

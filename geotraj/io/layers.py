@@ -24,6 +24,7 @@ from geotraj.io.source import TOO_LARGE, Source, as_geometries
 from geotraj.io.times import ISO, first_value, to_times
 
 log = logging.getLogger(__name__)
+_NO_TIME_TYPE = (".shp", ".geojson", ".json", ".geojsonl")
 _KML_DISPLAY = ["altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"]
 
 
@@ -31,7 +32,7 @@ def read_layer(path: Path, layer: str | None, prefer: str, encoding: str | None)
     """The named layer of a file, or else the one that is meant."""
     if formats.suffix(path) == ".shp":
         _check_parts(path)
-    with gdal.logged_warnings(), gdal.plain_path(path) as plain:
+    with gdal.session(), gdal.plain_path(path) as plain:
         return _read_meant(plain, layer, prefer, encoding)
 
 
@@ -100,8 +101,8 @@ def _read(path: Path, layer: str, **options: Any) -> Source:
     frame = to_pandas(table.column_names, table.column, n_rows)
     kinds = dict(zip(about["fields"], about["ogr_types"], strict=True))
     for name in frame.columns:
-        is_text = formats.suffix(path) == ".shp" and kinds.get(name) == "OFTString"
-        value = str(first_value(frame[name])) if is_text else ""
+        may_be_time = formats.suffix(path) in _NO_TIME_TYPE and kinds.get(name) == "OFTString"
+        value = str(first_value(frame[name])) if may_be_time else ""
         if kinds.get(name) == "OFTDateTime" or (ISO.match(value) and "T" in value):
             with suppress(GeotrajError):  # Such a column stays text, with all its values.
                 frame[name] = to_times(frame[name])

@@ -61,7 +61,6 @@ EASTING = _ranks("x", "easting eastings east utmeasting utmx utme xcoord xcoordi
 NORTHING = _ranks(
     "y", "northing northings north utmnorthing utmy utmn ycoord ycoordinate posy pointy"
 )
-SIDES = ("n", "e", "s", "w", "north", "east", "south", "west")
 SHAPE = _ranks("wkt geometry geom thegeom wktgeom geometrywkt geomwkt shape wkb wkbgeometry")
 
 TIME = _ranks(

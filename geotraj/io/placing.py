@@ -62,8 +62,8 @@ def place(source: Source, x: str | None, y: str | None, crs: Any) -> tuple[Sourc
     columns = {name: coordinates(table[name], position.degrees) for name in position[:2]}
     xy = np.column_stack([columns[position.x], columns[position.y]])
     if position.degrees:
-        _apply_hemispheres(xy[:, 0], table, position.x, "E", "W")
-        _apply_hemispheres(xy[:, 1], table, position.y, "N", "S")
+        _apply_hemispheres(xy[:, 0], table, position.x, "East", "West")
+        _apply_hemispheres(xy[:, 1], table, position.y, "North", "South")
     if crs is None:
         where = f"{position.x!r} and {position.y!r}"
         system = WGS84 if position.degrees else _crs_for(xy, None, where)
@@ -95,9 +95,10 @@ def _apply_hemispheres(
 ) -> None:
     """Give unsigned degrees the sign that their heading ("Lon °W") or the next column states."""
     following = table.iloc[:, list(table.columns).index(name) + 1 :].iloc[:, :1]
-    negative: Any = [word[0] for word in names.words(name) if word in names.SIDES] == [
-        minus.lower()
-    ]
+    degree_sign = r"(?:°|\(|\[|deg[a-z]*)"
+    heading = rf"[a-z]+[\W_]*(?:{degree_sign}[ _]*{minus[0]}|{degree_sign}?[ _]*{minus})\W*"
+    negative: Any = bool(re.fullmatch(heading, str(name), re.I))
+    plus, minus = plus[0], minus[0]
     for _, column in following.items():
         if str(first_value(column)) in (plus, minus) and set(column.dropna()) <= {plus, minus}:
             negative = (column == minus).to_numpy(bool, na_value=False)

@@ -16,6 +16,7 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from geotraj import checks
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import point_coordinates
 from geotraj.io import formats
@@ -116,6 +117,7 @@ def load(
     """
     if (x is None) != (y is None):
         raise GeotrajError("A position takes two columns; give both x= and y=, or neither.")
+    checks.choice("dayfirst", dayfirst, (None, True, False))
     files, sources, origin = formats.expand(path), [], ""
     for done, file in enumerate(files):
         report(done / len(files), "Reading")

@@ -39,6 +39,7 @@ _KIND_IF_EMPTY = {"regions": "Polygon", "stops": "Point"} | dict.fromkeys(
     ["routes", "tracks", "flows"], "LineString"
 )
 _DBF_COLUMNS = 255
+_ALL_DECIMALS = 24  # GEOS's own "full precision" is 16, which rounds numbers below 1.
 
 
 def save(frame: Any, path: Path, layer: str, shown: str, key_by_fid: bool) -> None:
@@ -46,6 +47,8 @@ def save(frame: Any, path: Path, layer: str, shown: str, key_by_fid: bool) -> No
     source, suffix = _source(unwrap(frame)), formats.suffix(path)
     if source.shapes is None and suffix not in (".csv", ".gpkg", *formats.PARQUET):
         raise GeotrajError(f"{shown} needs geometry and this table has none; use .csv or .parquet.")
+    if source.shapes is not None and source.shapes.ndim == 1 and suffix != ".csv":
+        source = source._replace(shapes=_without_measures(source.shapes, shown))
     table = fit_table(source.table, suffix, shown)
     if suffix == ".csv":
         _save_csv(table, source, path)
@@ -78,6 +81,14 @@ def _source(frame: Any) -> Source:
         table = table.rename_axis("t")
     levels = [name for name in table.index.names if name and name not in table.columns]
     return Source(table.reset_index(levels) if levels else table, shapes, crs)
+
+
+def _without_measures(shapes: Array, shown: str) -> Array:
+    if not shapely.has_m(shapes).any():
+        return shapes
+    log.warning("%s holds the geometry without its M values.", shown)
+    with_height = shapely.from_wkb(shapely.to_wkb(shapes, output_dimension=3))
+    return np.where(shapely.has_z(shapes), with_height, shapely.force_2d(shapes))
 
 
 def _with_column(table: Any, name: str, values: Any) -> Any:
@@ -120,7 +131,7 @@ def _save_csv(table: Any, source: Source, path: Path) -> None:
         crs = source.crs
         placed = _with_coordinates(table, source) if _kinds(shapes) == ["Point"] else None
         if placed is None:
-            text = shapely.to_wkt(as_geometries(shapes), rounding_precision=-1)
+            text = shapely.to_wkt(as_geometries(shapes), rounding_precision=_ALL_DECIMALS)
             table = _with_column(table, "WKT", pa.array(text, pa.large_string()))
         else:
             table = placed
@@ -163,7 +174,7 @@ def _rises(column: pd.Series) -> bool:
 def _save_layer(table: Any, source: Source, path: Path, layer: str, shown: str, key: str) -> None:
     suffix, shapes = formats.suffix(path), source.shapes
     options = {
-        ".gpkg": {"FID": key, "GEOMETRY_NAME": _free_name(table, "geom")},
+        ".gpkg": {"OVERWRITE": "YES", "FID": key, "GEOMETRY_NAME": _free_name(table, "geom")},
         ".shp": {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"},
         ".fgb": {"SPATIAL_INDEX": "NO"},  # An index would put the rows in its own order.
     }[suffix]
@@ -174,7 +185,7 @@ def _save_layer(table: Any, source: Source, path: Path, layer: str, shown: str, 
                 f"{shown} can hold one kind of geometry and {_DBF_COLUMNS} columns, and this layer "
                 "has more; use .gpkg."
             )
-    with gdal.plain_path(path, writing=True) as plain:
+    with gdal.session(), gdal.plain_path(path, writing=True) as plain:
         _through_gdal(table, source, plain, _DRIVERS[suffix], layer, options)
         # GDAL can miss a full disk as it closes a file.
         saved = pyogrio.read_info(plain, layer if suffix == ".gpkg" else 0)
@@ -196,12 +207,13 @@ def _save_geojson(table: Any, source: Source, path: Path, layer: str, shown: str
         raise GeotrajError(
             f"Some coordinates lie outside their CRS, so {shown} cannot hold them; use .gpkg."
         )
-    options = {"RFC7946": "NO", "SIGNIFICANT_FIGURES": "17", "WRITE_NAME": "YES"}
+    options = {"SIGNIFICANT_FIGURES": "17", "AUTODETECT_JSON_STRINGS": "NO"}
     if not len(shapes):
         options["FOREIGN_MEMBERS_COLLECTION"] = json.dumps({"columns": table.column_names})
     shapes = shapely.orient_polygons(cut(np.asarray(shapes)))
     buffer = io.BytesIO()  # GDAL does not notice a full disk under GeoJSON.
-    _through_gdal(table, Source(source.table, shapes), buffer, "GeoJSON", layer, options)
+    with gdal.session():
+        _through_gdal(table, Source(source.table, shapes), buffer, "GeoJSON", layer, options)
     path.write_bytes(buffer.getbuffer())
 
 
@@ -220,5 +232,4 @@ def _through_gdal(
             "geometry_type": kinds[0] if len(kinds) == 1 else "Unknown",
             "crs": source.crs and source.crs.to_wkt(),
         }
-    with gdal.logged_warnings(), gdal.roomy_cache():
-        pyogrio.write_arrow(table, target, layer, driver, layer_options=options, **geometry)
+    pyogrio.write_arrow(table, target, layer, driver, layer_options=options, **geometry)

@@ -1,6 +1,6 @@
 """Saving layers, whole or not at all."""
 
-import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +13,6 @@ from geotraj.io import formats
 from geotraj.io.staging import check_place, copy_database, unwritten, whole_files
 from geotraj.io.writers import save
 from geotraj.progress import report
-
-log = logging.getLogger(__name__)
 
 
 def write(frame: Any, path: formats.PathLike, *, layer: str | None = None) -> None:
@@ -40,7 +38,8 @@ def write(frame: Any, path: formats.PathLike, *, layer: str | None = None) -> No
     ...     path.read_text(encoding="utf-8-sig").split()
     ['"lon","lat"', '10.5,57.25']
     """
-    write_layers({layer or formats.as_path(path).stem: frame}, path)
+    name = re.sub(r"^(\W|gpkg|sqlite_)", r"_\1", formats.as_path(path).stem)  # These are reserved.
+    write_layers({layer or name: frame}, path)
 
 
 def write_layers(
