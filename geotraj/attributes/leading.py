@@ -39,7 +39,7 @@ class _Table(NamedTuple):
 
 
 def find_leaders(values: Array, found: Found, eps: float) -> list[Leader]:
-    """The clusters that matter, the most striking first."""
+    """The clusters that matter, the most striking first, and those in one column last."""
     columns = plain(values.T)
     table = _Table(columns, np.argsort(columns), np.sort(columns))
     missing, n = np.isnan(columns), len(values)
@@ -55,11 +55,14 @@ def find_leaders(values: Array, found: Found, eps: float) -> list[Leader]:
         judge = _Judge(table, axes, spans, eps, math.log(n * found.n_searched) + len(subspace))
         # The one hump of a single column sets nothing apart.
         bulk = max(present.sum() / 2, 0.9 * sum(map(len, clusters))) if len(subspace) == 1 else n
-        for rows in clusters:
+        for rows in sorted(clusters, key=len, reverse=True):
             in_question = len(rows) <= bulk and unexplained[rows].mean() >= UNEXPLAINED
             if in_question and (lift := judge.lift(rows, present, unexplained)) > 1:
                 leaders.append(Leader(subspace, rows, lift))
-    return sorted(leaders, key=lambda leader: -len(leader.rows) * math.log(leader.lift))
+                if len(subspace) == 1:  # A lesser hump is weighed against the rest of the column.
+                    present[rows] = unexplained[rows] = False
+                    spans -= np.ptp(columns[subspace[0], rows])
+    return sorted(leaders, key=lambda x: (len(x.subspace) == 1, -len(x.rows) * math.log(x.lift)))
 
 
 class _Judge(NamedTuple):

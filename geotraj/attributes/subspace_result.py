@@ -17,6 +17,7 @@ from geotraj.results import attach
 from geotraj.runtime import Array
 
 SHOWN = 10
+SQUEEZED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +146,7 @@ class SubspaceResult:
             return "There are fewer rows than min_samples."
         if not self.clusters:
             return "No rows are that dense; try a greater eps or a smaller min_samples."
-        return "None is denser than chance; if a column has extreme values, try robust scaling."
+        return "None is denser than chance."
 
     def _account(self) -> list[str]:
         names, missing = self.table.names, self.table.missing.sum(axis=0)
@@ -160,7 +161,18 @@ class SubspaceResult:
         if missing.any():
             counts = [f"{name} {n:,}" for name, n in zip(names, missing, strict=True) if n]
             lines.append(f"Missing values, in no cluster of their column: {', '.join(counts)}.")
+        if self.scale == "standard" and (squeezed := self._squeezed()):
+            lines.append(
+                f"Extreme values squeeze the other rows together in {', '.join(squeezed)}; "
+                "try robust scaling, or logarithms."
+            )
         return lines
+
+    def _squeezed(self) -> list[str]:
+        """The columns whose middle half spans a small part of a standard deviation."""
+        low, high = np.nanpercentile(self.table.scaled("standard"), [25, 75], axis=0)
+        spans = zip(self.table.names, high - low, strict=True)
+        return [str(name) for name, span in spans if 0 < span < SQUEEZED]
 
 
 def _described(ranges: dict[Any, tuple[float, float]]) -> str:

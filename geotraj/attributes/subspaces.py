@@ -68,7 +68,7 @@ def subclu(
     )
     values = table.scaled(scale)
     with reporting(progress):
-        eps, min_samples = tuning.choose(values, eps, min_samples, limits)
+        eps, min_samples = tuning.choose(values, eps, min_samples, limits, bool(scale))
         log.info("Searching subspaces with eps=%.3g and min_samples=%d.", eps, min_samples)
         found = search.subclu(values, eps, min_samples, limits)
     return SubspaceResult(table, found, eps, min_samples, scale, limits.max_dims)

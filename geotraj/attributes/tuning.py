@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.attributes.leading import find_leaders, surprise
+from geotraj.attributes.leading import Leader, find_leaders, surprise
 from geotraj.cluster.subclu import Search, TooManySubspaces, mask_of, subclu
 from geotraj.errors import GeotrajError
 from geotraj.progress import report, reporting
@@ -16,21 +16,27 @@ from geotraj.runtime import Array
 
 FALSE_ALARM = 0.01
 """At most this share of tables of uniform columns have a cluster in two of them."""
+UNIFORM_WIDTH = math.sqrt(12)
+"""In standard deviations."""
 FEWEST_ROWS = 10
 SAMPLE = 4000
 FIRST_EPS = 0.25
 """In standard deviations. Trials go from here in steps of STEP: four down, and three up."""
 STEP = math.sqrt(2)
+FINEST = 0.003
+"""As a share of a column's width. No cluster scores as tighter, so equal values cannot win all."""
 WORSE = 0.8
 """The steps of eps end where the score has fallen to this share of the best."""
 MOVES = (0, 2), (1, 2), (0, 1), (1, 1), (1, 0), (0, 4)
 """The steps of eps and of min_samples that are then tried from the best trial."""
-WIDER_BONUS, HIGHER_BONUS = 0.04, 0.005
+SPLIT_COST = 1.05
+"""A move that makes more clusters must score so many times better."""
+WIDER_BONUS, HIGHER_BONUS = 0.015, 0.005
 """For each step. Of two like trials, the wider splits less and the higher has less noise."""
 
 
 def choose(
-    values: Array, eps: float | None, min_samples: int | None, search: Search
+    values: Array, eps: float | None, min_samples: int | None, search: Search, scaled: bool
 ) -> tuple[float, int]:
     """eps and min_samples for (n, d) values, keeping whichever is given."""
     if eps is not None and min_samples is not None:
@@ -41,47 +47,53 @@ def choose(
             f"{n} rows are too few to choose eps= and min_samples= from; give both, or at least "
             f"{FEWEST_ROWS} rows."
         )
-    chance = _Chance.of(values)
+    chance = _Chance.of(values, scaled)
     if min_samples is not None:
         return chance.widest_eps(n, min_samples), min_samples
     if eps is not None:
         return eps, chance.beyond(n, eps)
     best = _Trials(values, chance, search).best()
-    return best.eps, round(best.factor * chance.beyond(n, best.eps))
+    as_tried = round(best.share * n) if best.leaders else 0
+    return best.eps, max(as_tried, chance.beyond(n, best.eps))
 
 
 @dataclass(frozen=True)
 class _Chance:
-    """What uniform columns would do, if they had the spread of the two narrowest real ones."""
+    """What uniform columns with these standard deviations would do."""
 
     deviations: Array
-    n_pairs: int
 
     @classmethod
-    def of(cls, values: Array) -> "_Chance":
-        present = [column[~np.isnan(column)] for column in values.T]
-        deviations = np.sort([c.std() for c in present if len(c) and np.ptp(c)] or [1.0])
-        return cls(deviations[:2], max(1, math.comb(len(deviations), 2)))
+    def of(cls, values: Array, scaled: bool) -> "_Chance":
+        """A scaled column that is wider than 1 is so only by its extreme values."""
+        deviations = np.nanstd(values, axis=0)
+        deviations[deviations == 0] = deviations.max() or 1
+        return cls(np.minimum(deviations, 1) if scaled else deviations)
+
+    @property
+    def narrowest(self) -> Array:
+        """The deviations of the two columns in which chance is densest."""
+        return np.sort(self.deviations)[:2]
 
     def beyond(self, n: int, eps: float) -> int:
         """The least min_samples that no row of n reaches by chance, by Chernoff's bound."""
-        shares = 2 * eps / (math.sqrt(12) * self.deviations)
+        shares = 2 * eps / (UNIFORM_WIDTH * self.narrowest)
         share = float(min(*shares, 1, math.pi / 4 * shares.prod() if len(shares) > 1 else 1))
-        needed = math.log(n * self.n_pairs / FALSE_ALARM)
+        needed = math.log(n * max(1, math.comb(len(self.deviations), 2)) / FALSE_ALARM)
         return 1 + bisect_left(range(n), needed, key=lambda k: surprise(float(k), n - 1.0, share))
 
     def widest_eps(self, n: int, min_samples: int) -> float:
         """The greatest eps at which min_samples is beyond chance."""
-        radii = self.deviations[-1] * np.geomspace(1e-6, 1, 300)
+        radii = self.narrowest[-1] * np.geomspace(1e-6, 1, 300)
         fitting = bisect_left(radii.tolist(), min_samples + 1, key=lambda eps: self.beyond(n, eps))
         return float(radii[max(0, fitting - 1)])
 
 
 class _Trial(NamedTuple):
-    """A search of the sample, with min_samples at `factor` times what is beyond chance."""
+    """A search of the sample, with min_samples at `share` of its rows."""
 
     eps: float
-    factor: float
+    share: float
     score: float
     leaders: list[Array]
 
@@ -117,7 +129,8 @@ class _Trials:
 
     def _improves(self, new: _Trial, old: _Trial) -> bool:
         covered = mask_of(new.leaders, len(self.values))
-        return new.score > old.score and all(covered[rows].mean() > 0.5 for rows in old.leaders)
+        to_beat = old.score * (SPLIT_COST if len(new.leaders) > len(old.leaders) else 1)
+        return new.score > to_beat and all(covered[rows].mean() > 0.5 for rows in old.leaders)
 
     def _trial(self, wider: int, higher: int) -> _Trial:
         """Together the trials may cost about as much as one search of the greatest size."""
@@ -131,24 +144,33 @@ class _Trials:
     def _run(self, wider: int, higher: int) -> _Trial:
         """The trial at so many steps from the first eps, and from the least min_samples.
 
-        A leader shares the log of its lift among its columns. A cell of the table scores the mean
-        over its leaders, so several views of one cluster lower the score.
+        A leader shares its gain among its columns. A cell of the table scores the mean over its
+        leaders, so views of one cluster add nothing; the root keeps any column from ruling.
         """
         report(len(self.tried) / (len(self.tried) + 8), "Choosing eps and min_samples")
-        n, factor = len(self.values), STEP**higher
-        eps = FIRST_EPS * STEP**wider * float(self.chance.deviations[-1])
+        n = len(self.values)
+        eps = FIRST_EPS * STEP**wider * float(self.chance.narrowest[-1])
+        min_samples = round(STEP**higher * self.chance.beyond(n, eps))
         with reporting(lambda *_: None):
-            found = subclu(
-                self.values, eps, round(factor * self.chance.beyond(n, eps)), self.search
-            )
+            found = subclu(self.values, eps, min_samples, self.search)
             leaders = find_leaders(self.values, found, eps)
         self.n_searched += found.n_searched
         leaders = [leader for leader in leaders if len(leader.subspace) > 1]
         totals, counts = np.zeros((2, *self.values.shape))
         for leader in leaders:
             cells = leader.rows[:, None], np.array(leader.subspace)
-            totals[cells] += math.log(leader.lift) / len(leader.subspace)
+            totals[cells] += self._gain(leader) / len(leader.subspace)
             counts[cells] += 1
         bonus = 1 + WIDER_BONUS * wider + HIGHER_BONUS * higher
-        score = bonus * (totals / np.maximum(counts, 1)).sum()
-        return _Trial(eps, factor, float(score), [leader.rows for leader in leaders])
+        score = bonus * np.sqrt((totals / np.maximum(counts, 1)).sum(axis=0)).sum() ** 2
+        return _Trial(eps, min_samples / n, float(score), [leader.rows for leader in leaders])
+
+    def _gain(self, leader: Leader) -> float:
+        """The log of how much likelier a leader's rows are as a normal cloud than as uniform."""
+        axes = np.array(leader.subspace)
+        points = (
+            self.values[leader.rows[:, None], axes] / self.chance.deviations[axes] / UNIFORM_WIDTH
+        )
+        covariance = np.cov(points.T) + FINEST**2 * np.eye(len(leader.subspace))
+        entropy = np.linalg.slogdet(2 * math.pi * math.e * covariance)[1] / 2
+        return max(1e-3, math.log(len(points) / len(self.values)) - entropy)

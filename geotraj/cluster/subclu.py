@@ -1,7 +1,7 @@
 """SUBCLU on arrays: DBSCAN's clusters in every subset of the columns, without trying them all."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations, groupby, islice
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from geotraj.progress import reporting
 from geotraj.runtime import Array, in_threads, plain
 
 Subspace = tuple[int, ...]
+_PROBES = 16
 
 
 class Found(NamedTuple):
@@ -56,7 +57,9 @@ def subclu(values: Array, eps: float, min_samples: int, search: Search) -> Found
     clusters, and on the rows that are clustered in all of them, which equals DBSCAN on every row.
     """
     columns = plain(values.T)
-    d = len(columns)
+    d, n = columns.shape
+    if search.size(d) > search.max_subspaces and n:
+        _refuse_early(columns, eps, min_samples, search)
     clusters: dict[Subspace, list[Array]] = {}
     clustered: dict[Subspace, Array] = {}
 
@@ -65,24 +68,29 @@ def subclu(values: Array, eps: float, min_samples: int, search: Search) -> Found
         rows = np.logical_and.reduce(masks) if masks else ~np.isnan(columns[subspace[0]])
         return _clusters(columns, subspace, np.flatnonzero(rows), eps, min_samples)
 
+    def with_clusters(candidates: list[Subspace]) -> list[Subspace]:
+        nonlocal clustered
+        step = f"Searching {len(candidates[0])} of {d} columns at a time"
+        checks.fits(5 * n * len(candidates), step, "lower max_dims= or name fewer columns")
+        results = in_threads(cluster, candidates, step)
+        level = {subspace: rows for subspace, rows in zip(candidates, results, strict=True) if rows}
+        clusters.update(level)
+        clustered = {subspace: mask_of(rows, n) for subspace, rows in level.items()}
+        return list(level)
+
+    return Found(clusters, _bottom_up(d, search, with_clusters))
+
+
+def _bottom_up(d: int, search: Search, keep: Callable[[list[Subspace]], list[Subspace]]) -> int:
+    """Offer `keep` each level's candidates, made from what it kept before; return their number."""
     candidates: list[Subspace] = [(column,) for column in range(d)]
     n_searched = 0
-    while candidates:
-        dims, n_searched = len(candidates[0]), n_searched + len(candidates)
+    while candidates and len(candidates[0]) <= search.max_dims:
+        n_searched += len(candidates)
         if n_searched > search.max_subspaces:
             raise search.refusal(d)
-        advice = "lower max_dims= or name fewer columns"
-        checks.fits(5 * len(values) * len(candidates), f"Searching {dims} columns at once", advice)
-        results = in_threads(cluster, candidates, f"Searching subspaces of {dims} of {d} columns")
-        level = {subspace: rows for subspace, rows in zip(candidates, results, strict=True) if rows}
-        clusters |= level
-        if not level or dims == search.max_dims:
-            break
-        if search.size(d) > search.max_subspaces:
-            _refuse_early(columns, level, eps, min_samples, search)
-        clustered = {subspace: mask_of(rows, len(values)) for subspace, rows in level.items()}
-        candidates = list(islice(_joined(clustered), search.max_subspaces))
-    return Found(clusters, n_searched)
+        candidates = list(islice(_joined(keep(candidates)), search.max_subspaces))
+    return n_searched
 
 
 def mask_of(clusters: list[Array], n: int) -> Array:
@@ -110,27 +118,31 @@ def _parts(subspace: Subspace) -> Iterator[Subspace]:
     return combinations(subspace, len(subspace) - 1)
 
 
-def _joined(level: dict[Subspace, Array]) -> Iterator[Subspace]:
+def _joined(level: list[Subspace]) -> Iterator[Subspace]:
     """The subspaces of one more column, all of whose parts are in this (sorted) level."""
+    kept = set(level)
     for _, siblings in groupby(level, lambda subspace: subspace[:-1]):
         for first, second in combinations(siblings, 2):
             candidate = (*first, second[-1])
-            if all(part in level for part in _parts(candidate)):
+            if all(part in kept for part in _parts(candidate)):
                 yield candidate
 
 
-def _refuse_early(
-    columns: Array, level: dict[Subspace, list[Array]], eps: float, min_samples: int, search: Search
-) -> None:
-    """Grow the fullest subspace a column at a time, and refuse if its subsets alone are too many.
+def _refuse_early(columns: Array, eps: float, min_samples: int, search: Search) -> None:
+    """Refuse at little cost if one dense row alone shows that the search would pass its limit.
 
-    Every subset of a subspace with a cluster has one too, so the search would have to visit it.
+    Wherever that row is a core point there is a cluster, so this never counts too many subspaces.
     """
-    subspace = max(level, key=lambda subspace: sum(map(len, level[subspace])))
-    rows = np.concatenate(level[subspace])
-    for column in sorted({column for other in level for column in other} - set(subspace)):
-        wider, present = tuple(sorted((*subspace, column))), rows[~np.isnan(columns[column, rows])]
-        if clusters := _clusters(columns, wider, present, eps, min_samples):
-            subspace, rows = wider, np.concatenate(clusters)
-            if search.size(len(subspace)) > search.max_subspaces:
-                raise search.refusal(len(columns))
+    n, limit = columns.shape[1], eps * eps
+
+    def squares_from(row: int) -> Array:
+        return np.fmin((columns - columns[:, [row]]) ** 2, 2 * limit)
+
+    densest = min(range(0, n, 1 + n // _PROBES), key=lambda row: squares_from(row).sum())
+    squares = squares_from(densest)
+    squares = plain(squares[:, np.argsort(squares.sum(axis=0))[: max(2000, 8 * min_samples)]])
+
+    def is_core(subspace: Subspace) -> bool:
+        return bool(np.count_nonzero(sum(squares[c] for c in subspace) <= limit) >= min_samples)
+
+    _bottom_up(len(columns), search, lambda candidates: list(filter(is_core, candidates)))

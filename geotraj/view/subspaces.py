@@ -8,13 +8,14 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from geotraj import checks
 from geotraj.runtime import Array
+from geotraj.view import style
+from geotraj.view.canvas import LITERAL
 
 if TYPE_CHECKING:
     from geotraj.attributes.subspace_result import SubspaceResult
 
 BINS = 30
 MOST_COLUMNS = 12
-ALL_ROWS, OTHER_COLUMNS = "#dddddd", "#888888"
 
 
 def plot_subspaces(found: "SubspaceResult", n: int) -> Any:
@@ -35,14 +36,14 @@ def plot_subspaces(found: "SubspaceResult", n: int) -> Any:
         values = found.table.values[:, column]
         edges = _edges(values)
         for ax in axes:
-            _histogram(ax, values, edges, color=ALL_ROWS, fill=True)
+            _histogram(ax, values, edges, color=style.RULE, fill=True)
             ax.set(yticks=[], ylim=(0, 1.05))
             ax.spines[["left", "right", "top"]].set_visible(False)
         for number, cluster in enumerate(clusters):
             defines = names[column] in cluster.columns
-            colour = f"C{number}" if defines else OTHER_COLUMNS
+            colour = style.colour(number) if defines else style.MUTED
             _histogram(axes[number], values[cluster.rows], edges, color=colour, fill=defines)
-        axes[0].set_title(str(names[column]), fontsize=10, parse_math=False)
+        axes[0].set_title(style.short(str(names[column])), fontsize=10, **LITERAL)
         axes[-1].xaxis.set_major_locator(MaxNLocator(3))
         axes[-1].tick_params(labelsize=8)
         if edges[-1] - edges[0] >= 1e4:
@@ -61,6 +62,6 @@ def _edges(values: Array) -> Array:
     return np.histogram_bin_edges(values, BINS, tuple(np.percentile(values, [0.5, 99.5])))
 
 
-def _histogram(ax: Any, values: Array, edges: Array, **style: Any) -> None:
+def _histogram(ax: Any, values: Array, edges: Array, **look: Any) -> None:
     counts, _ = np.histogram(values.clip(edges[0], edges[-1]), edges)
-    ax.stairs(counts / max(1, counts.max()), edges, **style)
+    ax.stairs(counts / max(1, counts.max()), edges, **look)
