@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
@@ -13,7 +13,7 @@ from geotraj.errors import GeotrajError
 from geotraj.ground.space import Ground
 from geotraj.runtime import Array, plain
 
-Layer = GeoDataFrame | GeoSeries
+Layer: TypeAlias = GeoDataFrame | GeoSeries
 JOINT = 1e-3
 """Parts of a line join if the metres between them are fewer: a cut at 180° is not exact."""
 
@@ -113,6 +113,22 @@ def pack_lines(layer: Layer, ground: Ground | None = None) -> Lines:
     lines = Lines(xy, ground.to_metres(xy), offsets, ground)
     several = (shapely.get_num_geometries(shapes) > 1).any()
     return _joined(lines, shapes, layer.index) if several else lines
+
+
+def own_plane(geometry: GeoSeries) -> Ground | None:
+    """The ground, if shapely can measure these as they are: plain lines in a true plane."""
+    shapes, crs = np.asarray(geometry.array), geometry.crs
+    if not len(shapes) or (crs is not None and crs.is_geographic):
+        return None
+    if (shapely.get_type_id(shapes) != GeometryType.LINESTRING).any() or shapely.has_m(
+        shapes
+    ).any():
+        return None
+    lengths = shapely.length(shapes)
+    if not (np.isfinite(lengths) & (lengths > 0)).all():
+        return None
+    ground = Ground.of(crs, shapely.total_bounds(shapes).reshape(2, 2))
+    return None if ground.geod else ground
 
 
 def heights(shapes: Array, lines: Lines) -> Array:

@@ -228,7 +228,7 @@ def _true_to_scale(crs: CRS, box: tuple[float, ...]) -> bool:
     a = np.vstack([nodes, grid[2, 0]])
     b = np.vstack([nodes + moves, grid[2, -1] + moves[0]])
     lonlat = [_convert(crs, xy, TransformDirection.FORWARD).T for xy in (a, b)]
-    on_ground = Geod.inv(crs.get_geod(), *lonlat[0], *lonlat[1])[2]
+    on_ground = (crs.get_geod() or Geod(ellps="WGS84")).inv(*lonlat[0], *lonlat[1])[2]
     in_plane = np.hypot(*(b - a).T) * _unit(crs)
     return not (np.abs(in_plane - on_ground) >= SCALE_ERROR * on_ground).any()
 

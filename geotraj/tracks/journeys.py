@@ -156,4 +156,4 @@ class Journeys:
 
 
 def _joined(parts: list[Arrays]) -> Arrays:
-    return parts[0]._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))

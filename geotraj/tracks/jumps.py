@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from geotraj.runtime import Array
-from geotraj.tracks.walks import Walks, apart, inlined, scan, offsets_at, owners_of
+from geotraj.tracks.walks import Walks, apart, inlined, offsets_at, owners_of, scan
 
 LONGEST_RUN = 8
 """A mover that is not back after so many fixes has not strayed: it is somewhere else."""
@@ -120,6 +120,15 @@ def _within_reach(
     return apart(points, a, b) <= limit * max(seconds[b] - seconds[a], least)
 
 
+@inlined
+def _kept_up(seconds: Array, steps: Array, fix: int, first: int, stop: int, least: float) -> float:
+    """The lowest speed of the five steps around one."""
+    speed = math.inf
+    for step in range(max(first + 1, fix - 2), min(stop, fix + 3)):
+        speed = min(speed, steps[step] / max(seconds[step] - seconds[step - 1], least))
+    return speed
+
+
 @scan
 def _mark_strays(
     points: Array,
@@ -134,6 +143,7 @@ def _mark_strays(
 
     The run ends where the mover leaps back, or else where it is within reach again.
     At either end of a stretch, where no good fix lies beyond, the run is one or two fixes.
+    An automatic limit (with `least` seconds above 0) yields to a speed that the mover keeps up.
     """
     for stretch in range(len(limits)):
         first, stop = stretches[stretch], stretches[stretch + 1]
@@ -142,7 +152,10 @@ def _mark_strays(
             continue
         good = first
         while good + 1 < stop:
-            if steps[good + 1] <= limit * max(seconds[good + 1] - seconds[good], pace):
+            speed = steps[good + 1] / max(seconds[good + 1] - seconds[good], pace)
+            if speed <= limit or (
+                pace > 0 and speed < 3 * _kept_up(seconds, steps, good + 1, first, stop, pace)
+            ):
                 good += 1
                 continue
             back, rejoins = stop, False

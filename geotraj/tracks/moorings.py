@@ -22,7 +22,7 @@ LEAST_FIXES = 10
 """Fewer do not show a swing."""
 
 
-def moored(walks: Walks, legs: Array, least_seconds: Array) -> Array:
+def moored(walks: Walks, legs: Array, least_seconds: float) -> Array:
     """The steps of those runs between the offsets `legs` that are spent at one mooring."""
     firsts, lasts = legs[:-1], legs[1:] - 1
     reach, seconds = walks.reach(firsts, lasts), walks.seconds[lasts] - walks.seconds[firsts]
@@ -43,7 +43,7 @@ def moored(walks: Walks, legs: Array, least_seconds: Array) -> Array:
 
 
 def _gets_on(paths: Lines, outlines: Lines, reach: Array, seconds: Array) -> Array:
-    """Whether each path makes steady or straight progress. The smaller it is, the more that takes."""
+    """Whether each path makes steady or straight progress. A small one must be steadier."""
     steady = _steadiness(paths, seconds) > np.where(reach < POSITION_ERROR, 0.97, 0.85)
     stepwise = (reach > 0.6 * paths.lengths) & (_evenness(paths) == 1)
     straight = (reach >= BERTH) & (reach > 0.75 * outlines.lengths)
@@ -57,7 +57,7 @@ def _mills_about(paths: Lines, outlines: Lines, reach: Array, seconds: Array) ->
     lingers = _evenness(paths) < 0.75
     jitter = (reach < POSITION_ERROR) | ((reach < BERTH) & (persistence < 0.5))
     scatter = (laps > 10) & (persistence < 0) & (outlines.counts > 0.6 * paths.counts)
-    swing = _on_a_circle(outlines, np.where(lingers | (laps > 3), 0.2, 0.07))
+    swing = _on_a_circle(outlines, np.where(lingers | (laps > 3), 0.2, 0.04))
     yaw = (persistence < 0.3) & ((laps > 10) | (lingers & (reach < ANCHORAGE / 2)))
     return jitter | scatter | (slow & (swing | yaw))
 

@@ -7,7 +7,15 @@ from geopandas import GeoSeries
 from geotraj import checks
 from geotraj.defaults import SIMPLIFY_METHODS
 from geotraj.ground.local import flatten
-from geotraj.ground.packed import Layer, Lines, geometry_of, heights, pack_lines, unpack_lines
+from geotraj.ground.packed import (
+    Layer,
+    Lines,
+    geometry_of,
+    heights,
+    own_plane,
+    pack_lines,
+    unpack_lines,
+)
 from geotraj.progress import Progress, reporting
 from geotraj.runtime import Array, in_chunks, kernel, plain
 
@@ -45,15 +53,10 @@ def simplify(
     checks.choice("method", method, SIMPLIFY_METHODS)
     geometry = geometry_of(tracks)
     with reporting(progress):
-        lines = pack_lines(tracks)
-        kept = np.flatnonzero(kept_vertices(lines, tolerance, method))
-    offsets = np.searchsorted(kept, lines.offsets)
-    shapes = np.asarray(geometry.array)
-    thinned = unpack_lines(lines.xy[kept], offsets)
-    if (raised := shapely.has_z(shapes)).any():
-        xyz = np.column_stack([lines.xy[kept], heights(shapes, lines)[kept]])
-        thinned[raised] = unpack_lines(xyz, offsets)[raised]
-    thinned[lines.counts == 0] = shapes[lines.counts == 0]
+        if method != "radial" and (ground := own_plane(geometry)):
+            thinned = _thinned_in_plane(np.asarray(geometry.array), tolerance / ground.unit)
+        else:
+            thinned = _thinned_on_the_ground(geometry, tolerance, method)
     result = GeoSeries(thinned, index=geometry.index, crs=geometry.crs, name=geometry.name)
     return result if isinstance(tracks, GeoSeries) else tracks.set_geometry(result.array)
 
@@ -76,6 +79,33 @@ def kept_vertices(
     present = lines.counts > 0
     kept[lines.offsets[:-1][present]] = kept[lines.offsets[1:][present] - 1] = True
     return kept
+
+
+def _thinned_in_plane(shapes: Array, tolerance: float) -> Array:
+    """Douglas-Peucker on LineStrings as they are, which spares unpacking them."""
+    thinned = np.empty_like(shapes)
+
+    def thin(start: int, stop: int) -> None:
+        thinned[start:stop] = shapely.simplify(
+            shapes[start:stop], tolerance, preserve_topology=False
+        )
+
+    size = CHUNK * len(shapes) // max(1, shapely.get_num_coordinates(shapes).sum())
+    in_chunks(thin, len(shapes), size, "Thinning")
+    return thinned
+
+
+def _thinned_on_the_ground(geometry: GeoSeries, tolerance: float, method: str) -> Array:
+    """LineStrings of the kept vertices, exactly as they were given."""
+    shapes, lines = np.asarray(geometry.array), pack_lines(geometry)
+    kept = np.flatnonzero(kept_vertices(lines, tolerance, method))
+    xy, offsets = lines.xy.take(kept, axis=0), np.searchsorted(kept, lines.offsets)
+    thinned = unpack_lines(xy, offsets)
+    if (raised := shapely.has_z(shapes)).any():
+        xyz = np.column_stack([xy, heights(shapes, lines)[kept]])
+        thinned[raised] = unpack_lines(xyz, offsets)[raised]
+    thinned[lines.counts == 0] = shapes[lines.counts == 0]
+    return thinned
 
 
 def _thin_by_douglas_peucker(lines: Lines, tolerances: Array, kept: Array) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from geotraj.runtime import Array
 from geotraj.tracks.rules import given_or
-from geotraj.tracks.walks import Walks, apart, inlined, scan, runs_of, spanned
+from geotraj.tracks.walks import Walks, apart, inlined, runs_of, scan, spanned
 
 LEAST_STOP = 300.0
 """Seconds. Lights, bus stops and locks hold a vehicle for less."""

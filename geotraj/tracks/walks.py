@@ -11,7 +11,7 @@ from geotraj.ground.space import Ground
 from geotraj.runtime import Array, kernel
 
 scan = kernel(_nrt=False)
-"""For kernels that allocate nothing, and so need not count references to the arrays they pass on."""
+"""For kernels that allocate nothing, and so need not count references to arrays."""
 inlined = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
 """For what only those kernels call. After an edit to `apart`, clear the kernel cache."""
 
