@@ -28,20 +28,26 @@ _ANGLE = (
 )
 
 
-def typed(table: Any, *, decimal_comma: bool = False) -> pd.DataFrame:
-    """A frame from an Arrow table of text. A column changes type only if no cell is lost by it.
+def typed(columns: dict[str, Any], *, decimal_comma: bool = False) -> pd.DataFrame:
+    """A frame from Arrow columns of text. A column changes type only if no cell is lost by it.
 
-    `decimal_comma` settles 1,234 as a fraction; otherwise such a column stays text.
+    Each is taken out of `columns`, so that its memory can serve the next. `decimal_comma` settles
+    1,234 as a fraction; otherwise such a column stays text.
     """
+    labels = list(columns)
 
     def convert(name: str) -> Any:
-        column, is_id = table[name], names.is_id(name, table.column_names)
-        if pa.types.is_dictionary(column.type):
-            coded = column.combine_chunks()
-            return _typed(coded.dictionary, is_id, decimal_comma).take(coded.indices)
-        return _typed(column, is_id, decimal_comma) if pa.types.is_string(column.type) else column
+        column, is_id = columns.pop(name), names.is_id(name, labels)
+        if not pa.types.is_dictionary(column.type):
+            is_text = pa.types.is_string(column.type)
+            return _typed(column, is_id, decimal_comma) if is_text else column
+        column = column.combine_chunks()
+        values = _typed(column.dictionary, is_id, decimal_comma)
+        if pa.types.is_string(values.type):
+            values = values.cast(pa.large_string())  # As pandas keeps it.
+        return values.take(column.indices)
 
-    return to_pandas(table.column_names, convert, len(table))
+    return to_pandas(labels, convert, max(map(len, columns.values()), default=0))
 
 
 def likely_type(name: str, sample: Any) -> Any:

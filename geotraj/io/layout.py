@@ -51,8 +51,8 @@ def header_row(rows: Rows) -> int:
     return max(above, key=lambda i: (widths[i], -i))
 
 
-def from_rows(rows: Rows, header: int) -> Any:
-    """The Arrow table of text under a header row. Short rows are filled out with blanks."""
+def from_rows(rows: Rows, header: int) -> dict[str, Any]:
+    """The Arrow columns of text under a header row. Short rows are filled out with blanks."""
     width = len(rows[header])
     body = [row for row in rows[header + 1 :] if len(row) >= width or not is_remark(row)]
     for row in body:
@@ -73,8 +73,8 @@ def is_remark(row: Sequence[str]) -> bool:
     return (first.startswith("#") or len(row) <= 1) and not any(map(is_value, row))
 
 
-def tidy(table: Any, header: Sequence[str]) -> Any:
-    """The table under its own names, with only its rows of data."""
+def tidy(table: Any, header: Sequence[str]) -> dict[str, Any]:
+    """The columns of a table under their own names, with only the rows of data."""
     labels = unguarded(pa.array([cell.strip() for cell in header], pa.string())).to_pylist()
     used = [
         i
@@ -90,7 +90,7 @@ def tidy(table: Any, header: Sequence[str]) -> Any:
     if len(table) > 1 and _is_total(_rows(table[-2:])):
         log.info("Skipped a row of totals at the end.")
         table = table[:-1]
-    return table
+    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def unique(labels: Sequence[str], limit: int = 1000, *, any_case: bool = True) -> list[str]:

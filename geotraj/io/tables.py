@@ -46,11 +46,11 @@ def read_text(path: Path, encoding: str | None) -> pd.DataFrame:
     top = [(row, reader.line_num) for row in islice(reader, layout.TOP)]
     header = layout.header_row([row for row, _ in top])
     names, n_lines = top[header]
-    table = _quickly(data[len("".join(lines[:n_lines]).encode()) :], separator, names)
-    if table is None:
-        table = layout.from_rows(_all_rows(data.to_pybytes(), separator, header), 0)
+    columns = _quickly(data[len("".join(lines[:n_lines]).encode()) :], separator, names)
+    if columns is None:
+        columns = layout.from_rows(_all_rows(data.to_pybytes(), separator, header), 0)
     del data, mapped
-    return typed(table, decimal_comma=separator == ";")
+    return typed(columns, decimal_comma=separator == ";")
 
 
 def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
@@ -122,8 +122,8 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, int]:
     return bool(named), separator != " " and 2 * count > len(rows), count, width
 
 
-def _quickly(body: Any, separator: str, header: list[str]) -> Any:
-    """The table through Arrow, or None if its rows or quotes are too irregular for that."""
+def _quickly(body: Any, separator: str, header: list[str]) -> dict[str, Any] | None:
+    """The columns through Arrow, or None if the rows or quotes are too irregular for that."""
     quotes, padded = _quotes(body, separator)
     if separator == " " or padded or quotes % 2:
         return None
