@@ -62,7 +62,12 @@ def find_leaders(values: Array, found: Found, eps: float) -> list[Leader]:
                 if len(subspace) == 1:  # A lesser hump is weighed against the rest of the column.
                     present[rows] = unexplained[rows] = False
                     spans -= np.ptp(columns[subspace[0], rows])
-    return sorted(leaders, key=lambda x: (len(x.subspace) == 1, -len(x.rows) * math.log(x.lift)))
+    return sorted(leaders, key=lambda x: (len(x.subspace) == 1, -_interest(x, n)))
+
+
+def _interest(leader: Leader, n: int) -> float:
+    """Greatest for a dense cluster that sets many rows apart from many others."""
+    return len(leader.rows) * (n - len(leader.rows)) * math.log(leader.lift)
 
 
 class _Judge(NamedTuple):
