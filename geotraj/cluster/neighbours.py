@@ -41,18 +41,23 @@ def build_tree(points: Array) -> Tree:
     return Tree(points[rows], rows, spans, low, high)
 
 
-def kth_distance(
-    tree: Tree, queries: Array, k: int, least: Array, most: Array, step: str | None = None
-) -> Array:
-    """Each query's distance to its kth nearest point, clipped to its own `least` and `most`."""
-    queries, least, found = plain(queries), plain(least), np.array(most, np.float64)
+def kth_nearest(
+    tree: Tree, queries: Array, k: int | Array, least: Array, most: Array, step: str | None = None
+) -> tuple[Array, Array]:
+    """Each query's distance to its kth nearest point, and that point's row.
+
+    The search stops at the query's own `least` and `most`. The distance is clipped to them, and
+    the row holds only where it lies between.
+    """
+    queries, least, ks = plain(queries), plain(least), np.full(len(queries), k)
+    found, rows = np.array(most, np.float64), np.empty(len(queries), np.int64)
 
     def search(start: int, stop: int) -> None:
-        part, stack = slice(start, stop), np.empty(STACK, np.int64)
-        _kth(tree, queries[part], least[part], found[part], np.empty(k), stack)
+        part, best, stack = slice(start, stop), np.zeros((2, ks.max())), np.empty(STACK, np.int64)
+        _kth(tree, queries[part], ks[part], least[part], found[part], rows[part], best, stack)
 
     in_chunks(search, len(queries), 1024, step)
-    return found
+    return found, tree.rows[rows]
 
 
 def components(points: Array, radii: Array) -> Array:
@@ -109,13 +114,23 @@ def _to_box(queries: Array, query: int, low: Array, high: Array, box: int) -> fl
 
 
 @kernel
-def _kth(tree: Tree, queries: Array, least: Array, found: Array, best: Array, stack: Array) -> None:
-    """Lower each of `found` to the kth distance. `best` holds the k least squares so far."""
+def _kth(
+    tree: Tree,
+    queries: Array,
+    ks: Array,
+    least: Array,
+    found: Array,
+    rows: Array,
+    kept: Array,
+    stack: Array,
+) -> None:
+    """Lower each of `found` to the kth distance. `kept` holds the k best squares and points."""
     points, _, spans, low, high = tree
-    k = len(best) - 1
+    best, which = kept[0], kept[1]
     for query in range(len(queries)):
+        k, most = ks[query] - 1, found[query]
         for place in range(k + 1):
-            best[place] = found[query] ** 2
+            best[place] = most * most
         stack[0], top = 1, 1
         while top > 0 and best[k] > least[query] ** 2:
             top -= 1
@@ -135,10 +150,12 @@ def _kth(tree: Tree, queries: Array, least: Array, found: Array, best: Array, st
                 squared, place = _to_box(queries, query, points, points, i), k
                 if squared < best[k]:
                     while place > 0 and best[place - 1] > squared:
-                        best[place] = best[place - 1]
+                        best[place], which[place] = best[place - 1], which[place - 1]
                         place -= 1
-                    best[place] = squared
-        found[query] = max(math.sqrt(best[k]), least[query])
+                    best[place], which[place] = squared, i
+        rows[query] = int(which[k])
+        if best[k] < most * most:
+            found[query] = max(math.sqrt(best[k]), least[query])
 
 
 @kernel

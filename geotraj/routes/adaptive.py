@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from geotraj.cluster.modes import runs, spaced
-from geotraj.routes import company, filters
+from geotraj.cluster.rows import runs, spaced
+from geotraj.routes import filters
 from geotraj.routes.bundles import Bundle, bundle, split
 from geotraj.routes.classic import SAMPLE, medoids
+from geotraj.routes.company import Company
 from geotraj.routes.corridors import Corridors, match
 from geotraj.routes.fragments import join_fragments
 from geotraj.routes.ledger import Ledger, Route
@@ -16,8 +17,6 @@ from geotraj.runtime import Array
 
 GROUP_SAMPLE = 20_000
 MOST_NEIGHBOURS = 4
-DIFFUSE = 0.13
-"""A bundle whose median track lies further than this share of its size from its line is no route."""
 
 
 def find_routes(ledger: Ledger, source: Source, rows: Array, options: Options) -> None:
@@ -63,27 +62,31 @@ def find_cores(ledger: Ledger) -> None:
 def _bundles(ledger: Ledger, source: Source, rows: Array, options: Options) -> list[Bundle]:
     """The bundles that are tight, and denser than chance; the other tracks get their fates."""
     least, metric = max(2, min(options.min_tracks, MOST_NEIGHBOURS + 1)), options.metric
-    contrast = np.full(len(ledger.route), np.inf)
-    contrast[rows] = company.contrast(ledger.sketch[rows], least - 1)
-    alike = ledger.sift("have like tracks", rows, contrast[rows] < company.STANDS_OUT, "isolated")
-    if not len(alike):
+    company = Company(ledger.sketch[rows])
+    looseness = company.looseness(least)
+    ledger.decide(ledger.sift("have like tracks", rows, looseness < np.inf, "isolated"), "outside")
+    if not len(alike := np.flatnonzero(looseness < np.inf)):
         return []
-    ledger.decide(alike, "outside")
-    groups = [alike[positions] for positions in runs(company.groups(ledger.sketch[alike]))]
-    samples = [group[spaced(len(group), GROUP_SAMPLE)] for group in groups if len(group) >= least]
+    groups = [alike[group] for group in runs(company.groups(alike)) if len(group) >= least]
+    samples = [group[spaced(len(group), GROUP_SAMPLE)] for group in groups]
     samples.sort(key=len, reverse=True)
     found = source.per_group(
-        lambda shapes: split(shapes, least, metric), samples, "Finding bundles"
+        lambda shapes, looseness: split(shapes, looseness, least, metric),
+        [(rows[sample], looseness[sample]) for sample in samples],
+        "Finding bundles",
+    )
+    parts = [
+        part.among(sample) for sample, some in zip(samples, found, strict=True) for part in some
+    ]
+    centres, counts = (
+        np.array([(part.centre, len(part.rows)) for part in parts], int).reshape(-1, 2).T
     )
     bundles = []
-    for sample, parts in zip(samples, found, strict=True):
-        for part in (part.among(sample) for part in parts):
-            if np.median(contrast[part.rows]) > company.by_chance(len(rows)):
-                ledger.decide(part.rows, "isolated")
-            elif part.scatter > DIFFUSE * ledger.size[part.line]:
-                ledger.decide(part.rows, "diffuse")
-            else:
-                bundles.append(part)
+    for part, is_bundle in zip(parts, company.are_bundles(centres, counts), strict=True):
+        if part.disorder > 1 or not is_bundle:
+            ledger.decide(rows[part.rows], "diffuse" if part.disorder > 1 else "isolated")
+        else:
+            bundles.append(part.among(rows))
     return join_fragments(bundles, source, rows, metric)
 
 

@@ -5,54 +5,82 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.cluster import dtw
-from geotraj.cluster.modes import find_modes, runs, spaced
+from geotraj.cluster.modes import find_modes
+from geotraj.cluster.rows import runs, spaced
 from geotraj.cluster.stretch import complete
 from geotraj.routes.corridors import measure, mismatch
 from geotraj.routes.shapes import sizes, sketches, vectors
 from geotraj.runtime import Array
 
-# As shares of a route's size:
-RESOLUTION = 0.001
+# As shares of a route's size. Courses and lanes nearer than these are not told apart, and courses
+# as far apart as DISTINCT need less proof.
+COURSES = 0.003
+LANES = 0.001
+DISTINCT = 0.2
+# A corridor is at least NARROWEST wide, and wider than WIDEST only as far as its own tracks go.
 NARROWEST = 0.003
 WIDEST = 0.15
+# A bundle is diffuse if its median track strays further than this, or bends this differently.
+SCATTERED = 0.16
+BENT = 0.055
 UNLIKE_ENDS = 0.02
+"""What missing or overshooting a whole candidate weighs in the choice of a medoid."""
 
-HALF = 0.5
+HALO = 4
+"""Tracks this many times looser than a bundle's tightest may be clutter between the same ends."""
+AMID_DISORDER = 2.5
+"""How much tighter a bundle must be beside diffuse ones, whose calmer parts can look like routes."""
 LEAST_COVER = 0.2
 CANDIDATES = 10
 JUDGES = 32
 
 
 class Bundle(NamedTuple):
-    """`rows` are its tracks and `line` its medoid. `scatter` is their median distance from it."""
+    """`rows` are its tracks, `line` its medoid, and `centre` the track in the thick of them.
+
+    `scatter` is their median distance from the medoid's `shape`. With a `disorder` over 1 they are
+    too diffuse to be a route.
+    """
 
     rows: Array
     line: int
+    centre: int
     shape: Array
     scatter: float
+    disorder: float
     width: float
     cover: float
-    ragged: float
 
     def among(self, rows: Array) -> "Bundle":
         """The bundle numbered by the given rows, where it was numbered by positions in them."""
-        return self._replace(rows=rows[self.rows], line=int(rows[self.line]))
+        return self._replace(rows=rows[self.rows], line=rows[self.line], centre=rows[self.centre])
 
 
-def split(shapes: Array, least: int, metric: str) -> list[Bundle]:
+def split(shapes: Array, looseness: Array, least: int, metric: str) -> list[Bundle]:
     """The bundles of at least `least` shapes: first by their whole course, then lane by lane."""
-    size = float(np.median(sizes(shapes)))
-    bundles = []
-    for rows in runs(find_modes(vectors(sketches(shapes)), least, RESOLUTION * size)):
-        if len(rows) < least:
+    sketch = sketches(shapes)
+    size, bundles = float(np.median(sizes(sketch))), []
+    for rows in runs(find_modes(vectors(sketch), least, COURSES * size, DISTINCT * size)):
+        loose = looseness[rows] > HALO * np.quantile(looseness[rows], 0.1)
+        if (
+            loose.sum() > max(least, len(rows) / 4)
+            and (halo := bundle(shapes[rows[loose]], metric)).disorder > 1
+        ):
+            tight = rows[~loose]
+            bundles.append(halo.among(rows[loose]))
+            bundles += [
+                b.among(tight) for b in split(shapes[tight], looseness[tight], least, metric)
+            ]
             continue
         whole, completed = _bundle(shapes[rows], metric)
-        lanes = runs(find_modes(_sideways(completed, whole.shape), least, RESOLUTION * size))
+        lanes = runs(find_modes(_sideways(completed, whole.shape), least, LANES * size))
         if len(lanes) == 1:
             bundles.append(whole.among(rows))
         else:
             bundles += [bundle(shapes[rows[lane]], metric).among(rows[lane]) for lane in lanes]
-    return bundles
+    if sum(len(found.rows) for found in bundles if found.disorder > 1) > len(shapes) / 5:
+        bundles = [found._replace(disorder=found.disorder * AMID_DISORDER) for found in bundles]
+    return [found for found in bundles if len(found.rows) >= least]
 
 
 def bundle(shapes: Array, metric: str, line: int | None = None) -> Bundle:
@@ -61,51 +89,60 @@ def bundle(shapes: Array, metric: str, line: int | None = None) -> Bundle:
 
 
 def _bundle(shapes: Array, metric: str, line: int | None = None) -> tuple[Bundle, Array]:
-    rows, line = np.arange(len(shapes)), _medoid(shapes, metric) if line is None else line
+    """The bundle, and its shapes completed to its line."""
+    rows, sketch = np.arange(len(shapes)), sketches(shapes)
+    central = _most_central(vectors(sketch))
+    line = _medoid(shapes, sketch, central, metric) if line is None else line
     shape = shapes[line].copy()
     completed, spans = complete(shapes, shape[None], np.array([LEAST_COVER]), rows, 0 * rows)
     dist = dtw.cross(completed, shape[None], metric)[:, 0]
     size = float(sizes(shape[None])[0])
-    width = corridor_width(dist, size)
-    spans = spans[dist <= width]
-    cover = np.clip(0.8 * np.quantile(spans[:, 1] - spans[:, 0], 0.05), LEAST_COVER, HALF)
-    ragged = np.ptp(np.quantile(spans[:, :2], [0.1, 0.9], axis=0), axis=0).max()
-    return Bundle(rows, line, shape, float(np.median(dist)), width, cover, ragged), completed
+    scatter, width = _scatter_and_width(np.delete(dist, line) if len(dist) > 1 else dist, size)
+    bends = vectors(sketches(completed - shape))[:, 2 * shape.shape[1] :]  # Less place and heading.
+    bend = np.median(np.linalg.norm(bends - np.median(bends, axis=0), axis=1))
+    disorder = float(max(scatter / SCATTERED, bend / BENT) / size)
+    # The wider the corridor, the more of it a track must follow: a short one fits by chance.
+    followed = np.quantile(np.diff(spans[dist <= width, :2]), 0.1)
+    cover = max(LEAST_COVER, min(0.9 * followed, 0.3 + 4 * width / size))
+    return Bundle(rows, line, central[0], shape, scatter, disorder, width, cover), completed
 
 
-def corridor_width(dist: Array, size: float) -> float:
-    """How far a corridor reaches, given its tracks' distances."""
-    median, most = np.quantile(np.sort(dist)[1:] if len(dist) > 1 else dist, [0.5, 0.9])
-    return float(max(NARROWEST * size, min(6 * median, max(WIDEST * size, 1.3 * most))))
+def _scatter_and_width(dist: Array, size: float) -> tuple[float, float]:
+    """The median distance, and how far the corridor reaches.
+
+    The tail is extrapolated from the median through the ninth decile, to about five standard
+    deviations of a normal spread. Bounds in medians, looser for few tracks, keep strays out.
+    """
+    median, most = np.quantile(dist, [0.5, 0.9]).tolist()
+    doubt = 20 / len(dist)
+    reach = np.clip(most + 4 * (most - median), (3.5 + doubt) * median, (7 + 3 * doubt) * median)
+    return median, max(NARROWEST * size, min(float(reach), max(WIDEST * size, 1.3 * most)))
 
 
-def _medoid(shapes: Array, metric: str) -> int:
-    """The shape with the least summed distance from the others, among the likely ones.
+def _medoid(shapes: Array, sketch: Array, central: Array, metric: str) -> int:
+    """The shape with the least summed distance from the others, among the central and the long.
 
     Distance is to the stretch that a track follows, so where trips join at different points the
     medoid is one that runs the whole way.
     """
-    sketch = sketches(shapes)
-    by_size = np.argsort(-sizes(sketch), kind="stable")
-    points, likely = vectors(sketch), []
-    for rows in (by_size, by_size[: max(CANDIDATES // 2, len(shapes) // 6)]):
-        off_centre = np.linalg.norm(points[rows] - _middle(points[rows]), axis=1)
-        likely.append(rows[np.argsort(off_centre, kind="stable")[:CANDIDATES]])
-    candidates, judges = np.union1d(*likely), spaced(len(shapes), JUDGES)
+    size = sizes(sketch)
+    long = np.argsort(-size, kind="stable")[: max(CANDIDATES // 2, len(shapes) // 6)]
+    candidates = np.union1d(central, long[_most_central(vectors(sketch[long]))])
+    judges = spaced(len(shapes), JUDGES)
     pairs = np.tile(judges, len(candidates)), np.repeat(np.arange(len(candidates)), len(judges))
     covers = np.full(len(candidates), LEAST_COVER)
     dist, spans = measure(shapes, shapes[candidates], covers, pairs, metric)
-    cost = np.hypot(dist, UNLIKE_ENDS * sizes(sketch[judges]).mean() * mismatch(spans))
+    cost = np.hypot(dist, UNLIKE_ENDS * size[judges].mean() * mismatch(spans))
     return int(candidates[cost.reshape(len(candidates), -1).sum(axis=1).argmin()])
 
 
-def _middle(points: Array) -> Array:
-    """A centre that far points hardly move: the mean of the nearer half, taken twice."""
-    centre = points.mean(axis=0)
-    for _ in range(2):
-        off_centre = np.linalg.norm(points - centre, axis=1)
-        centre = points[np.argsort(off_centre, kind="stable")[: len(points) // 2 + 1]].mean(axis=0)
-    return centre
+def _most_central(points: Array) -> Array:
+    """The few rows nearest to a centre that far points hardly move: the nearer half's mean."""
+    order = np.arange(len(points))
+    for count in (len(points), len(points) // 2 + 1, len(points) // 2 + 1):
+        offsets = points - points[order[:count]].mean(axis=0)
+        order = np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")
+    return order[:CANDIDATES]
 
 
 def _sideways(completed: Array, line: Array) -> Array:

@@ -5,8 +5,8 @@ import pandas as pd
 from geopandas import GeoSeries
 
 from geotraj.cluster import dtw
-from geotraj.cluster.modes import runs, spaced
 from geotraj.cluster.pam import Partition, best_partition, partition
+from geotraj.cluster.rows import runs, spaced
 from geotraj.cluster.silhouette import from_sums
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import pack_lines

@@ -6,7 +6,8 @@ overlap along one track and are cut at several places, or raggedly, are fragment
 
 import numpy as np
 
-from geotraj.cluster.modes import spaced
+from geotraj.cluster.rows import runs, spaced
+from geotraj.cluster.stretch import complete
 from geotraj.routes.bundles import LEAST_COVER, NARROWEST, UNLIKE_ENDS, Bundle, bundle
 from geotraj.routes.corridors import measure, mismatch
 from geotraj.routes.shapes import sizes
@@ -15,10 +16,12 @@ from geotraj.runtime import Array
 
 SAMPLE = 2000
 ALONG = 2.5
-"""In a bundle's scatters: how far its line may lie from a track that carries it."""
-# As shares of the carrying track:
+FURTHEST = 0.02
+"""A track carries a bundle whose line is within ALONG scatters, and this share of its size."""
 APART = 0.08
-RAGGED = 0.1
+"""Places on a track differ if they are further apart than this share of it."""
+SHARP = 3
+MINOR = 0.25
 
 
 def join_fragments(bundles: list[Bundle], source: Source, rows: Array, metric: str) -> list[Bundle]:
@@ -29,19 +32,20 @@ def join_fragments(bundles: list[Bundle], source: Source, rows: Array, metric: s
     carriers = np.concatenate([lines, rows[spaced(len(rows), SAMPLE)]])
     carried, spans, cost = _carrying(bundles, source.each(shapes_of, carriers), metric)
     counts = np.array([len(piece.rows) for piece in bundles])
-    ragged = np.array([piece.ragged for piece in bundles])
     free, joined = np.ones(len(bundles), bool), []
     hopeful = np.flatnonzero(carried.sum(axis=1) > 1)
     while len(hopeful := hopeful[carried[hopeful][:, free].sum(axis=1) > 1]):
         weights = carried[hopeful] * free * counts
         best = hopeful[np.lexsort(((cost[hopeful] * weights).sum(axis=1), -weights.sum(axis=1)))[0]]
         pieces = np.flatnonzero(carried[best] & free)
-        if _are_fragments(spans[best, pieces], ragged[pieces]):
+        if _overlap_unevenly(spans[best, pieces]):
             members = np.concatenate([bundles[piece].rows for piece in pieces])
-            sample = np.concatenate([[carriers[best]], members[spaced(len(members), SAMPLE)]])
-            whole = bundle(source.each(shapes_of, sample), metric, line=0).among(sample)
-            joined.append(whole._replace(rows=members))
-            free[pieces] = False
+            chosen = spaced(len(members), SAMPLE)
+            sample = np.concatenate([[carriers[best]], members[chosen]])
+            shapes = source.each(shapes_of, sample)
+            if not _are_services(shapes, np.repeat(pieces, counts[pieces])[chosen]):
+                joined.append(bundle(shapes, metric, line=0).among(sample)._replace(rows=members))
+                free[pieces] = False
         hopeful = hopeful[((carried[hopeful] != carried[best]) & free).any(axis=1)]
     return joined + [piece for piece, is_free in zip(bundles, free, strict=True) if is_free]
 
@@ -61,16 +65,36 @@ def _carrying(bundles: list[Bundle], carriers: Array, metric: str) -> tuple[Arra
     covers = np.full(len(carriers), LEAST_COVER)
     dist, spans = np.full(near.shape, np.inf), np.zeros((*near.shape, 3))
     dist[near], spans[near] = measure(lines, carriers, covers, (line, carrier), metric)
-    carried = dist <= reach + NARROWEST * carrier_size[:, None]
+    carried = dist <= np.minimum(reach, FURTHEST * size) + NARROWEST * carrier_size[:, None]
     cost = np.hypot(dist, UNLIKE_ENDS * size * mismatch(spans))
     return carried, spans, np.where(carried, cost, 0)
 
 
-def _are_fragments(spans: Array, ragged: Array) -> bool:
-    """Whether pieces with these spans on a track overlap in a chain, and are cut haphazardly."""
+def _overlap_unevenly(spans: Array) -> bool:
+    """Whether pieces with these spans on a track overlap in a chain, and differ in extent."""
     first, last = spans[np.argsort(spans[:, 0]), :2].T
-    if (first[1:] > np.maximum.accumulate(last)[:-1] - APART).any():
-        return False
-    cuts = np.sort(np.concatenate([first, last]))
-    cuts = cuts[(cuts > cuts[0] + APART) & (cuts < cuts[-1] - APART)]
-    return bool(len(cuts)) and bool(np.ptp(cuts) > APART or ragged.min() > RAGGED)
+    chained = (first[1:] < np.maximum.accumulate(last)[:-1] - APART).all()
+    return bool(chained and max(np.ptp(first), np.ptp(last)) > APART)
+
+
+def _are_services(shapes: Array, pieces: Array) -> bool:
+    """Whether the pieces that stop short on the first shape all do so sharply, at one place.
+
+    A piece with few tracks beside the longest is no service: those are trips that were cut short.
+    """
+    rows = np.arange(1, len(shapes))
+    spans = complete(shapes, shapes[:1], np.array([LEAST_COVER]), rows, 0 * rows)[1][:, :2]
+    members = [piece for piece in runs(pieces) if len(piece)]
+    low, ends, high = np.stack(
+        [np.quantile(spans[piece], [0.25, 0.5, 0.75], axis=0) for piece in members], 1
+    )
+    longest, blur = np.diff(ends).argmax(), high - low
+    short = np.abs(ends - ends[longest])
+    is_cut = short > APART
+    counts = np.array([len(piece) for piece in members])
+    return bool(
+        is_cut.any()
+        and np.ptp(ends[is_cut]) < APART
+        and (short > SHARP * (blur + blur[longest]))[is_cut].all()
+        and (counts > MINOR * counts[longest]).all()
+    )

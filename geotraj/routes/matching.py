@@ -7,7 +7,7 @@ import pandas as pd
 from geopandas import GeoDataFrame
 
 from geotraj import checks, defaults
-from geotraj.cluster.modes import runs
+from geotraj.cluster.rows import runs
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import Layer, geometry_of, pack_lines
 from geotraj.ground.space import Ground

@@ -7,7 +7,7 @@ import pandas as pd
 from geopandas import GeoDataFrame, GeoSeries
 
 from geotraj import defaults
-from geotraj.cluster.modes import runs
+from geotraj.cluster.rows import runs
 from geotraj.ground.packed import Layer, geometry_of
 from geotraj.io.fixes import unwrap
 from geotraj.progress import Progress, reporting

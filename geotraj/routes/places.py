@@ -8,8 +8,8 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
 from geotraj.cluster.dbscan import dbscan
-from geotraj.cluster.modes import runs, spaced
 from geotraj.cluster.neighbours import components
+from geotraj.cluster.rows import runs, spaced
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import Lines, geometry_of, pack_lines, unpack_lines
 from geotraj.ground.space import Ground

@@ -32,9 +32,12 @@ class Source(Protocol):
         """One result for each of the rows, from `work(part, its rows)` run where they are."""
 
     def per_group(
-        self, work: Callable[[Array], Result], groups: Sequence[Array], step: str
+        self,
+        work: Callable[[Array, Array], Result],
+        groups: Sequence[tuple[Array, Array]],
+        step: str,
     ) -> list[Result]:
-        """`work(shapes)` for each group of rows, whose shapes are brought together for it."""
+        """`work(shapes, values)` for each (rows, values), with the rows' shapes in one place."""
 
 
 class LocalSource:
@@ -48,9 +51,12 @@ class LocalSource:
         return work(self._part, rows)
 
     def per_group(
-        self, work: Callable[[Array], Result], groups: Sequence[Array], step: str
+        self,
+        work: Callable[[Array, Array], Result],
+        groups: Sequence[tuple[Array, Array]],
+        step: str,
     ) -> list[Result]:
-        return in_threads(lambda rows: work(self._part.shapes[rows]), groups, step)
+        return in_threads(lambda group: work(self._part.shapes[group[0]], group[1]), groups, step)
 
 
 def shapes_of(part: Part, rows: Array) -> Array:
