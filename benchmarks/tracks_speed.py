@@ -54,7 +54,7 @@ def against_movingpandas():
         with warnings.catch_warnings(action="ignore"):
             return mpd.TrajectoryCollection(points, "ship", t="time").to_traj_gdf()
 
-    for n_movers, crs in (2_000, LONLAT), (2_000, UTM), (4, LONLAT):
+    for n_movers, crs in (2_000, LONLAT), (200, UTM), (4, LONLAT):
         points = fleet(n_movers, 200_000 // n_movers, crs).to_frame()
         ours, theirs = measure(lambda p=points: build(p)), measure(lambda p=points: to_lines(p), 1)
         same = shapely.equals_exact(ours.answer.geometry.array, theirs.answer.geometry.array).all()

@@ -191,7 +191,7 @@ def _central_meridian(crs: CRS) -> float:
     operation = crs.coordinate_operation
     for parameter in operation.params if operation else []:
         if parameter.name.startswith("Longitude of"):
-            return math.degrees(parameter.value * parameter.unit_conversion_factor)
+            return math.degrees(float(parameter.value) * parameter.unit_conversion_factor)
     return 0.0
 
 
@@ -208,7 +208,7 @@ def _convert(crs: CRS | None, xy: Array, direction: TransformDirection) -> Array
     forward = direction == TransformDirection.FORWARD
     xy = xy if forward else xy / degrees
     if crs.is_projected:
-        xy = np.column_stack(_unprojection(crs).transform(*xy.T, direction=direction))
+        xy = np.column_stack(_unprojection(crs).transform(xy[:, 0], xy[:, 1], direction=direction))
     return xy * degrees if forward and degrees != 1 else xy
 
 
@@ -222,7 +222,8 @@ def _true_to_scale(crs: CRS, box: tuple[float, ...]) -> bool:
         return False
     if not box:
         return True
-    grid = np.stack(np.meshgrid(np.linspace(*box[::2], 5), np.linspace(*box[1::2], 5)), axis=-1)
+    west, south, east, north = box
+    grid = np.stack(np.meshgrid(np.linspace(west, east, 5), np.linspace(south, north, 5)), axis=-1)
     nodes = np.repeat(grid.reshape(-1, 2), 4, axis=0)
     moves = np.tile([[100, 0], [0, 100], [70, 70], [70, -70]], (25, 1))
     a = np.vstack([nodes, grid[2, 0]])

@@ -24,7 +24,10 @@ _LEFT_OUT = {
 
 
 class Account(NamedTuple):
-    """`fixes` counts each Reason. `used` has each mover's max_gap, stops and max_speed."""
+    """`fixes` counts each Reason.
+
+    `used` has a row for each mover: its max_gap, stops and max_speed, and 1 if it has a track.
+    """
 
     fixes: Array
     n_tracks: int
@@ -53,7 +56,8 @@ class Account(NamedTuple):
             ("the speed limit is", _speed),
         )
         rules, varied = [], False
-        for (start, spell), values in zip(wordings, self.used.T, strict=True):
+        used = self.used[self.used[:, 3] > 0] if self.n_tracks else self.used
+        for (start, spell), values in zip(wordings, used.T[:3], strict=True):
             if (values := values[np.isfinite(values)]).size:
                 rules.append(f"{start} {spell(float(np.median(values)))}")
                 varied |= values.min() < values.max()

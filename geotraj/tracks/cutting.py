@@ -43,7 +43,7 @@ class Twins(NamedTuple):
 
 @dataclass(frozen=True)
 class Cut:
-    """The outcome for a batch. `used` has a row for each mover: its values of the three rules."""
+    """The outcome for a batch. `used` has a row for each mover, as in an Account."""
 
     trips: Trips
     stops: Stops
@@ -90,7 +90,8 @@ def cut(walks: Walks, rules: Rules, reasons: Array) -> Cut:
     ):
         codes[steps | np.roll(steps, -1)] = reason
     reasons[walks.rows] = codes
-    used = np.column_stack([given_or(rules.max_gap, longest_wait), rule.seconds, limit])
+    travels = np.logical_or.reduceat(moving, walks.offsets[:-1])
+    used = np.column_stack([given_or(rules.max_gap, longest_wait), rule.seconds, limit, travels])
     return Cut(_trips(walks, moving), _stops(walks, stayed), twins, used, n_gaps)
 
 

@@ -32,10 +32,11 @@ ANCHORAGE = 1000.0
 
 
 class Habits(NamedTuple):
-    """For each mover, in metres and seconds."""
+    """For each mover. `wobble` is how far fixes lie off its course; `jitter`, how far by error."""
 
     cruise: Array
     extent: Array
+    wobble: Array
     jitter: Array
 
 
@@ -43,7 +44,7 @@ class StopRule(NamedTuple):
     """For each mover: it stops where it keeps within `radius` for `seconds`.
 
     `turnaround` seconds do where it then turns back, as seen from `horizon` metres away.
-    A step that gains more than `creep` metres a second on the place, from beyond its `jitter`,
+    A step that gains more than `creep` metres a second on the place, from beyond its `wobble`,
     is still part of the trip. A stop of one step must last five times the `chance_wait`.
     """
 
@@ -52,7 +53,7 @@ class StopRule(NamedTuple):
     turnaround: Array
     horizon: Array
     creep: Array
-    jitter: Array
+    wobble: Array
     chance_wait: Array
 
 
@@ -65,15 +66,22 @@ def habits_of(walks: Walks, stretches: Array) -> Habits:
     n_movers, movers = len(walks.offsets) - 1, walks.movers[stretches[:-1]]
     extent = np.zeros(n_movers)
     np.maximum.at(extent, movers, walks.reach(stretches[:-1], stretches[1:] - 1))
-    values = np.full(len(walks), np.inf)
-    _offsets_from_course(walks.points, walks.seconds, stretches, values)
-    jitter = np.nan_to_num(walks.quantile(values, 0.5))
-    jitter = np.minimum(jitter, WORST_JITTER if walks.ground.crs else extent / 100)
+    near, far = (_median_offset(walks, stretches, lag) for lag in (1, 2))
+    worst = WORST_JITTER if walks.ground.crs else extent / 100
+    wobble = np.minimum(near, worst)
+    # Wandering grows with the lag, at least as its root; the receiver's error does not.
+    jitter = wobble * np.nan_to_num(np.clip((1.38 - far / near) / 0.2, 0, 1))
     swing = np.minimum(np.fmax(8 * jitter, ANCHORAGE / 2 * walks.metre), extent / 3)
     leg = np.maximum(extent / 20, swing)
-    values[:] = np.inf
+    values = np.full(len(walks), np.inf)
     _leg_speeds(walks.points, walks.seconds, stretches, leg[movers], values)
-    return Habits(walks.quantile(values, 0.8), extent, jitter)
+    return Habits(walks.quantile(values, 0.8), extent, wobble, jitter)
+
+
+def _median_offset(walks: Walks, stretches: Array, lag: int) -> Array:
+    offsets = np.full(len(walks), np.inf)
+    _offsets_from_course(walks.points, walks.seconds, stretches, lag, offsets)
+    return np.nan_to_num(walks.quantile(offsets, 0.5))
 
 
 def stop_rule(walks: Walks, habits: Habits, median: Array, usual: Array, given: float) -> StopRule:
@@ -81,7 +89,7 @@ def stop_rule(walks: Walks, habits: Habits, median: Array, usual: Array, given: 
 
     `given` is the least duration, or NaN to choose it.
     """
-    cruise, extent, jitter = habits
+    cruise, extent, wobble, jitter = habits
     still, scatter = np.fmin(STILL * cruise, KNOT * walks.metre), 4 * jitter
     masked = 5 * scatter / cruise  # For so long, jitter can hide a mover that is under way.
     soonest = np.fmax(masked, np.where(median < SPARSE, 1.9, 7.9) * median)
@@ -90,7 +98,7 @@ def stop_rule(walks: Walks, habits: Habits, median: Array, usual: Array, given: 
     radius = np.maximum(radius, scatter)
 
     brief, middling = _count_halts(walks, still, radius)
-    in_traffic = brief >= 3 * np.maximum(middling, 2)
+    in_traffic = brief >= 2 * np.maximum(middling, 2)
     seconds = np.where(in_traffic, np.maximum(watched, LEAST_STOP_IN_TRAFFIC), watched)
     calls = (middling >= np.maximum(brief, 2)) & (median < LEAST_CALL)
     # A halt lasts about one interval longer than its fixes show.
@@ -101,14 +109,15 @@ def stop_rule(walks: Walks, habits: Habits, median: Array, usual: Array, given: 
         turnaround=given_or(given, np.minimum(np.fmax(LEAST_TURNAROUND, soonest), seconds)),
         horizon=np.fmin(cruise * watched, extent / 3),
         creep=np.nan_to_num(still / 2),
-        jitter=jitter,
+        wobble=wobble,
         chance_wait=np.where(calls | (not math.isnan(given)), 0, usual),
     )
 
 
 def _count_halts(walks: Walks, still: Array, radius: Array) -> tuple[Array, Array]:
     """How often each mover halts for less than a call, and how often for about as long as one."""
-    slow = (walks.steps < still.take(walks.movers) * walks.intervals) & np.isfinite(walks.intervals)
+    slow = (walks.steps < (radius / 3).take(walks.movers)) & np.isfinite(walks.intervals)
+    slow &= walks.steps < still.take(walks.movers) * walks.intervals
     firsts, lasts = runs_of(slow)
     movers = walks.movers[firsts]
     moved = walks.distance(np.roll(lasts, 1), firsts) > radius[movers]
@@ -140,15 +149,18 @@ def idling(walks: Walks, moving: Array, rule: StopRule, cruise: Array) -> Array:
 
 
 @scan
-def _offsets_from_course(points: Array, seconds: Array, stretches: Array, out: Array) -> None:
-    """Write how far each fix is from where its two neighbours say that it should be."""
+def _offsets_from_course(
+    points: Array, seconds: Array, stretches: Array, lag: int, out: Array
+) -> None:
+    """Write how far each fix is from where the two that are `lag` away say that it should be."""
     for stretch in range(len(stretches) - 1):
-        for fix in range(stretches[stretch] + 1, stretches[stretch + 1] - 1):
-            share = (seconds[fix] - seconds[fix - 1]) / (seconds[fix + 1] - seconds[fix - 1])
+        for fix in range(stretches[stretch] + lag, stretches[stretch + 1] - lag):
+            a, b = fix - lag, fix + lag
+            share = (seconds[fix] - seconds[a]) / (seconds[b] - seconds[a])
             squared = 0.0
             for axis in range(points.shape[1]):
-                course = (points[fix + 1, axis] - points[fix - 1, axis]) * share
-                squared += (points[fix, axis] - points[fix - 1, axis] - course) ** 2
+                course = (points[b, axis] - points[a, axis]) * share
+                squared += (points[fix, axis] - points[a, axis] - course) ** 2
             out[fix] = math.sqrt(squared)
 
 
@@ -171,7 +183,7 @@ def _mark_halts(points: Array, seconds: Array, legs: Array, settings: Array, sti
     """Mark the steps of every stop. A row of `settings` is the StopRule of one leg."""
     for leg in range(len(settings)):
         radius, least, turnaround = settings[leg, 0], settings[leg, 1], settings[leg, 2]
-        horizon, creep, jitter = settings[leg, 3], settings[leg, 4], settings[leg, 5]
+        horizon, creep, wobble = settings[leg, 3], settings[leg, 4], settings[leg, 5]
         chance_wait, first, last = settings[leg, 6], legs[leg], legs[leg + 1] - 1
         start = first
         while start < last:
@@ -180,8 +192,8 @@ def _mark_halts(points: Array, seconds: Array, legs: Array, settings: Array, sti
                 end += 1
             following = start + 1 + (end - start) // 8
             if seconds[end] - seconds[start] >= turnaround:
-                arrival = _settled(points, seconds, start, end, creep, jitter)
-                departure = _settled(points, seconds, end, arrival, creep, jitter)
+                arrival = _settled(points, seconds, start, end, creep, wobble)
+                departure = _settled(points, seconds, end, arrival, creep, wobble)
                 stay, n_steps = seconds[departure] - seconds[arrival], departure - arrival
                 stops = stay >= turnaround and n_steps * n_steps * stay >= 5 * chance_wait
                 if n_steps < 5:  # So few fixes may fall near each other by chance.
@@ -200,7 +212,7 @@ def _mark_halts(points: Array, seconds: Array, legs: Array, settings: Array, sti
 
 @inlined
 def _settled(
-    points: Array, seconds: Array, fix: int, towards: int, creep: float, jitter: float
+    points: Array, seconds: Array, fix: int, towards: int, creep: float, wobble: float
 ) -> int:
     """The first fix, going towards another, after which the mover no longer closes in."""
     way = 1 if towards > fix else -1
@@ -208,7 +220,7 @@ def _settled(
         rest = fix + way * ((abs(towards - fix) + 1) // 2)
         away = apart(points, fix, rest)
         gain = away - apart(points, fix + way, rest)
-        if away <= 2 * jitter or gain <= creep * abs(seconds[fix + way] - seconds[fix]):
+        if away <= 2 * wobble or gain <= creep * abs(seconds[fix + way] - seconds[fix]):
             break
         fix += way
     return fix
