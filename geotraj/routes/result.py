@@ -99,7 +99,7 @@ class RouteResult:
         Parameters
         ----------
         path
-            Where to save the page too, whole or not at all.
+            An .html file in which to save the page too, whole or not at all.
 
         Examples
         --------
@@ -107,14 +107,9 @@ class RouteResult:
         >>> gt.mine_routes(gt.datasets.three_routes()).to_html()[:15]
         '<!DOCTYPE html>'
         """
-        from geotraj.io.staging import whole_file
-        from geotraj.view.report import page
+        from geotraj.view.report import page, save
 
-        text = page(self)
-        if path is not None:
-            with whole_file(path) as temporary:
-                temporary.write_bytes(text.encode())
-        return text
+        return page(self) if path is None else save(self, path)
 
     def _repr_html_(self) -> str:
         from geotraj.view.report import fragment

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.path import Path
 from matplotlib.patheffects import AbstractPathEffect, withStroke
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 from matplotlib.transforms import Affine2D, IdentityTransform
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
@@ -44,9 +44,9 @@ class Canvas:
         ax, kind = self.ax, self.sheet.plane.kind
         ax.ticklabel_format(style="plain", useOffset=False)
         for axis, sides in (ax.xaxis, "EW"), (ax.yaxis, "NS"):
-            is_wide = kind == "degrees" and np.ptp(axis.get_view_interval()) > 100
-            steps = [1, 3, 6, 10] if is_wide else [1, 2, 5, 10]
-            axis.set_major_locator(MaxNLocator(6, steps=steps))
+            span = np.ptp(axis.get_view_interval()) if kind == "degrees" else 0
+            usual = MaxNLocator(6, steps=[1, 2, 5, 10])
+            axis.set_major_locator(MultipleLocator(30) if span > 100 else usual)
             if kind == "degrees":
                 axis.set_major_formatter(FuncFormatter(lambda x, _, s=sides: _degrees(x, s)))
         if kind == "polar":

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import shapely
 from geotraj.errors import GeotrajError
 from geotraj.runtime import Array
 from geotraj.view import style
-from geotraj.view.marks import BADGE, Mark, mark
+from geotraj.view.marks import BADGE, PROBES, Mark, along, mark
 from geotraj.view.sheet import Sheet
 
 try:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 PIXELS = 4 / 3
 """To a point."""
 MERCATOR_EDGE = 85
+_PAPER = "<style>.folium-map.leaflet-container { background: #fff; }</style>"
 _TOOLTIP = "(feature, layer) => layer.bindTooltip(feature.properties.tip, {sticky: true})"
 
 
@@ -38,20 +39,19 @@ def explore(found: "RouteResult", tiles: str | None) -> folium.Map:
     sheet = Sheet.of(found, crs=4326 if is_placed else None)
     web, names = _WebMap(sheet, tiles), style.regions_to_label(found)
     widths = style.widths(found.routes["n_tracks"].to_numpy())
-    marks = mark(sheet, widths, names)
+    marks = mark(sheet, widths, names, apart=False)
 
     _add_tracks(web, found)
     regions = web.layer("Regions", sheet.regions, _region_tips(found), _region_looks(found))
     for label in marks.labels:
         web.pin(regions, label, _text(label, names[label.number], style.INK, halo="#fff"))
     _add_flows(web, found)
-    tips = _tips(style.routes_table(found))
-    routes = web.layer("Routes", sheet.routes, tips, _route_looks(sheet, widths))
+    routes = _add_routes(web, found, widths)
     for arrow in marks.arrows:
         web.pin(routes, arrow, _arrow(arrow))
     for badge in marks.badges:
         web.pin(routes, badge, _badge(badge))
-    folium.LayerControl(collapsed=False).add_to(web.map)
+    folium.LayerControl().add_to(web.map)
     return web.map
 
 
@@ -61,11 +61,18 @@ class _WebMap:
     def __init__(self, sheet: Sheet, tiles: str | None) -> None:
         self.sheet = sheet
         latitude = sheet.on_plane(sheet.size / 2)[1]
-        self.is_placed = sheet.plane.kind == "degrees" and abs(latitude) < MERCATOR_EDGE
-        if self.is_placed:
-            self.map = _placed_map(tiles)
-        else:
-            self.map = folium.Map(tiles=None, crs="Simple", prefer_canvas=True, zoom_snap=0.25)
+        self.is_placed = sheet.plane.kind == "degrees" and bool(abs(latitude) < MERCATOR_EDGE)
+        self.map = folium.Map(
+            tiles=None,
+            crs="EPSG3857" if self.is_placed else "Simple",
+            control_scale=self.is_placed,
+            prefer_canvas=True,
+            font_size="13px",
+            zoom_snap=0.25,
+        )
+        cast(folium.Figure, self.map.get_root()).header.add_child(folium.Element(_PAPER))
+        if self.is_placed and tiles is not None:
+            _background(tiles).add_to(self.map)
         self.map.fit_bounds(self.coordinates(sheet.box)[:, ::-1].tolist())
 
     def coordinates(self, places: Array) -> Array:
@@ -101,17 +108,14 @@ class _WebMap:
         folium.Marker(place, icon=icon, keyboard=False).add_to(group)
 
 
-def _placed_map(tiles: str | None) -> folium.Map:
-    web = folium.Map(tiles=None, control_scale=True, prefer_canvas=True, zoom_snap=0.25)
-    if tiles is not None:
-        try:
-            folium.TileLayer(tiles, opacity=0.55, control=False).add_to(web)
-        except ValueError as error:
-            raise GeotrajError(
-                f"folium knows no tiles named {tiles!r}; give a name such as 'OpenStreetMap', or "
-                "tiles=None and then add a folium.TileLayer of your own."
-            ) from error
-    return web
+def _background(tiles: str) -> folium.TileLayer:
+    try:
+        return folium.TileLayer(tiles, opacity=0.55, control=False)
+    except ValueError as error:
+        raise GeotrajError(
+            f"folium knows no tiles named {tiles!r}; give a name such as 'OpenStreetMap', or "
+            "tiles=None and then add a folium.TileLayer of your own."
+        ) from error
 
 
 def _add_tracks(web: _WebMap, found: "RouteResult") -> None:
@@ -155,14 +159,21 @@ def _region_looks(found: "RouteResult") -> list[dict]:
     return [{"color": style.INK, "weight": 1, "fillOpacity": 0.07}] * len(found.regions)
 
 
-def _route_looks(sheet: Sheet, widths: Array) -> list[dict]:
+def _add_routes(web: _WebMap, found: "RouteResult", widths: Array) -> folium.FeatureGroup:
     """A route that lies along a busier one is dashed, so that both show."""
-    under, over = shapely.STRtree(sheet.routes).query(shapely.buffer(sheet.routes, 2), "contains")
-    dashes = dict.fromkeys(over[over > under].tolist(), "8 14")
-    return [
-        {"color": style.colour(number), "weight": width * PIXELS, "dashArray": dashes.get(number)}
-        for number, width in enumerate(widths)
-    ]
+    lines, order = web.sheet.routes, style.drawing_order(len(widths))
+    dashes = {n: "8 14" for n in range(len(lines))[: len(style.PALETTE)] if _lies_on(lines, n)}
+    looks = (
+        {"color": style.colour(n), "weight": widths[n] * PIXELS, "dashArray": dashes.get(n)}
+        for n in order
+    )
+    return web.layer("Routes", lines[order], _tips(style.routes_table(found).iloc[order]), looks)
+
+
+def _lies_on(lines: Array, route: int) -> bool:
+    """Whether most of a route is within two points of one busier route."""
+    probes = shapely.points(along(lines[route], np.linspace(0, 1, PROBES))[0])
+    return bool((shapely.dwithin(lines[:route, None], probes, 2).mean(axis=1) > 0.8).any())
 
 
 def _tips(table: pd.DataFrame) -> list[str]:

@@ -122,7 +122,8 @@ def _details(sheet: Sheet, side: float) -> Iterator[Sheet]:
     listed = sheet.routes[: len(style.PALETTE)]
     small = listed[sizes(listed) < 0.8 * SMALL]
     while len(small):
-        is_near = shapely.hausdorff_distance(small, small[0]) < min(SMALL, 4 * sizes(small[0]))
+        reach = min(SMALL, 4 * sizes(small[0]))
+        is_near = np.abs(shapely.bounds(small) - shapely.bounds(small[0])).max(axis=1) <= reach
         low, high = shapely.total_bounds(small[is_near]).reshape(2, 2)
         yield sheet.about((low + high) / 2, (high - low).max() / (side - 50), np.full(2, side))
         small = small[~is_near]

@@ -47,14 +47,14 @@ class Room:
     """The free space of a view, in which labels keep off each other and, if they can, the lines."""
 
     def __init__(self, box: Array, lines: Array) -> None:
-        self._box, self._taken = box, np.array([[[0, 0], SCALE_BAR]])
+        self.box, self._taken = box, np.array([[[0, 0], SCALE_BAR]])
         self._lines = shapely.STRtree(lines)
 
     def is_free(self, centres: Array, half: Array | float) -> Array:
         """Which of the boxes about the (n, 2) centres lie in view and on no label."""
         low, high = centres - half, centres + half
         meets = (low[:, None] < self._taken[:, 1]) & (high[:, None] > self._taken[:, 0])
-        inside = (low >= self._box[0]) & (high <= self._box[1])
+        inside = (low >= self.box[0]) & (high <= self.box[1])
         return inside.all(axis=1) & ~np.any(np.all(meets, axis=2), axis=1)
 
     def take(self, centres: Array, half: Array | float) -> int | None:
@@ -69,13 +69,13 @@ class Room:
         return int(free[best])
 
 
-def mark(sheet: Sheet, widths: Array, names: dict[int, str]) -> Marks:
-    """Marks for the routes, and labels for the named regions in that order, where there is room."""
-    room, routes, asides = (
-        Room(sheet.box, sheet.routes),
-        sheet.routes,
-        _asides(sheet.routes, widths),
-    )
+def mark(sheet: Sheet, widths: Array, names: dict[int, str], *, apart: bool = True) -> Marks:
+    """Marks for the routes, and labels for the named regions in that order, where there is room.
+
+    `apart` says that routes which share a path are drawn side by side.
+    """
+    room, routes = Room(sheet.box, sheet.routes), sheet.routes
+    asides = _asides(routes, widths) if apart else np.zeros(len(routes))
     badges = [_badge(room, n, line, asides[n]) for n, line in enumerate(routes[:MOST_LABELS])]
     labels = _labels(room, sheet.regions, names)
     arrows = [
@@ -109,7 +109,9 @@ def _labels(room: Room, regions: Array, names: dict[int, str]) -> list[Mark]:
     """A label beside each of the named regions, or within a large one."""
     labels = []
     for number, name in list(names.items())[:MOST_LABELS]:
-        low, high = shapely.bounds(regions[number]).reshape(2, 2)
+        low, high = shapely.bounds(regions[number]).reshape(2, 2).clip(*room.box)
+        if not (low < high).all():
+            continue
         half = np.array([2.8 * len(name) + 2, 6])
         edge = np.where((high - low).max() > 2 * SMALL, 0, (high - low) / 2)
         places = (low + high) / 2 + _AROUND * edge * np.where(_AROUND.all(axis=1), 0.7, 1)[:, None]
@@ -120,11 +122,13 @@ def _labels(room: Room, regions: Array, names: dict[int, str]) -> list[Mark]:
 
 
 def keep_right(line: Array, aside: float) -> Array:
-    """The line's (n, 2) vertices, moved to the right of its direction."""
+    """The line moved to the right of its direction, each vertex twice, as a sharp turn needs."""
     steps = _unit(np.diff(line, axis=0))
     before, after = np.vstack([steps[:1], steps]), np.vstack([steps, steps[-1:]])
-    mitre = np.maximum(1 + (before * after).sum(axis=1, keepdims=True), 1)
-    return line + right(before + after) / mitre * aside
+    cosines = (before * after).sum(axis=1)[:, None, None]
+    mitre = (before + after)[:, None] / np.maximum(1 + cosines, 0.5)
+    ways = np.where(cosines > -0.5, mitre, np.stack([before, after], axis=1))
+    return (line[:, None] + right(ways) * aside).reshape(-1, 2)
 
 
 def _badge(room: Room, number: int, line: shapely.LineString, aside: float) -> Mark | None:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from geotraj import checks
 from geotraj.errors import GeotrajError
@@ -18,7 +19,6 @@ _KINDS = {
     "silhouette": charts.silhouette,
     "flows": maps.flows,
 }
-_FIGURE: dict[str, Any] = {"figsize": (10.4, 7), "layout": "compressed"}
 
 
 def plot(found: "RouteResult", kind: str, ax: Axes | None) -> Axes:
@@ -27,7 +27,7 @@ def plot(found: "RouteResult", kind: str, ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(**_FIGURE).add_subplot()
+        ax = pyplot.figure(**_layout()).add_subplot()
     elif not isinstance(ax, Axes):
         raise GeotrajError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
     _KINDS[kind](found, ax)
@@ -36,4 +36,9 @@ def plot(found: "RouteResult", kind: str, ax: Axes | None) -> Axes:
 
 def offscreen() -> Axes:
     """Axes for a picture that is only to be saved: they need no backend and open no window."""
-    return Figure(**_FIGURE).add_subplot()
+    return Figure(**_layout()).add_subplot()
+
+
+def _layout() -> dict[str, Any]:
+    engine = ConstrainedLayoutEngine(compress=True, w_pad=0.2, h_pad=0.1)
+    return {"figsize": (10.8, 7.1), "layout": engine}

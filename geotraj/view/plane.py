@@ -63,7 +63,8 @@ class Plane:
     def areas(self, geometry: GeoSeries) -> Array:
         """Polygons of the layer on this plane, with the parts that 180° cut joined again."""
         shapes = np.array(geometry.array, object)
-        if self.kind == "own" or not len(shapes):
+        shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None  # Beyond the CRS's reach.
+        if self.kind == "own" or shapely.is_missing(shapes).all():
             return shapes
         parts, owners = shapely.get_parts(shapes, return_index=True)
         parts = shapely.segmentize(shapely.transform(parts, self.ground.to_lonlat), 2)

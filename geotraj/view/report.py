@@ -7,6 +7,9 @@ import shapely
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from geotraj import __version__
+from geotraj.io.formats import PathLike
+from geotraj.io.staging import whole_file
+from geotraj.io.writing import check_output
 from geotraj.routes import account
 from geotraj.runtime import Array
 from geotraj.view import style
@@ -18,7 +21,6 @@ if TYPE_CHECKING:
 
 GRID = 200
 """Whole numbers of the page's map to one point of the sheet."""
-MOST_FLOWS = 25
 
 _TEMPLATES = Environment(
     loader=PackageLoader("geotraj.view"),
@@ -35,6 +37,15 @@ def page(found: "RouteResult") -> str:
     """The whole report."""
     template = _TEMPLATES.get_template("report.html")
     return template.render(_account(found), map=_map(found), flows=_flows(found))
+
+
+def save(found: "RouteResult", path: PathLike) -> str:
+    """Write the report, and give its text."""
+    check_output(path, suffixes=(".html", ".htm"))
+    text = page(found)
+    with whole_file(path) as temporary:
+        temporary.write_bytes(text.encode())
+    return text
 
 
 def fragment(found: "RouteResult") -> str:
@@ -55,7 +66,7 @@ def _account(found: "RouteResult") -> dict[str, Any]:
 
 
 def _flows(found: "RouteResult") -> dict[str, Any]:
-    labels, listed = style.region_labels(found), found.flows.head(MOST_FLOWS)
+    labels, listed = style.region_labels(found), found.flows.head(account.MOST_ROWS)
     rows = listed[["origin", "dest", "n_tracks"]].to_numpy().tolist()
     return {
         "rows": [(labels[origin], labels[dest], count) for origin, dest, count in rows],
@@ -90,15 +101,16 @@ def _map(found: "RouteResult") -> dict[str, Any] | None:
             for number, place, shift in some
         ]
 
+    lines = vertices(sheet.routes)
     routes = [
         {
             "number": number,
             "n_tracks": int(traffic[number]),
             "width": widths[number],
-            "points": _listed(on_grid(keep_right(line, marks.asides[number]))),
-            "true": _listed(on_grid(line)),
+            "points": _listed(on_grid(keep_right(lines[number], marks.asides[number]))),
+            "true": _listed(on_grid(lines[number].repeat(2, axis=0))),
         }
-        for number, line in enumerate(vertices(sheet.routes))
+        for number in style.drawing_order(len(lines))
     ]
     tracks = {
         int(route): [path(line) for line in vertices(sheet.tracks[sheet.route == route])]
@@ -109,6 +121,7 @@ def _map(found: "RouteResult") -> dict[str, Any] | None:
         for label, parts in zip(
             style.region_labels(found), map(shapely.get_parts, sheet.regions), strict=True
         )
+        if len(parts)
     ]
     length, label = sheet.scale_bar(found)
     return {

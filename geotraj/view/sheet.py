@@ -22,6 +22,7 @@ SIDE = 540.0
 """The longer side of a sheet, in points."""
 MOST_TRACKS = 3000
 MOST_VERTICES = 120_000
+MOST_PER_LINE = 2000
 FEWEST_PER_ROUTE = 20
 MARGIN = 26
 
@@ -68,7 +69,7 @@ class Sheet:
         return replace(
             sheet,
             routes=_thinned(sheet.routes, 1e-4),
-            regions=shapely.simplify(sheet.regions, 0.01),
+            regions=_near(sheet.regions),
             tracks=_thinned(sheet.tracks, 5e-4),
         )
 
@@ -178,9 +179,18 @@ def _frame(routes: Array, tracks: Array) -> Array:
 
 
 def _thinned(lines: Array, share: float) -> Array:
-    """The lines within a share of their own size, or more coarsely until they are few vertices."""
-    scale = np.minimum(sizes(lines), SIDE)
-    thin = shapely.simplify(lines, share * scale, preserve_topology=False)
-    if shapely.get_num_coordinates(thin).sum() > MOST_VERTICES and share < 0.02:
-        return _thinned(thin, 2 * share)
+    """The lines within a share of their own size, or more coarsely where that leaves too much."""
+    most, thin = min(MOST_PER_LINE, MOST_VERTICES // max(1, len(lines))), lines.copy()
+    tolerance, rows = share * np.minimum(sizes(lines), SIDE), np.arange(len(lines))
+    for factor in 1, 2, 4, 8, 16, 32, 64:
+        thin[rows] = shapely.simplify(thin[rows], factor * tolerance[rows], preserve_topology=False)
+        counts = shapely.get_num_coordinates(thin)
+        rows = np.flatnonzero(counts > (most if counts.sum() > MOST_VERTICES else MOST_PER_LINE))
     return thin
+
+
+def _near(areas: Array) -> Array:
+    """The areas, with None for those far off the sheet, as most of a list of ports are."""
+    bounds = shapely.bounds(areas)
+    is_near = (bounds[:, :2] < 3 * SIDE).all(axis=1) & (bounds[:, 2:] > -2 * SIDE).all(axis=1)
+    return shapely.simplify(np.where(is_near, areas, np.array(None)), 0.01)

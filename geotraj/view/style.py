@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from geotraj.defaults import PALETTE
 from geotraj.routes import account
 from geotraj.routes.layers import region_names
 from geotraj.runtime import Array
@@ -17,11 +18,6 @@ MUTED = "#66737d"
 RULE = "#d5dbe0"
 CLUTTER = "#98a2ab"
 MINOR = "#70879f"
-PALETTE = (
-    "#1767b3", "#e06a00", "#12875a", "#cc2f4a", "#7b4fc2", "#0c97ad", "#a67c00", "#d1499f",
-    "#5f8a12", "#8a5239", "#2b3a8c", "#7d1f5c", "#0b5d52", "#e2654f", "#4f8fe0", "#55581a",
-    "#a56fd6", "#8f1d14", "#3aa83f", "#45257a",
-)  # fmt: skip
 LONGEST_NAME = 22
 MOST_FLOWS = 200
 
@@ -29,6 +25,11 @@ MOST_FLOWS = 200
 def colour(route: int) -> str:
     """A busy route's own colour, the one that the others share, or the grey of no route."""
     return CLUTTER if route < 0 else PALETTE[route] if route < len(PALETTE) else MINOR
+
+
+def drawing_order(n_routes: int) -> list[int]:
+    """Lowest first: the narrower over the wider, but all over those with no colour of their own."""
+    return sorted(range(n_routes), key=lambda route: route < len(PALETTE))
 
 
 def widths(traffic: Array) -> Array:
@@ -46,11 +47,14 @@ def opacity(route: int, n_tracks: int) -> float:
 
 def region_labels(found: "RouteResult") -> list[str]:
     """Each region's own name, or its number."""
-    names = region_names(found.regions) if "from_name" in found.routes else None
-    numbers = [f"R{number}" for number in range(len(found.regions))]
-    if names is None:
-        return numbers
-    return [name.strip() or number for name, number in zip(names, numbers, strict=True)]
+    names = [""] * len(found.regions)
+    if "from_name" in found.routes:
+        names = list(np.asarray(region_names(found.regions)))
+        for layer in found.routes, found.flows:
+            for end, name in ("origin", "from_name"), ("dest", "to_name"):
+                for number, text in layer[[end, name]].dropna().to_numpy().tolist():
+                    names[number] = text
+    return [name.strip() or f"R{number}" for number, name in enumerate(names)]
 
 
 def short(text: str) -> str:

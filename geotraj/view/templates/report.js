@@ -29,7 +29,7 @@ function draw() {
   }
   // A route is drawn just right of its path: by as many pixels whatever the zoom.
   const point = getComputedStyle(map).getPropertyValue("--point");
-  const share = (point * width) / map.dataset.grid / map.clientWidth / zoom;
+  const share = (point * width) / map.dataset.grid / (map.clientWidth || 1) / zoom;
   for (const { lines, exact, aside } of routes) {
     const points = exact.map((value, i) => value + (aside[i] - value) * share).join(" ");
     for (const line of lines) line.setAttribute("points", points);
