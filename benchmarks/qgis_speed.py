@@ -1,5 +1,6 @@
 """Whole qgis_process runs, GeoPackage in and out, beside QGIS's own DBSCAN and the command line."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -58,7 +59,8 @@ def routes(profile, folder):
     gt.write(gt.datasets.harbour(TRIPS), source)
     outputs = {name: folder / f"{name}.gpkg" for name in ("ROUTES", "TRACKS", "REGIONS", "FLOWS")}
     mine = timed(profile, "geotraj:mineroutes", 3, INPUT=source, **outputs)
-    command = measure_command(geotraj_command("routes", source, "-o", shell))
+    usual = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    command = measure_command(geotraj_command("routes", source, "-o", shell), env=usual)
     same = column(outputs["TRACKS"], "route").equals(column(shell, "route", "tracks"))
     job, answers = f"QGIS Mine routes, {100 * TRIPS:,} fixes", "equal" if same else "DIFFERENT"
     return versus(job, "geotraj routes", mine, command, "0.67x (1.5 times as long)", answers)

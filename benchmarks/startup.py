@@ -10,7 +10,7 @@ from benchmarks.harness import Row, geotraj_command, measure_command, public_dat
 
 def run():
     source = public_data() / "real" / "ais_hampton_roads.csv"
-    usual = {name: v for name, v in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    usual = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
     bare = measure_command([sys.executable, "-c", "import geopandas"], repeats=7, env=usual)
     with tempfile.TemporaryDirectory() as folder:
         routes = geotraj_command("routes", source, "-o", Path(folder, "routes.gpkg"))

@@ -108,7 +108,7 @@ def test_routes_with_report_picture_and_own_regions(geotraj, tracks, tmp_path):
     names = [f"port {number}" for number in range(len(regions))]
     gpd.GeoDataFrame({"name": names}, geometry=regions.geometry.array).to_file("ports.gpkg")
     geotraj("routes fixes.csv -o out.shp --regions ports.gpkg --report r.html --plot r.png")
-    assert set(gpd.read_file("out.shp").origin) & set(names)
+    assert set(gpd.read_file("out.shp").from_name) & set(names)
     assert (tmp_path / "r.png").read_bytes().startswith(b"\x89PNG")
     assert "port " in (tmp_path / "r.html").read_text("utf-8")
 

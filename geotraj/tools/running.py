@@ -71,9 +71,9 @@ def _as_tracks(data: Any, building: dict[str, Any], options: Mapping[str, Any]) 
             log.warning("The input is lines already, so %s= has no effect.", name)
         return data
     # A column of the fixes that the tool is told to use must reach the tracks.
-    carried = dict.fromkeys(options.get("filter_columns", ()), "mean") | {
-        options.get("by"): "first"
-    }
+    carried = dict.fromkeys(options.get("filter_columns", ()), "mean")
+    if "by" in options:
+        carried[options["by"]] = "first"
     aggregate = building.pop("aggregate", {})
     for name, how in carried.items():
         if name in data.table.columns and name not in aggregate:

@@ -78,20 +78,9 @@ class ToolAlgorithm(Algorithm):
         results = {name.upper(): path for name, path in extras.items()}
         folder = Path(tempfile.mkdtemp(dir=QgsProcessingUtils.tempFolder(context)))
         try:
-            job = {
-                "tool": self.tool.command,
-                "inputs": {
-                    name: source.hand_over(folder, context, feedback)
-                    for name, source in self.inputs.items()
-                },
-                "options": self._options(parameters, context),
-                "outputs": {
-                    output.layer.name: {"path": str(output.staged(folder)), "layer": output.table}
-                    for output in self.outputs
-                },
-                "extras": extras,
-            }
-            worker.run(self.python, job, folder, feedback, self._in_labels)
+            with worker.start(self.python) as working:
+                job = self._job(parameters, folder, context, feedback)
+                worker.run(working, {**job, "extras": extras}, feedback, self._in_labels)
             for output in self.outputs:
                 layer_id = output.deliver(self, self.inputs["input"], folder, context, feedback)
                 styles.style_on_loading(output.layer, layer_id, context)
@@ -101,12 +90,25 @@ class ToolAlgorithm(Algorithm):
         feedback.setProgress(100)
         return results
 
-    def _options(self, parameters: dict[str, Any], context: Any) -> dict[str, Any]:
+    def _job(
+        self, parameters: dict[str, Any], folder: Path, context: Any, feedback: Any
+    ) -> dict[str, Any]:
         return {
-            option.name: value_of(
-                option, self.parameterDefinition(option.name.upper()), parameters, context
-            )
-            for option in self.options
+            "tool": self.tool.command,
+            "options": {
+                option.name: value_of(
+                    option, self.parameterDefinition(option.name.upper()), parameters, context
+                )
+                for option in self.options
+            },
+            "inputs": {
+                name: source.hand_over(folder, context, feedback)
+                for name, source in self.inputs.items()
+            },
+            "outputs": {
+                output.layer.name: {"path": str(output.staged(folder)), "layer": output.table}
+                for output in self.outputs
+            },
         }
 
     def _in_labels(self, message: str) -> str:

@@ -9,8 +9,9 @@ import subprocess  # nosec B404
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
@@ -34,24 +35,55 @@ class Ended(NamedTuple):
     last_lines: list[str]
 
 
+class Child:
+    """A command, started at once in the bundled library's folder. Leaving its block ends it."""
+
+    def __init__(self, command: list[str]) -> None:
+        self.command, self.process = command, _start(command)
+        self.lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self.reader = threading.Thread(target=self._drain, daemon=True)
+        self.reader.start()
+
+    def __enter__(self) -> Child:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        if self.process.poll() is None:
+            if sys.platform == "win32":
+                self.process.kill()
+            else:
+                os.killpg(self.process.pid, signal.SIGKILL)  # Its own children too.
+        self.reader.join()
+        with suppress(OSError):
+            self.process.__exit__(*error)
+
+    def send(self, line: str) -> None:
+        with suppress(OSError):  # It has died, and `follow` will show why.
+            print(line, file=self.process.stdin, flush=True)
+
+    def follow(self, feedback: QgsProcessingFeedback, on_line: Callable[[str], object]) -> Ended:
+        """Hand on each line that it prints, until it ends or the user cancels."""
+        last: deque[str] = deque(maxlen=200)
+        while not feedback.isCanceled():
+            with suppress(queue.Empty):
+                if (line := self.lines.get(timeout=_POLL_SECONDS)) is None:
+                    return Ended(self.process.wait(), list(last))
+                last.append(line)
+                on_line(line)
+        raise Cancelled
+
+    def _drain(self) -> None:
+        for line in self.process.stdout or ():
+            if line.strip():
+                self.lines.put(line.rstrip())
+        self.lines.put(None)
+
+
 def run(
     command: list[str], feedback: QgsProcessingFeedback, on_line: Callable[[str], object]
 ) -> Ended:
-    """Run a command in the bundled library's folder, handing on each line that it prints."""
-    lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-    last: deque[str] = deque(maxlen=200)
-    with _start(command) as process:
-        reader = threading.Thread(target=_drain, args=(process.stdout, lines), daemon=True)
-        reader.start()
-        try:
-            while (line := _next_line(lines, feedback)) is not None:
-                last.append(line)
-                on_line(line)
-            process.wait()
-        finally:
-            _end(process)
-            reader.join()
-    return Ended(process.returncode, list(last))
+    with Child(command) as child:
+        return child.follow(feedback, on_line)
 
 
 def _start(command: list[str]) -> subprocess.Popen[str]:
@@ -73,28 +105,3 @@ def _start(command: list[str]) -> subprocess.Popen[str]:
         raise QgsProcessingException(
             f"{command[0]} could not be started ({error.strerror}); name a working Python."
         ) from None
-
-
-def _drain(stream: Iterable[str], lines: queue.SimpleQueue[str | None]) -> None:
-    for line in stream:
-        if line.strip():
-            lines.put(line.rstrip())
-    lines.put(None)
-
-
-def _next_line(lines: queue.SimpleQueue[str | None], feedback: QgsProcessingFeedback) -> str | None:
-    while not feedback.isCanceled():
-        try:
-            return lines.get(timeout=_POLL_SECONDS)
-        except queue.Empty:
-            continue
-    raise Cancelled
-
-
-def _end(process: subprocess.Popen[str]) -> None:
-    """End the child and, where it leads a process group, its own children."""
-    if process.poll() is None:
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)

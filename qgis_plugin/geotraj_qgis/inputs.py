@@ -47,10 +47,15 @@ class Input:
         if crs:
             feedback.pushWarning("The layer has no CRS, so distances are in its own units.")
         if self.is_as_saved:
-            return {"path": str(self.file), "layer": self.table, "crs": crs, "keep_ids": True}
+            return {
+                "path": str(self.file),
+                "layer": self.table,
+                "crs": crs,
+                "key": self.fields[0].name(),
+            }
         copy = folder / f"{self.name.lower()}.gpkg"
         self._save(copy, context, feedback)
-        return {"path": str(copy), "layer": None, "crs": crs, "keep_ids": False}
+        return {"path": str(copy), "layer": None, "crs": crs}
 
     def _save(self, path: Path, context: Any, feedback: Any) -> None:
         # An id column of its own lets a field named fid hold anything, repeated values too.

@@ -45,9 +45,9 @@ class SetUp(Algorithm):
         return (
             "<p>Press Run, once. This downloads the Python packages that geotraj needs into a "
             "private environment in your QGIS profile, and compiles geotraj for this computer. "
-            "It takes a few minutes and about 1 GB of disk.</p><p>Nothing of QGIS's own is changed. If it "
-            "is interrupted, run it again. To undo it, delete the folder <i>geotraj</i> in the "
-            "profile's folder.</p>"
+            "It takes a few minutes and about 1 GB of disk.</p>"
+            "<p>Nothing of QGIS's own is changed. If it is interrupted, run it again. To undo it, "
+            "delete the folder <i>geotraj</i> in the profile's folder.</p>"
         )
 
     def createInstance(self) -> SetUp:
@@ -71,8 +71,8 @@ class SetUp(Algorithm):
         _install(python, pip_options, steps)
         steps.setCurrentStep(1)
         steps.setProgressText("Compiling geotraj and trying each algorithm")
-        with tempfile.TemporaryDirectory() as folder:
-            worker.run(python, {"warm_up": folder}, Path(folder), steps)
+        with tempfile.TemporaryDirectory() as folder, worker.start(python) as warming:
+            worker.run(warming, {"warm_up": folder}, steps)
         shutil.copyfile(environment.REQUIREMENTS, environment.receipt())
         feedback.pushInfo("geotraj is ready.")
         if named := environment.named_python():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import json
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 from qgis.core import QgsMessageLog, QgsProcessingException, QgsProcessingFeedback
@@ -14,6 +14,7 @@ from . import child, environment
 from .declared import MESSAGE_MARK
 
 _STEP_SHARE = 0.15
+_early: dict[str, child.Child] = {}
 
 
 class _Listener:
@@ -46,20 +47,30 @@ class _Listener:
         self.feedback.setProgress(max(reached, self.feedback.progress()))
 
 
+def start(python: str) -> child.Child:
+    """A worker, which loads the library while it waits for its job."""
+    return _early.pop(python, None) or child.Child([python, "-m", "geotraj.tools.worker"])
+
+
+def start_early() -> None:
+    """Let the first worker load while QGIS still does. If no job comes, it ends with QGIS."""
+    with suppress(QgsProcessingException):  # The algorithm will meet the same error, and report it.
+        python = environment.python()
+        _early[python] = start(python)
+
+
 def run(
-    python: str,
+    worker: child.Child,
     job: dict[str, Any],
-    folder: Path,
     feedback: QgsProcessingFeedback,
     reword: Callable[[str], str] = str,
 ) -> None:
-    """Have the worker do a job, and raise its error if it has one."""
-    job_file = folder / "job.json"
-    job_file.write_text(json.dumps(job), "utf-8")
+    """Have a worker do its job, and raise its error if it has one."""
+    worker.send(json.dumps(job))
     listener = _Listener(feedback, reword)
-    ended = child.run([python, "-m", "geotraj.tools.worker", str(job_file)], feedback, listener)
+    ended = worker.follow(feedback, listener)
     if ended.status:
-        raise QgsProcessingException(listener.error or _explain(python, ended))
+        raise QgsProcessingException(listener.error or _explain(worker.command[0], ended))
 
 
 def _explain(python: str, ended: child.Ended) -> str:

@@ -46,6 +46,7 @@ class Profile:
             "GDAL_DATA": str(share / "gdal"),
             "QGIS_PREFIX_PATH": str(qgis),
             "QGIS_CUSTOM_CONFIG_PATH": str(folder),
+            "PYTHONDONTWRITEBYTECODE": "",
             "TZ": "Asia/Kolkata",  # So that a time shifted to or from UTC shows.
             "QT_QPA_PLATFORM": "offscreen",
             "GEOTRAJ_PYTHON": python,

@@ -34,6 +34,12 @@ def test_the_input_is_what_the_user_sees(desktop, points, view):
     assert found["columns"] == {"fid": [5, 8, 13], "x": [60, 1000, 1060], "cluster": [-1, 0, 0]}
 
 
+def test_a_saved_layer_keeps_its_feature_ids(desktop, points, tmp_path):
+    found = cluster(desktop, points, OUTPUT=tmp_path / "out.gpkg")
+    assert list(found["columns"]) == ["fid", "x", "cluster"]
+    assert found["columns"]["fid"] == [3, 5, 8, 13]
+
+
 def test_a_virtual_field_is_kept(desktop, points):
     found = cluster(desktop, desktop.add_layer(points, virtual="x / 20"))
     assert found["columns"]["virtual"] == [0, 3, 50, 53]
