@@ -30,19 +30,27 @@ def complete(
     return shapes, spans
 
 
-def shortlist(tracks: Array, routes: Array, covers: Array, widths: Array, count: int) -> Array:
-    """(tracks, count): the routes that each is nearest to by a quick measure, in route widths."""
+def rough(
+    tracks: Array, routes: Array, covers: Array, widths: Array, limits: Array, keep: int
+) -> Array:
+    """(tracks, routes): a quick distance to the best stretch, in widths, at a few points in step.
+
+    It may be left infinite where it is over the track's limit or, if `keep` is over 1, not among
+    the track's `keep` least.
+    """
     tracks, routes, covers, widths = plain(tracks), plain(routes), plain(covers), plain(widths)
     boxes = plain(np.stack([routes.min(axis=1), routes.max(axis=1)], axis=1))
-    picks = np.zeros((len(tracks), count), np.int64)
-    scores = np.full(picks.shape, np.inf)
+    scores, least = (
+        np.full((len(tracks), len(routes)), np.inf),
+        limits[:, None].repeat(keep, axis=1),
+    )
 
-    def pick(start: int, stop: int) -> None:
+    def score(start: int, stop: int) -> None:
         part, feet = slice(start, stop), _scratch(routes)
-        _shortlist(tracks[part], routes, boxes, covers, widths, feet, picks[part], scores[part])
+        _rough(tracks[part], routes, boxes, covers, widths, feet, least[part], scores[part])
 
-    in_chunks(pick, len(tracks), 1 + 8192 // len(routes))
-    return picks
+    in_chunks(score, len(tracks), 1 + 32768 // len(routes))
+    return scores
 
 
 def _scratch(routes: Array) -> Array:
@@ -151,34 +159,32 @@ def _complete(
 
 
 @kernel
-def _shortlist(
+def _rough(
     tracks: Array,
     routes: Array,
     boxes: Array,
     covers: Array,
     widths: Array,
     feet: Array,
-    picks: Array,
+    least: Array,
     scores: Array,
 ) -> None:
-    """Keep each track's best routes in order. A route's box bounds its score from below."""
-    worst, last = picks.shape[1] - 1, routes.shape[1] - 1
+    """`least` holds each track's best scores in order. A route's box bounds a score from below."""
+    worst, last = least.shape[1] - 1, routes.shape[1] - 1
     for track in range(len(tracks)):
         for route in range(len(routes)):
             outside = 0.0
-            for point in (last // 4, last - last // 4):
+            for point in (last // 8, last // 2, last - last // 8):
                 for axis in range(tracks.shape[2]):
                     value = tracks[track, point, axis]
                     gap = max(boxes[route, 0, axis] - value, value - boxes[route, 1, axis], 0.0)
                     outside += gap * gap
-            if outside / PROBES > (scores[track, worst] * widths[route]) ** 2:
+            if outside / PROBES > (least[track, worst] * widths[route]) ** 2:
                 continue
             score = _stretch(tracks, track, routes, route, covers[route], feet)[0] / widths[route]
-            place = worst + 1
-            while place > 0 and scores[track, place - 1] > score:
-                if place <= worst:
-                    scores[track, place] = scores[track, place - 1]
-                    picks[track, place] = picks[track, place - 1]
-                place -= 1
-            if place <= worst:
-                scores[track, place], picks[track, place] = score, route
+            scores[track, route] = score
+            for place in range(worst + 1 if worst else 0):
+                score, least[track, place] = (
+                    max(score, least[track, place]),
+                    min(score, least[track, place]),
+                )

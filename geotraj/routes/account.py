@@ -40,10 +40,11 @@ def headline(found: "RouteResult") -> str:
     n, on = len(found.tracks), int(found.routes["n_tracks"].sum())
     if on:
         routes, regions = (
-            _counted(len(found.routes), "route"),
-            _counted(len(found.regions), "region"),
+            counted(len(found.routes), "route"),
+            counted(len(found.regions), "region"),
         )
-        return f"{routes} and {regions}: {on:,} of {_counted(n, 'track')} ({on / n:.0%}) are on a route."
+        share = f"{on:,} of {counted(n, 'track')} ({on / n:.0%})"
+        return f"{routes} and {regions}: {share} are on a route."
     if not n:
         return (
             "No routes, because there are no tracks. If there were fixes, label_fixes says why "
@@ -51,7 +52,7 @@ def headline(found: "RouteResult") -> str:
         )
     if n < (least := found.parameters["min_tracks"]):
         return (
-            f"No routes, because there {'is' if n == 1 else 'are'} only {_counted(n, 'track')} and "
+            f"No routes, because there {'is' if n == 1 else 'are'} only {counted(n, 'track')} and "
             f"a route needs {least}. {_ADVICE['too_few']}"
         )
     fate, count, meaning = fates_table(found).iloc[0]
@@ -89,7 +90,7 @@ def routes_table(found: "RouteResult") -> pd.DataFrame:
     origin, dest = ("from_name", "to_name") if "from_name" in routes else ("origin", "dest")
     table = {
         "route": routes["route"],
-        **({str(found.parameters["by"]): routes["by_value"]} if "by_value" in routes else {}),
+        **({f"by {found.parameters['by']}": routes["by_value"]} if "by_value" in routes else {}),
         "tracks": routes["n_tracks"],
         "movers": routes["n_movers"],
         "from": routes[origin].astype(object).where(routes["origin"] >= 0),
@@ -132,7 +133,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -6,9 +6,10 @@ import pandas as pd
 from geotraj.cluster.rows import runs, spaced
 from geotraj.routes import filters
 from geotraj.routes.bundles import Bundle, bundle, split
+from geotraj.routes.channels import find_channels
 from geotraj.routes.classic import SAMPLE, medoids
 from geotraj.routes.company import Company
-from geotraj.routes.corridors import Corridors, match
+from geotraj.routes.corridors import UNMATCHED, Corridors, match
 from geotraj.routes.fragments import join_fragments
 from geotraj.routes.ledger import Ledger, Route
 from geotraj.routes.options import Options
@@ -16,32 +17,30 @@ from geotraj.routes.source import Source, shapes_of
 from geotraj.runtime import Array
 
 GROUP_SAMPLE = 20_000
-MOST_NEIGHBOURS = 4
+RIM = 1.5
+"""In widths: how far beyond a corridor its edge is looked for."""
+LEAST = 5
+"""The tracks that show a bundle to be there, unless min_tracks is lower."""
 
 
 def find_routes(ledger: Ledger, source: Source, rows: Array, options: Options) -> None:
     """Add the routes of some tracks, and put every track that lies in a corridor on its route."""
-    bundles, fewest = _bundles(ledger, source, rows, options), options.min_tracks
-    if options.k is not None and options.k != len(bundles):
-        bundles, fewest = _exactly(options.k, bundles, source, rows, options.metric), 1
-    found = None
-    while bundles:
-        shapes, widths, covers = map(
-            np.array, zip(*((b.shape, b.width, b.cover) for b in bundles), strict=True)
-        )
-        corridors = Corridors(shapes, widths, covers, options.metric)
-        found = source.each(lambda part, rows, c=corridors: match(part.shapes, rows, c), rows)
-        busy = np.bincount(found["route"] + 1, minlength=len(bundles) + 1)[1:] >= fewest
-        if busy.all() or options.k is not None:
-            break
-        ledger.decide(rows[np.isin(found["route"], np.flatnonzero(~busy))], "too_few")
-        bundles = [kept for kept, is_busy in zip(bundles, busy, strict=True) if is_busy]
-    if bundles and found is not None:
-        routes = [Route(kept.line, kept.width, kept.cover) for kept in bundles]
-        ledger.add_routes(routes, rows, found["route"])
-        ledger.dist[rows] = found["dist"]
-        ledger.silhouette[rows] = np.where(found["route"] < 0, np.nan, found["silhouette"])
-    ledger.passed("lie in a corridor", rows[ledger.route[rows] >= 0])
+    least = max(2, min(options.min_tracks, LEAST))
+    bundles = _bundles(ledger, source, rows, least, options.metric)
+    bundles, found = _assign(ledger, source, rows, bundles, options)
+    unclaimed = rows[(found["route"] < 0) & ~ledger.has_fate(rows, "diffuse")]
+    if channels := find_channels(
+        source, unclaimed, bundles, max(LEAST, options.min_tracks), options.metric
+    ):
+        bundles = join_fragments(bundles + channels, source, rows, options.metric)
+        bundles, found = _assign(ledger, source, rows, bundles, options)
+    if options.k not in (None, len(bundles)):
+        bundles = _exactly(options, source, rows, rows[found["route"] >= 0])
+        found = _match(source, rows, bundles, options.metric)
+    ledger.add_routes([Route(b.line, b.width, b.cover) for b in bundles], rows, found["route"])
+    ledger.dist[rows] = found["dist"]
+    ledger.silhouette[rows] = np.where(found["route"] < 0, np.nan, found["silhouette"])
+    ledger.passed("lie in a corridor", rows[found["route"] >= 0])
 
 
 def filter_attributes(ledger: Ledger, table: pd.DataFrame, options: Options) -> None:
@@ -59,9 +58,8 @@ def find_cores(ledger: Ledger) -> None:
         ledger.decide(rows, "core")
 
 
-def _bundles(ledger: Ledger, source: Source, rows: Array, options: Options) -> list[Bundle]:
+def _bundles(ledger: Ledger, source: Source, rows: Array, least: int, metric: str) -> list[Bundle]:
     """The bundles that are tight, and denser than chance; the other tracks get their fates."""
-    least, metric = max(2, min(options.min_tracks, MOST_NEIGHBOURS + 1)), options.metric
     company = Company(ledger.sketch[rows])
     looseness = company.looseness(least)
     ledger.decide(ledger.sift("have like tracks", rows, looseness < np.inf, "isolated"), "outside")
@@ -90,13 +88,42 @@ def _bundles(ledger: Ledger, source: Source, rows: Array, options: Options) -> l
     return join_fragments(bundles, source, rows, metric)
 
 
-def _exactly(
-    k: int, bundles: list[Bundle], source: Source, rows: Array, metric: str
-) -> list[Bundle]:
-    """k bundles, by PAM on the tracks of those that were found or, failing them, on all."""
-    bundled = rows[np.isin(rows, [row for found in bundles for row in found.rows])]
-    rows = bundled if len(bundled) >= k else rows
+def _assign(
+    ledger: Ledger, source: Source, rows: Array, bundles: list[Bundle], options: Options
+) -> tuple[list[Bundle], Array]:
+    """The bundles that prove to be routes, and each row's match among those.
+
+    A route needs enough tracks, and an edge. If its corridor fills up with tracks that were not
+    in its bundle, and they go on outside it, then it is a chance clump in a field of clutter.
+    """
+    while True:
+        found = _match(source, rows, bundles, options.metric)
+        inside, within_rim = (
+            np.bincount(found["nearest"][found["anomaly"] <= limit], minlength=len(bundles))
+            for limit in (1, RIM)
+        )
+        own = np.array([len(kept.rows) for kept in bundles])
+        no_edge = (inside > 1.5 * own) & (within_rim - inside > LEAST + inside / 4)
+        failed = no_edge | (inside < options.min_tracks)
+        if not failed.any():
+            return bundles, found
+        for fate, routes in (("too_few", failed), ("diffuse", no_edge)):
+            ledger.decide(rows[np.isin(found["route"], np.flatnonzero(routes))], fate)
+        bundles = [kept for kept, fails in zip(bundles, failed, strict=True) if not fails]
+
+
+def _match(source: Source, rows: Array, bundles: list[Bundle], metric: str) -> Array:
+    if not bundles:
+        return np.full(len(rows), UNMATCHED)
+    shapes, widths = np.array([b.shape for b in bundles]), np.array([b.width for b in bundles])
+    corridors = Corridors(shapes, widths, np.array([b.cover for b in bundles]), metric)
+    return source.each(lambda part, rows: match(part.shapes, rows, corridors), rows)
+
+
+def _exactly(options: Options, source: Source, rows: Array, on_routes: Array) -> list[Bundle]:
+    """The k bundles that the user asks for: PAM on the tracks on routes or, if too few, on all."""
+    rows = on_routes if len(on_routes) >= (options.k or 1) else rows
     sample = rows[spaced(len(rows), SAMPLE)]
     shapes = source.each(shapes_of, sample)
-    clusters = runs(medoids(shapes, k, metric).labels)
-    return [bundle(shapes[cluster], metric).among(sample[cluster]) for cluster in clusters]
+    clusters = runs(medoids(shapes, options.k, options.metric).labels)
+    return [bundle(shapes[some], options.metric).among(sample[some]) for some in clusters]

@@ -87,7 +87,7 @@ def _cluster(
             dist, silhouette = dtw.cross(tracks, centres, metric), np.full(len(tracks), np.nan)
             if estimate:
                 sums = np.add.reduceat(dtw.cross(tracks, others, metric), sizes.cumsum() - sizes, 1)
-                silhouette = from_sums(sums.T, dist.argmin(axis=1), sizes, 0)
+                silhouette = from_sums(sums.T, sizes, dist.argmin(axis=1), 0)
             return np.column_stack([dist.argmin(axis=1), dist.min(axis=1), silhouette])
 
         return np.concatenate(in_chunks(chunk, len(rows), 512, "Assigning tracks"))

@@ -85,7 +85,7 @@ class Company:
         def count(start: int, stop: int) -> None:
             part = slice(start, stop)
             for number, decoy in enumerate(
-                _decoys(self._sketch[rows[part]], angle[part, None, None])
+                decoys(self._sketch[rows[part]], angle[part, None, None])
             ):
                 within = radius[part] * (1 - 1e-9), radius[part]
                 crowded[number, part] = (
@@ -96,8 +96,8 @@ class Company:
         return (crowded.sum(axis=0) <= 2) & ~(crowded[::2] & crowded[1::2]).any(axis=0)
 
 
-def _decoys(sketch: Array, angle: Array) -> Iterator[Array]:
-    """Six for each sketch. A swung one is also drawn in, to stay in the area that tracks cover."""
+def decoys(sketch: Array, angle: float | Array) -> Iterator[Array]:
+    """Three pairs for each sketch or shape. A swung one is drawn in, to stay among the tracks."""
 
     def across(arms: Array) -> Array:
         if sketch.shape[2] == 2:

@@ -5,15 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.cluster import dtw
-from geotraj.cluster.stretch import complete, shortlist
+from geotraj.cluster.stretch import complete, rough
 from geotraj.runtime import Array, in_chunks
 
 SHORTLIST = 3
 UNLIKE_ENDS = 2.0
 """In widths: what missing or overshooting a whole route weighs when corridors overlap."""
 CHUNK = 512
-MATCH = np.dtype([("route", np.int64), ("dist", float), ("anomaly", float), ("silhouette", float)])
-UNMATCHED = np.array((-1, np.nan, np.nan, np.nan), MATCH)
+MATCH = np.dtype(
+    [
+        ("route", np.int64),
+        ("nearest", np.int64),
+        ("dist", float),
+        ("anomaly", float),
+        ("silhouette", float),
+    ]
+)
+UNMATCHED = np.array((-1, -1, np.nan, np.nan, np.nan), MATCH)
 
 
 class Corridors(NamedTuple):
@@ -36,13 +44,30 @@ def measure(
     return dtw.listed(routes, completed, pairs[1], np.arange(len(completed)), metric), spans
 
 
+def carrying(
+    tracks: Array, reach: Array, carriers: Array, cover: float, metric: str
+) -> tuple[Array, Array]:
+    """(carriers, tracks) distances and spans; infinite where a track strays beyond its `reach`."""
+    covers = np.full(len(carriers), cover)
+    near = rough(tracks, carriers, covers, np.ones(len(carriers)), 3 * reach, 1).T < 3 * reach
+    dist, spans = np.full(near.shape, np.inf), np.zeros((*near.shape, 3), np.float32)
+    carrier, track = np.nonzero(near)
+
+    def fill(start: int, stop: int) -> None:
+        pairs = track[start:stop], carrier[start:stop]
+        dist[pairs[::-1]], spans[pairs[::-1]] = measure(tracks, carriers, covers, pairs, metric)
+
+    in_chunks(fill, len(track), 4 * CHUNK)
+    return np.where(dist <= reach, dist, np.inf), spans
+
+
 def mismatch(spans: Array) -> Array:
     """The share of the route that a track misses, plus the share of the track that overshoots."""
     return 1 - spans[..., 1] + spans[..., 0] + spans[..., 2]
 
 
 def match(shapes: Array, rows: Array, corridors: Corridors) -> Array:
-    """A MATCH record for each of the rows. Outside every corridor, `route` is -1.
+    """A MATCH record for each of the rows. Outside every corridor, only `nearest` is not -1.
 
     The silhouette is 1 - a / b, for the distances to the track's own route and to the next.
     """
@@ -58,7 +83,8 @@ def match(shapes: Array, rows: Array, corridors: Corridors) -> Array:
 
 def _match(shapes: Array, corridors: Corridors) -> Array:
     routes, widths, covers, metric = corridors
-    picks = shortlist(shapes, routes, covers, widths, min(SHORTLIST, len(routes)))
+    scores = rough(shapes, routes, covers, widths, np.full(len(shapes), np.inf), SHORTLIST)
+    picks = scores.argpartition(min(SHORTLIST, len(routes)) - 1, axis=1)[:, :SHORTLIST].copy()
     order = picks.argsort(axis=None, kind="stable")
     pairs = order // picks.shape[1], picks.flat[order]
     dist, unlike = np.empty((2, *picks.shape))
@@ -71,6 +97,7 @@ def _match(shapes: Array, corridors: Corridors) -> Array:
     best = np.arange(len(shapes)), choice
     found = np.empty(len(shapes), MATCH)
     found["route"] = np.where(inside, picks[best], -1)
+    found["nearest"] = picks[best]
     found["dist"], found["anomaly"] = dist[best], anomaly[best]
     own, cost[best] = cost[best], np.inf
     other = cost.min(axis=1) if len(routes) > 1 else np.nan

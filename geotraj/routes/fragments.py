@@ -9,7 +9,7 @@ import numpy as np
 from geotraj.cluster.rows import runs, spaced
 from geotraj.cluster.stretch import complete
 from geotraj.routes.bundles import LEAST_COVER, NARROWEST, UNLIKE_ENDS, Bundle, bundle
-from geotraj.routes.corridors import measure, mismatch
+from geotraj.routes.corridors import carrying, mismatch
 from geotraj.routes.shapes import sizes
 from geotraj.routes.source import Source, shapes_of
 from geotraj.runtime import Array
@@ -25,7 +25,7 @@ MINOR = 0.25
 
 
 def join_fragments(bundles: list[Bundle], source: Source, rows: Array, metric: str) -> list[Bundle]:
-    """The bundles, with each set of fragments made one about the track of `rows` that carries it."""
+    """The bundles, with each set of fragments made one about the row that carries it."""
     if len(bundles) < 2:
         return bundles
     lines = np.array([piece.line for piece in bundles])
@@ -38,13 +38,15 @@ def join_fragments(bundles: list[Bundle], source: Source, rows: Array, metric: s
         weights = carried[hopeful] * free * counts
         best = hopeful[np.lexsort(((cost[hopeful] * weights).sum(axis=1), -weights.sum(axis=1)))[0]]
         pieces = np.flatnonzero(carried[best] & free)
-        if _overlap_unevenly(spans[best, pieces]):
+        if _overlap_unevenly(spans[best, pieces], counts[pieces]):
             members = np.concatenate([bundles[piece].rows for piece in pieces])
             chosen = spaced(len(members), SAMPLE)
             sample = np.concatenate([[carriers[best]], members[chosen]])
             shapes = source.each(shapes_of, sample)
-            if not _are_services(shapes, np.repeat(pieces, counts[pieces])[chosen]):
-                joined.append(bundle(shapes, metric, line=0).among(sample)._replace(rows=members))
+            whole = bundle(shapes, metric, line=0).among(sample)._replace(rows=members)
+            is_tight = whole.scatter < FURTHEST * ALONG * np.median(sizes(shapes))
+            if is_tight and not _are_services(shapes, np.repeat(pieces, counts[pieces])[chosen]):
+                joined.append(whole)
                 free[pieces] = False
         hopeful = hopeful[((carried[hopeful] != carried[best]) & free).any(axis=1)]
     return joined + [piece for piece, is_free in zip(bundles, free, strict=True) if is_free]
@@ -53,28 +55,23 @@ def join_fragments(bundles: list[Bundle], source: Source, rows: Array, metric: s
 def _carrying(bundles: list[Bundle], carriers: Array, metric: str) -> tuple[Array, Array, Array]:
     """For each (carrier, bundle): whether its line runs along the carrier, where, and how well."""
     lines = np.array([piece.shape for piece in bundles])
-    reach = ALONG * np.array([piece.scatter for piece in bundles])
-    size, carrier_size = sizes(lines), sizes(carriers)
-    middles, margin = lines[:, lines.shape[1] // 2], (reach + 0.05 * size)[:, None]
-    near = (middles >= carriers.min(axis=1)[:, None] - margin).all(axis=2)
-    near &= (middles <= carriers.max(axis=1)[:, None] + margin).all(axis=2)
-    near &= (size * LEAST_COVER < carrier_size[:, None]) & (
-        carrier_size[:, None] * LEAST_COVER < size
-    )
-    carrier, line = np.nonzero(near)
-    covers = np.full(len(carriers), LEAST_COVER)
-    dist, spans = np.full(near.shape, np.inf), np.zeros((*near.shape, 3))
-    dist[near], spans[near] = measure(lines, carriers, covers, (line, carrier), metric)
-    carried = dist <= np.minimum(reach, FURTHEST * size) + NARROWEST * carrier_size[:, None]
+    size = sizes(lines)
+    reach = np.minimum(ALONG * np.array([piece.scatter for piece in bundles]), FURTHEST * size)
+    dist, spans = carrying(lines, reach + 1.5 * NARROWEST * size, carriers, LEAST_COVER, metric)
     cost = np.hypot(dist, UNLIKE_ENDS * size * mismatch(spans))
-    return carried, spans, np.where(carried, cost, 0)
+    return dist < np.inf, spans, np.where(dist < np.inf, cost, 0)
 
 
-def _overlap_unevenly(spans: Array) -> bool:
-    """Whether pieces with these spans on a track overlap in a chain, and differ in extent."""
+def _overlap_unevenly(spans: Array, counts: Array) -> bool:
+    """Whether pieces with these spans on a track overlap in a chain, and differ in extent.
+
+    Two main pieces of the same extent are lanes, with the track running between them.
+    """
     first, last = spans[np.argsort(spans[:, 0]), :2].T
     chained = (first[1:] < np.maximum.accumulate(last)[:-1] - APART).all()
-    return bool(chained and max(np.ptp(first), np.ptp(last)) > APART)
+    main = spans[counts > 2 * MINOR * counts.max(), :2]
+    twins = np.triu(np.abs(main - main[:, None]).max(axis=2) < APART, 1).any()
+    return bool(chained and not twins and max(np.ptp(first), np.ptp(last)) > APART)
 
 
 def _are_services(shapes: Array, pieces: Array) -> bool:

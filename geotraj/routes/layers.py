@@ -76,15 +76,19 @@ def routes_layer(
 
 
 def regions_layer(
-    ledger: Ledger, regions: Regions, ground: Ground, options: Options
+    ledger: Ledger, regions: Regions, ground: Ground, options: Options, names: Array | None
 ) -> GeoDataFrame:
     """One row for each region, with the user's own columns if the regions are theirs."""
     n = len(regions.outlines)
     layer = GeoDataFrame(geometry=GeoSeries(regions.outlines, crs=ground.crs))
     if isinstance(options.regions, GeoDataFrame):
         theirs = options.regions.drop(columns=options.regions.active_geometry_name)
-        layer = layer.join(theirs.reset_index(drop=not any(theirs.index.names)), rsuffix="_in")
-    layer = attach(layer, {"region": np.arange(n), **traffic(ledger.origin, ledger.dest, n)})
+        theirs = theirs.reset_index(drop=not any(theirs.index.names))
+        layer = pd.concat([layer, theirs.rename(columns=clashes(theirs, ["geometry"]))], axis=1)
+    columns = {"region": np.arange(n), **traffic(ledger.origin, ledger.dest, n)}
+    if names is not None and "name" not in map(str.lower, map(str, layer.columns)):
+        columns["name"] = names
+    layer = attach(layer, columns)
     return layer[[*layer.columns[1:], "geometry"]]
 
 

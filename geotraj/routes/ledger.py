@@ -64,6 +64,10 @@ class Ledger:
         """Each track's fate, as text."""
         return np.array(list(FATES), object)[self._fate]
 
+    def has_fate(self, rows: Array, fate: str) -> Array:
+        """Which of the rows have this fate so far."""
+        return self._fate[rows] == _CODES[fate]
+
     def passed(self, step: str, rows: Array) -> Array:
         """Record that the rows are still there after a step, and give them back."""
         self.steps.setdefault(step, np.zeros(len(self.route), bool))[rows] = True

@@ -123,7 +123,7 @@ def mine(source: Source, table: pd.DataFrame, options: Options) -> RouteResult:
     return RouteResult(
         routes=layers.routes_layer(ledger, source, table, options, names),
         tracks=attach(table, layers.track_columns(ledger)),
-        regions=layers.regions_layer(ledger, regions, source.ground, options),
+        regions=layers.regions_layer(ledger, regions, source.ground, options, names),
         flows=layers.flows_layer(ledger, regions, source.ground, names),
         parameters=ledger.parameters,
         steps=pd.DataFrame(ledger.steps, index=table.index),

@@ -24,7 +24,7 @@ SAMPLE = 200
 # As shares of a route's size:
 TOLERANCE = 0.25
 SMALLEST = 0.015
-LARGEST = 0.12
+LARGEST = 0.06
 
 
 def pooled(ledger: Ledger, source: Source, subsets: list[Array], options: Options) -> Regions:
@@ -77,9 +77,14 @@ def by_route(ledger: Ledger, source: Source) -> Regions:
     scatter = np.array([_scatter(cluster) for cluster in clusters])
     size = route_sizes[users]
     centres = np.array([cluster.mean(axis=0) for cluster in clusters])
-    place = components(centres, np.clip(3 * scatter, 2 * SMALLEST * size, LARGEST * size))
+    place = components(centres, np.clip(3 * scatter, 2 * SMALLEST * size, 2 * LARGEST * size))
     place = pd.factorize(place)[0]
-    margins = pd.Series(np.maximum(scatter, SMALLEST * size)).groupby(place).min().to_numpy()
+    margins = (
+        pd.Series(np.clip(scatter, SMALLEST * size, 2 * SMALLEST * size))
+        .groupby(place)
+        .min()
+        .to_numpy()
+    )
     labels = np.repeat(place, [len(cluster) for cluster in clusters])
     found_regions = regions.outlined(ground, np.concatenate(clusters), labels, margins)
     used = np.zeros((len(members) + 1, len(margins)), bool)
@@ -113,7 +118,7 @@ def _end_clusters(points: Array, offsets: Array, size: float) -> tuple[list[Arra
     firsts, lasts = offsets[:-1], offsets[1:] - 1
     scatter = max(_scatter(points[firsts]), _scatter(points[lasts]))
     eps = float(np.clip(2 * scatter, SMALLEST * size, LARGEST * size))
-    min_samples = max(min(3, len(firsts)), len(firsts) // 5)
+    min_samples = max(min(3, len(firsts)), len(firsts) // 4)
     labels = dbscan(points[offsets[0] : offsets[-1]], eps, min_samples)
     ends = np.concatenate([firsts, lasts])
     clusters = [points[ends[rows]] for rows in runs(labels[ends - offsets[0]])]

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from geotraj.routes import account
-from geotraj.routes.account import _counted as counted
+from geotraj.routes.account import counted
 from geotraj.routes.filters import SILHOUETTE
 from geotraj.runtime import Array
 from geotraj.view import style

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from geotraj.routes import account
-from geotraj.routes.account import _counted as counted
+from geotraj.routes.account import counted
 from geotraj.runtime import Array
 from geotraj.view import style
 from geotraj.view.canvas import LITERAL, Canvas, title
