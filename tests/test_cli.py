@@ -14,7 +14,7 @@ import shapely
 
 import geotraj as gt
 from geotraj import cli
-from geotraj.cli import console
+from geotraj.cli import bar
 from geotraj.tools import running
 from geotraj.tools.catalogue import TOOLS
 from geotraj.tools.model import Holds, reword
@@ -70,6 +70,8 @@ def test_declarations_agree_with_the_functions(tool):
         if default is not inspect.Parameter.empty:
             assert not option.required
             assert (option.default or "auto") == (default or "auto"), option.name
+    declared = {item.name for item in (*tool.options, *tool.inputs)}
+    assert set(list(own)[1:]) - declared <= {"progress"}
     assert {option.name for option in READING} <= set(inspect.signature(gt.read).parameters)
 
 
@@ -120,6 +122,8 @@ def test_routes_carries_the_columns_that_it_is_told_to_use(geotraj):
     written = gpd.read_file("out.gpkg", layer="tracks")
     assert set(written["shift"]) == {0, 1}
     assert written.knots.between(2.5, 3.5).all()
+    geotraj("match more.csv -o matched.gpkg --routes out.gpkg")
+    assert gpd.read_file("matched.gpkg")["shift"].equals(written["shift"])
 
 
 def test_match_finds_the_routes_layer(geotraj, tracks):
@@ -250,11 +254,14 @@ def test_ctrl_c_stops_cleanly(geotraj, tmp_path):
 
 
 def test_a_long_step_gets_a_bar(monkeypatch, capsys):
-    monkeypatch.setattr(console, "BAR_DELAY", -1)
-    shown = console.Console(TOOLS["routes"])
-    shown.show_progress(0.25, "Comparing")
-    shown.clear()
-    assert "Comparing  25%" in capsys.readouterr().err
+    monkeypatch.setattr(bar, "DELAY", -1)
+    shown = bar.Bar()
+    for fraction in 0.25, 1:
+        shown.report(fraction, "Comparing")
+        shown.draw()
+    printed = capsys.readouterr().err
+    assert "Comparing  25%" in printed
+    assert not printed.split("\r")[-2].strip()
 
 
 @pytest.mark.parametrize(

@@ -4,21 +4,17 @@ import logging
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, nullcontext
 
 import click
 
+from geotraj.cli.bar import Bar
 from geotraj.errors import GeotrajError
 from geotraj.progress import reporting
 from geotraj.tools import process
 from geotraj.tools.model import Tool, reword
 from geotraj.tools.options import READING
-
-BAR_DELAY = 0.5
-"""Seconds that a step must take before it gets a bar."""
 
 
 def flag(name: str) -> str:
@@ -32,56 +28,36 @@ class Console(logging.Handler):
         super().__init__()
         self.names = {option.name for option in (*tool.options, *READING)}
         self.names |= {layer.name for layer in tool.inputs[1:]}
-        self.step, self.step_began = "", 0.0
-        self.bar: Any = None
+        self.bar = Bar()
 
     def in_flags(self, message: str) -> str:
         """A library message with each option written as its flag."""
         return reword(message, self.names, lambda name, value: f"{flag(name)} {value}".strip())
 
     def say(self, text: str, *, err: bool = False) -> None:
-        self.clear()
-        click.echo(text, err=err)
+        with self.bar.aside():
+            click.echo(text, err=err)
 
     def emit(self, record: logging.LogRecord) -> None:
         message, is_warning = self.in_flags(record.getMessage()), record.levelno > logging.INFO
         self.say(f"Warning: {message}" if is_warning else message, err=is_warning)
-
-    def show_progress(self, fraction: float, step: str) -> None:
-        if step != self.step or fraction >= 1:
-            self.clear()
-            self.step, self.step_began = step, time.monotonic()
-        if self.bar is not None:
-            self.bar.update(fraction - self.bar.n)
-        elif time.monotonic() - self.step_began > BAR_DELAY:
-            from tqdm import tqdm
-
-            layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left"
-            self.bar = tqdm(desc=step, total=1, initial=fraction, bar_format=layout, leave=False)
-
-    def clear(self) -> None:
-        if self.bar is not None:
-            self.bar.close()
-            self.bar = None
 
 
 @contextmanager
 def session(tool: Tool) -> Iterator[Console]:
     """Show the library's account and progress, and reword its errors."""
     console = Console(tool)
-    listener = console.show_progress if sys.stderr.isatty() else None
     try:
         with (
             process.account(console),
             process.plain_errors(),
-            reporting(listener),
+            reporting(console.bar.report),
+            console.bar.running() if sys.stderr.isatty() else nullcontext(),
             _on_interrupt(_unwind),
         ):
             yield console
     except GeotrajError as error:
         raise GeotrajError(console.in_flags(str(error))) from None
-    finally:
-        console.clear()
 
 
 @contextmanager

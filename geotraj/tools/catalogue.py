@@ -265,6 +265,14 @@ SUBCLU = Tool(
             "Search no larger subsets of the columns.",
             advanced=True,
         ),
+        Option(
+            "max_subspaces",
+            Kind.COUNT,
+            "Most subsets to search",
+            "A search that needs more is refused, never cut short.",
+            default=defaults.MAX_SUBSPACES,
+            advanced=True,
+        ),
     ),
     (Layer("groups", Holds.ROWS, "Subspace clusters", "The rows, with their memberships."),),
     (_PLOT,),
@@ -290,12 +298,16 @@ OUTLIERS = Tool(
             defaults.OUTLIER_METHODS,
             rare=False,
         ),
-        Option(
-            "k",
-            Kind.COUNT,
-            "Number of groups",
-            "How many groups pam looks for. Chosen from the data if left out.",
-            advanced=True,
+        *(
+            Option(name, kind, label, f"{help} Chosen from the data if left out.", advanced=True)
+            for name, kind, label, help in (
+                ("k", Kind.COUNT, "Number of groups", "For pam, how many groups there are."),
+                ("min_silhouette", Kind.NUMBER, "Least silhouette", "For pam, from 0 to 1."),
+                ("min_share", Kind.NUMBER, "Smallest group", "For pam, as a share from 0 to 1."),
+                ("eps", Kind.NUMBER, "Radius", "For subclu, in robustly scaled units."),
+                ("min_samples", Kind.COUNT, "Fewest rows", "For subclu, within the radius."),
+                ("min_dims", Kind.COUNT, "Fewest columns", "For subclu, in a cluster that counts."),
+            )
         ),
     ),
     (Layer("outliers", Holds.ROWS, "Flagged rows", "The rows, with outlier, score and reason."),),

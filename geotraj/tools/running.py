@@ -74,6 +74,8 @@ def _as_tracks(data: Any, building: dict[str, Any], options: Mapping[str, Any]) 
     carried = dict.fromkeys(options.get("filter_columns", ()), "mean")
     if "by" in options:
         carried[options["by"]] = "first"
+    if "by" in options.get("routes", ()):
+        carried |= dict.fromkeys(options["routes"]["by"], "first")
     aggregate = building.pop("aggregate", {})
     for name, how in carried.items():
         if name in data.table.columns and name not in aggregate:

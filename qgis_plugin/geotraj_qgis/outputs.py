@@ -187,13 +187,14 @@ def _copy(written: Any, sink: Any, fields: Any, shape: Any, feedback: Any) -> No
     lookup = QgsExpressionContext()
     lookup.setFields(written.fields())
     proxy.setExpressionContext(lookup)
-    key, ids = written.fields()[0].name(), sorted(written.allFeatureIds())
-    for start in range(0, len(ids), BATCH):
+    key = QgsExpression.quotedColumnRef(written.fields()[0].name())
+    first, went_well = next(written.getFeatures(), None), True
+    while first is not None and went_well:
         if feedback.isCanceled():
             raise Cancelled
-        batch = ids[start : start + BATCH]
-        features = written.getFeatures(f'"{key}" >= {batch[0]} AND "{key}" <= {batch[-1]}')
-        if not proxy.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
-            raise QgsProcessingException(f"The output could not be written: {sink.lastError()}")
-    if not sink.flushBuffer():
+        end = first.id() + BATCH
+        batch = written.getFeatures(f"{key} >= {first.id()} AND {key} < {end}")
+        went_well = proxy.addFeatures(batch, QgsFeatureSink.Flag.FastInsert)
+        first = next(written.getFeatures(f"{key} >= {end}"), None)
+    if not (went_well and sink.flushBuffer()):
         raise QgsProcessingException(f"The output could not be written: {sink.lastError()}")

@@ -15,7 +15,7 @@ def points(tmp_path):
     """Two pairs of points, 60 units between those of a pair."""
     path, xs = tmp_path / "points.gpkg", [0, 60, 1000, 1060]
     frame = gpd.GeoDataFrame({"x": xs}, geometry=shapely.points(xs, 0), crs=3857)
-    frame.assign(fid=[3, 5, 8, 13]).to_file(path)
+    frame.assign(fid=[3, 5, 8, 2**40]).to_file(path)
     return path
 
 
@@ -31,13 +31,13 @@ def cluster(desktop, layer, selected=False, **parameters):
 )
 def test_the_input_is_what_the_user_sees(desktop, points, view):
     found = cluster(desktop, desktop.add_layer(points, **view), selected="select" in view)
-    assert found["columns"] == {"fid": [5, 8, 13], "x": [60, 1000, 1060], "cluster": [-1, 0, 0]}
+    assert found["columns"] == {"fid": [5, 8, 2**40], "x": [60, 1000, 1060], "cluster": [-1, 0, 0]}
 
 
 def test_a_saved_layer_keeps_its_feature_ids(desktop, points, tmp_path):
     found = cluster(desktop, points, OUTPUT=tmp_path / "out.gpkg")
     assert list(found["columns"]) == ["fid", "x", "cluster"]
-    assert found["columns"]["fid"] == [3, 5, 8, 13]
+    assert found["columns"]["fid"] == [3, 5, 8, 2**40]
 
 
 def test_a_virtual_field_is_kept(desktop, points):
