@@ -105,5 +105,5 @@ def _at_scale(folder):
         shown(small),
         f"{large.seconds / small.seconds:.1f}x as long",
         "at most 12x, under 3 GB, ARI 0.95",
-        f"ARI {score(tracks['truth'], tracks['route']):.3f}, {tracks['route'].max() + 1} routes of 8",
+        f"ARI {score(tracks['truth'], tracks['route']):.3f}, {tracks['route'].max() + 1} routes",
     )

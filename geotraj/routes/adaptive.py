@@ -80,7 +80,8 @@ def _bundles(ledger: Ledger, source: Source, rows: Array, least: int, metric: st
         np.array([(part.centre, len(part.rows)) for part in parts], int).reshape(-1, 2).T
     )
     bundles = []
-    for part, is_bundle in zip(parts, company.are_bundles(centres, counts), strict=True):
+    verdicts = company.are_bundles(centres, counts, np.flatnonzero(looseness == np.inf))
+    for part, is_bundle in zip(parts, verdicts, strict=True):
         if part.disorder > 1 or not is_bundle:
             ledger.decide(rows[part.rows], "diffuse" if part.disorder > 1 else "isolated")
         else:

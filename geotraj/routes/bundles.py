@@ -29,7 +29,7 @@ UNLIKE_ENDS = 0.02
 HALO = 4
 """Tracks this many times looser than a bundle's tightest may be clutter between the same ends."""
 AMID_DISORDER = 2.5
-"""How much tighter a bundle must be beside diffuse ones, whose calmer parts can look like routes."""
+"""How much tighter a bundle must be amid diffuse ones, whose calm parts can look like routes."""
 LEAST_COVER = 0.2
 CANDIDATES = 10
 JUDGES = 32

@@ -22,7 +22,7 @@ CLOSE = 0.03
 """A track runs along another if it strays less than this share of its own size."""
 SCRAP = 0.02
 WIDER = 2
-"""Decoys count tracks this many times further out, and so at least its square times as many."""
+"""Decoys count tracks this many times further out, and so at least that many times more."""
 
 
 def find_channels(
@@ -55,9 +55,9 @@ def find_channels(
 
 
 def _beats_decoys(count: int, line: Array, shapes: Array, reach: Array, metric: str) -> bool:
-    """Whether so many tracks along a line are too many for chance, among as many lines as shapes."""
+    """Whether so many tracks along a line are too many for chance, with every shape tried."""
     fakes = np.concatenate([*decoys(line[None], SWING)])
     found = (carrying(shapes, WIDER * reach, fakes, LEAST_COVER, metric)[0] < np.inf).sum(axis=1)
-    expected = (found.reshape(-1, 2).mean(axis=1).max() + 0.5) / WIDER**2
+    expected = (found.reshape(-1, 2).mean(axis=1).max() + 0.25) / WIDER
     poisson = count * math.log(expected) - expected - math.lgamma(count + 1)
     return bool(count > 4 * expected and poisson < math.log(CHANCE / len(shapes)))

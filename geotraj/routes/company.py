@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from geotraj.cluster.neighbours import build_tree, components, kth_nearest
+from geotraj.cluster.rows import spaced
 from geotraj.routes.shapes import sizes, vectors
 from geotraj.runtime import Array, in_chunks
 
@@ -56,23 +57,38 @@ class Company:
         looseness[rows] = own[rows] / self._size[rows]
         return looseness
 
-    def are_bundles(self, centres: Array, counts: Array) -> Array:
+    def are_bundles(self, centres: Array, counts: Array, clutter: Array) -> Array:
         """Whether so many tracks about each central one are more than chance would gather.
 
-        Clutter may vary in only two ways, as trips from a colony do in range and bearing. Its
-        counts then grow with the square of the radius, and the likelihood ratio of a contrast c
-        at k neighbours is ((1 + c²) / 2c) ** 2k. That must beat the number of places searched.
+        Where counts grow with the square of the radius, the likelihood ratio of a contrast c at
+        k neighbours is ((1 + c²) / 2c) ** 2k. That must beat the number of places searched.
         """
-        k = np.clip(counts * 4 // 5, 2, MOST_NEIGHBOURS)
+        k = np.clip(np.maximum(counts * 2 // 3, np.minimum(counts - 1, 4)), 2, MOST_NEIGHBOURS)
         size = self._size[centres]
         own = kth_nearest(self._tree, self._points[centres], k, NEAREST * size, size)[0]
         needed = (len(self._size) / k / CHANCE) ** (1 / (2 * k))
-        contrast = np.minimum(needed - np.sqrt(needed**2 - 1), STANDS_OUT)
+        contrast = np.minimum(
+            (needed - np.sqrt(needed**2 - 1)) ** (2 / self._ways(clutter)), STANDS_OUT
+        )
         return self._stand_out(centres, k, own, contrast)
 
     def groups(self, rows: Array) -> Array:
         """Labels that join the rows to their near neighbours among them."""
         return components(self._points[rows], LINK * self._size[rows])
+
+    def _ways(self, clutter: Array) -> float:
+        """The power of the radius with which counts grow among these rows, from 2 to 4.
+
+        Trips from a colony vary in only two ways, range and bearing, and so clump more easily.
+        """
+        if len(clutter) < MOST_NEIGHBOURS:
+            return 4.0
+        rows = clutter[spaced(len(clutter), 64)]
+        limits = NEAREST * self._size[rows] / 10, 10 * self._size[rows]
+        near, far = (
+            kth_nearest(self._tree, self._points[rows], k + 1, *limits)[0] for k in (3, 12)
+        )
+        return float(np.clip(math.log(4) / max(np.median(np.log(far / near)), 1e-9), 2, 4))
 
     def _stand_out(self, rows: Array, k: Array, own: Array, contrast: float | Array) -> Array:
         """Whether the decoys need the greater radius to hold k tracks.

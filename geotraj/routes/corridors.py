@@ -49,7 +49,8 @@ def carrying(
 ) -> tuple[Array, Array]:
     """(carriers, tracks) distances and spans; infinite where a track strays beyond its `reach`."""
     covers = np.full(len(carriers), cover)
-    near = rough(tracks, carriers, covers, np.ones(len(carriers)), 3 * reach, 1).T < 3 * reach
+    limits = 3 * reach  # The rough measure does not warp.
+    near = (rough(tracks, carriers, covers, np.ones(len(carriers)), limits, 1) < limits[:, None]).T
     dist, spans = np.full(near.shape, np.inf), np.zeros((*near.shape, 3), np.float32)
     carrier, track = np.nonzero(near)
 

@@ -80,12 +80,13 @@ def _are_services(shapes: Array, pieces: Array) -> bool:
     A piece with few tracks beside the longest is no service: those are trips that were cut short.
     """
     rows = np.arange(1, len(shapes))
-    spans = complete(shapes, shapes[:1], np.array([LEAST_COVER]), rows, 0 * rows)[1][:, :2]
+    spans = complete(shapes, shapes[:1], np.array([LEAST_COVER]), rows, 0 * rows)[1]
     members = [piece for piece in runs(pieces) if len(piece)]
     low, ends, high = np.stack(
-        [np.quantile(spans[piece], [0.25, 0.5, 0.75], axis=0) for piece in members], 1
+        [np.quantile(spans[piece], [0.1, 0.5, 0.9], axis=0) for piece in members], 1
     )
-    longest, blur = np.diff(ends).argmax(), high - low
+    ends, blur = ends[:, :2], (high - low)[:, :2] + high[:, 2:] / 2  # Overshoots blur too.
+    longest = np.diff(ends).argmax()
     short = np.abs(ends - ends[longest])
     is_cut = short > APART
     counts = np.array([len(piece) for piece in members])
