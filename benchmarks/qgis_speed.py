@@ -16,6 +16,7 @@ from tests.qgis.profile import NO_QGIS, Profile, find_qgis
 
 POINTS = 1_000_000
 EPS, MIN_SAMPLES = 0.5, 10
+SIDES = 800, 1000
 TRIPS = 10_000
 
 
@@ -26,20 +27,21 @@ def run():
         folder = Path(name)
         profile = Profile(qgis, folder)
         profile.borrow_kernels()
-        yield dbscan(profile, folder)
+        for side in SIDES:
+            yield dbscan(profile, folder, side)
         yield routes(profile, folder)
 
 
-def points(n):
-    """60 blobs and 15% noise in a square kilometre. Denser ones slow the peer, not geotraj."""
-    x, y = 10 * blobs(n, 2).T
+def points(n, side):
+    """60 blobs and 15% noise in a square. Denser blobs slow the peer, not geotraj."""
+    x, y = side / 100 * blobs(n, 2).T
     shapes = gpd.points_from_xy(x + 500_000, y + 6_000_000, crs="EPSG:32632")
     return gpd.GeoDataFrame({"number": np.arange(n)}, geometry=shapes)
 
 
-def dbscan(profile, folder):
+def dbscan(profile, folder, side):
     source, ours, theirs = (folder / f"{name}.gpkg" for name in ("points", "ours", "theirs"))
-    gt.write(points(POINTS), source)
+    gt.write(points(POINTS, side), source)
     shared = {"INPUT": source, "EPS": EPS}
     mine = timed(profile, "geotraj:dbscan", 3, **shared, MIN_SAMPLES=MIN_SAMPLES, OUTPUT=ours)
     native = timed(
@@ -50,7 +52,7 @@ def dbscan(profile, folder):
         f"noise {(labels < 0).sum():,} and {(native_labels < 0).sum():,}; "
         f"ARI {adjusted_rand_score(labels, native_labels):.4f}"
     )
-    job = f"QGIS DBSCAN, {POINTS:,} points"
+    job = f"QGIS DBSCAN, {POINTS:,} points in a square of {side:,} m"
     return versus(job, "native:dbscanclustering", mine, native, "2x", answers)
 
 
