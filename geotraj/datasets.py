@@ -10,6 +10,7 @@ from geopandas import GeoDataFrame
 from pyproj import Proj
 
 from geotraj import checks
+from geotraj.errors import GeotrajError
 from geotraj.runtime import Array
 
 DEPARTURES = np.datetime64("2024-06-01", "s")
@@ -70,9 +71,11 @@ def scene(
 
     `uneven` takes the fixes at random times, and not at equal intervals.
     """
-    n_trips = checks.whole("n_trips", n_trips)
+    n_trips, n_fixes = checks.whole("n_trips", n_trips), checks.whole("n_fixes", n_fixes, least=2)
+    if checks.positive("wanderers", wanderers, or_zero=True) > 1:
+        raise GeotrajError(f"wanderers must be a share from 0 to 1, not {wanderers!r}.")
     checks.fits(400.0 * n_trips * n_fixes, f"A scene of {n_trips:,} trips", "ask for fewer")
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(checks.whole("seed", seed, least=0))
     shares = np.cumsum([0, *(lane.share for lane in lanes)])
     firsts = np.round(shares / (shares[-1] or 1) * n_trips * (1 - wanderers))
     truth = np.searchsorted(firsts, rng.permutation(n_trips), side="right") - 1
@@ -115,7 +118,7 @@ def three_routes(seed: int = 0) -> GeoDataFrame:
     >>> three_routes()["truth"].value_counts().sort_index().tolist()
     [100, 50, 50, 50]
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(checks.whole("seed", seed, least=0))
     bundles = [[(6, 40), (94, 74)], [(6, 40), (94, 40)], [(6, 74), (94, 6)]]
     progress = np.tile(np.linspace(0, 1, 30), (50, 1))
     paths = [_sail(Lane(ends, spread=1.2), progress, rng) for ends in bundles]

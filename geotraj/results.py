@@ -17,7 +17,10 @@ def attach(frame: pd.DataFrame, results: Mapping[str, Any]) -> Any:
     """
     if len(results) > 1 and set(results) <= set(frame.columns):
         frame = frame.drop(columns=list(results))
-    return frame.rename(columns=clashes(frame.columns, results)).assign(**results)
+    renamed = clashes(frame.columns, results)
+    if (geometry := getattr(frame, "active_geometry_name", None)) in renamed:
+        frame = frame.rename_geometry(renamed.pop(geometry))
+    return frame.rename(columns=renamed).assign(**results)
 
 
 def clashes(theirs: Iterable[Any], ours: Iterable[str]) -> dict[Any, str]:

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from geotraj.ground.local import flatten, local_frames, unflatten
+from geotraj.ground.local import HORIZON, flatten, local_frames, unflatten
 from geotraj.ground.packed import unpack_lines
 from geotraj.ground.space import Ground
 from geotraj.runtime import Array
@@ -17,13 +17,26 @@ def outlines(ground: Ground, points: Array, offsets: Array, margins: Array) -> A
         return np.empty(0, object)
     flat = flatten(ground, points, offsets)
     doubled = unpack_lines(np.repeat(flat, 2, axis=0), 2 * offsets)  # A line needs two vertices.
+    margins = np.maximum(margins, 1e-11 * np.abs(points).max())  # Less is lost in rounding.
     shapes = shapely.buffer(shapely.convex_hull(doubled), margins, quad_segs=4)
-    if ground.geod:
-        shapes = shapely.segmentize(shapes, shapely.length(shapes) / 32)
+    if ground.geod is None:
+        return _on_map(ground, shapes, shapely.get_coordinates(shapes))
+    shapes = shapely.segmentize(shapes, shapely.length(shapes) / 32)
     corners, owners = shapely.get_coordinates(shapes, return_index=True)
-    if ground.geod:
-        corners = unflatten(corners, local_frames(ground, points, offsets)[owners])
-    return _on_map(ground, shapes, corners)
+    frames = local_frames(ground, points, offsets)
+    shapes = _on_map(ground, shapes, unflatten(corners, frames[owners]))
+    reach = np.maximum.reduceat(np.linalg.norm(flat, axis=1), offsets[:-1])
+    for run in np.flatnonzero(reach > ground.radius * np.tan(HORIZON)):
+        shapes[run] = _belt(ground, points[offsets[run] : offsets[run + 1]])
+    return shapes
+
+
+def _belt(ground: Ground, points: Array) -> shapely.Geometry:
+    """The latitudes that the points span, all round the world: no hull holds so wide a spread."""
+    lat = ground.lonlat(points)[1]
+    south, north = max(lat.min() - 1, -90), min(lat.max() + 1, 90)
+    belt = shapely.segmentize(shapely.box(ground.west, south, ground.west + 360, north), 5)
+    return shapely.transform(belt, ground.from_lonlat)
 
 
 def connections(ground: Ground, starts: Array, ends: Array) -> Array:

@@ -101,7 +101,8 @@ def point_coordinates(layer: Layer) -> Array:
 
 def pack_lines(layer: Layer, ground: Ground | None = None) -> Lines:
     """The lines of a layer, on their own ground unless one is given. Z and M are left out."""
-    shapes = _shapes(layer, (GeometryType.LINESTRING, GeometryType.MULTILINESTRING), "lines")
+    kinds = GeometryType.LINESTRING, GeometryType.LINEARRING, GeometryType.MULTILINESTRING
+    shapes = _shapes(layer, kinds, "lines")
     xy = plain(shapely.get_coordinates(shapes))
     offsets = offsets_of(shapely.get_num_coordinates(shapes))
     if not np.isfinite(xy).all():
@@ -139,8 +140,8 @@ def heights(shapes: Array, lines: Lines) -> Array:
 
 def unpack_lines(coordinates: Array, offsets: Array) -> Array:
     """LineStrings from packed (n, 2) or (n, 3) coordinates; empty where there are no vertices."""
-    if len(offsets) < 2:
-        return np.empty(0, dtype=object)
+    if not len(coordinates):
+        return np.full(len(offsets[1:]), shapely.LineString())
     return shapely.from_ragged_array(GeometryType.LINESTRING, plain(coordinates), (offsets,))
 
 

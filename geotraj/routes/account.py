@@ -17,7 +17,7 @@ _ADVICE = {
     "diffuse": "Mine like movers apart with by=, or force a number of routes with k=.",
     "outside": "Try a longer period or a lower min_tracks=.",
     "too_few": "Try a lower min_tracks= or a longer period.",
-    "no_region": "Try a larger eps= or a lower min_samples=.",
+    "no_region": "Try a larger eps= or a lower min_samples=, or wider polygons as regions=.",
     "silhouette": 'Try another k=, or method="adaptive".',
 }
 
@@ -57,7 +57,8 @@ def headline(found: "RouteResult") -> str:
         )
     fate, count, meaning = fates_table(found).iloc[0]
     advice = _ADVICE.get(fate, "Try without that filter.")
-    return f"No routes among {n:,} tracks. The cause for {count:,} of them: {meaning}. {advice}"
+    among = counted(n, "track")
+    return f"No routes among {among}. The cause for {count:,} of them: {meaning}. {advice}"
 
 
 def steps_table(found: "RouteResult") -> pd.DataFrame:
@@ -134,6 +135,7 @@ def duration(seconds: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """As in "1 track" and "1,200 tracks"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

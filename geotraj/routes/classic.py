@@ -40,6 +40,9 @@ def find_routes(
     count = options.given_count or _auto_count(source, np.concatenate(kept), options)
     ledger.parameters["resample"] = count
     for rows in filter(len, kept):
+        if options.by is not None and len(rows) < (options.k or 1):
+            ledger.decide(rows, "too_few")
+            continue
         labels, lines = _cluster(ledger, source, rows, count, options)
         ledger.route[rows] = labels
         rows = filters.clear_silhouette(ledger, rows, "silhouette")

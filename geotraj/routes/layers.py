@@ -1,9 +1,12 @@
 """The layers of a result, from the ledger of a finished run."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
+from pandas.api.types import infer_dtype
 
 from geotraj.ground.draw import connections
 from geotraj.ground.space import Ground
@@ -49,12 +52,12 @@ def routes_layer(
     movers = [None] * len(numbers)
     if "mover" in table:
         movers = list(per_route(table["mover"].to_numpy(), "nunique"))
-    ends = [_commonest(route, places[on], len(numbers)) for places in (ledger.origin, ledger.dest)]
-    columns = {
+    origin, dest = (_commonest(route, end[on], len(lines)) for end in (ledger.origin, ledger.dest))
+    columns: dict[Any, Any] = {
         "route": numbers,
         "n_tracks": np.bincount(route, minlength=len(numbers)),
         "n_movers": pd.array(movers, "Int64"),
-        **_named(*ends, names),
+        **_named(origin, dest, names),
         "length": ledger.length[lines],
         "duration": np.full(len(lines), np.nan)
         if seconds is None
@@ -81,14 +84,12 @@ def regions_layer(
     """One row for each region, with the user's own columns if the regions are theirs."""
     n = len(regions.outlines)
     layer = GeoDataFrame(geometry=GeoSeries(regions.outlines, crs=ground.crs))
-    if isinstance(options.regions, GeoDataFrame):
-        theirs = options.regions.drop(columns=options.regions.active_geometry_name)
-        theirs = theirs.reset_index(drop=not any(theirs.index.names))
+    if options.regions is not None:
+        theirs = _attributes(options.regions)
         layer = pd.concat([layer, theirs.rename(columns=clashes(theirs, ["geometry"]))], axis=1)
-    columns = {"region": np.arange(n), **traffic(ledger.origin, ledger.dest, n)}
-    if names is not None and "name" not in map(str.lower, map(str, layer.columns)):
-        columns["name"] = names
-    layer = attach(layer, columns)
+        if "name" not in map(str.lower, map(str, theirs)):
+            layer["name"] = pd.array(names, dtype=str)
+    layer = attach(layer, {"region": np.arange(n), **traffic(ledger.origin, ledger.dest, n)})
     return layer[[*layer.columns[1:], "geometry"]]
 
 
@@ -108,15 +109,23 @@ def flows_layer(
 
 
 def region_names(areas: GeoDataFrame | GeoSeries | None) -> Array | None:
-    """From a column with "name" in its own, else the first text column, else the index."""
+    """From the column "name", else a text column with that word, else any, else the index."""
     if areas is None:
         return None
-    table = pd.DataFrame(areas if isinstance(areas, GeoDataFrame) else {}, index=areas.index)
-    texts = [
-        name for name in table if pd.api.types.infer_dtype(table[name]) in ("string", "categorical")
-    ]
-    texts.sort(key=lambda name: (str(name).lower() != "name", "name" not in str(name).lower()))
-    return as_text(table[texts[0]] if texts else areas.index.to_series()).to_numpy(object)
+    table = _attributes(areas)
+    texts = [name for name in table if infer_dtype(table[name]) in ("string", "categorical")]
+    choices = [name for name in table if str(name).lower() == "name"]
+    choices += sorted(texts, key=lambda name: "name" not in str(name).lower())
+    return as_text(table[choices[0]] if choices else areas.index.to_series()).to_numpy(object)
+
+
+def _attributes(areas: GeoDataFrame | GeoSeries) -> pd.DataFrame:
+    """The columns of the user's regions, with each named level of the index as one more."""
+    table = pd.DataFrame(index=areas.index)
+    if isinstance(areas, GeoDataFrame):
+        table = pd.DataFrame(areas).drop(columns=areas.active_geometry_name)
+    levels = [name for name in table.index.names if name is not None and name not in table]
+    return table.reset_index(levels).reset_index(drop=True)
 
 
 def as_text(values: pd.Series) -> pd.Series:

@@ -12,7 +12,7 @@ from geotraj.tracks.features import sinuosity_of
 FATES = {
     "core": "on a route, and passed every filter",
     "corridor": "on a route, though not in its core",
-    "invalid": "a missing or empty line, or one of no length",
+    "invalid": "a missing or empty line, or one of no length once resampled",
     "isolated": "no more like tracks near it than chance would give",
     "diffuse": "its like tracks are too scattered to be a route",
     "outside": "near like tracks, but outside every route's corridor",
@@ -47,7 +47,7 @@ class Ledger:
         self.length, self.sinuosity = facts["length"], facts["sinuosity"]
         self.ends, self.sketch = facts["ends"], facts["sketch"]
         self.size = sizes(self.sketch)
-        usable = np.flatnonzero(self.size > 0)
+        usable = np.flatnonzero(self.size > 1e-9 * self.length)  # A loop at two points has none.
         ties = self.sketch[usable, ::3, :2].reshape(-1, 6).T
         self.order = usable[np.lexsort((*ties, self.length[usable]))]
 

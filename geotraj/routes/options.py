@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from geopandas import GeoDataFrame, GeoSeries
+from pandas.api.types import is_hashable, is_list_like
 
 from geotraj import checks, defaults
 from geotraj.errors import GeotrajError
+from geotraj.ground.packed import geometry_of
 
 POINTS = 64
 """The points to which the adaptive method resamples every track."""
@@ -41,20 +43,37 @@ class Options:
             checks.whole("k", self.k)
         if self.given_count is not None:
             check_count(self.given_count)
+        if self.regions is not None:
+            _check_areas(self.regions)
 
     def check_columns(self, table: Any) -> None:
         """Refuse a column, or a k, that the tracks do not have."""
         if not isinstance(self.by, Hashable):
             raise GeotrajError(f"by must be the name of one column, not {self.by!r}.")
         checks.columns(table, self.filtered + ([] if self.by is None else [self.by]))
+        if self.by is not None and not _holds_labels(table[self.by]):
+            raise GeotrajError(
+                f"by= needs one column of text, numbers or dates, which {self.by!r} is not."
+            )
+        if self.filtered:
+            from geotraj.attributes.columns import pick_columns
+
+            pick_columns(table, self.filtered)
         if self.k is not None and self.k > len(table):
             raise GeotrajError(f"k must be at most the {len(table)} tracks, not {self.k}.")
+
+    def check_crs(self, crs: Any) -> None:
+        """Refuse regions that cannot be laid over tracks in this CRS."""
+        if self.regions is not None and (self.regions.crs is None) != (crs is None):
+            raise GeotrajError(
+                "Only one of the tracks and regions= has a CRS; set one on the other."
+            )
 
     @property
     def filtered(self) -> list[Any]:
         """`filter_columns` as a list."""
         names = self.filter_columns
-        return [] if names is None else [names] if isinstance(names, str) else list(names)
+        return [] if names is None else list(names) if is_list_like(names) else [names]
 
     @property
     def given_count(self) -> Any:
@@ -65,6 +84,26 @@ class Options:
     def count(self) -> int:
         """The number of points in each track's shape."""
         return int(self.given_count or POINTS)
+
+
+def _holds_labels(column: Any) -> bool:
+    if column.ndim > 1 or column.dtype == "geometry":
+        return False
+    return column.dtype != object or all(map(is_hashable, column))
+
+
+def _check_areas(areas: Any) -> None:
+    if not isinstance(areas, GeoDataFrame | GeoSeries):
+        raise GeotrajError(
+            f"regions= must be a GeoDataFrame or GeoSeries, not a {type(areas).__name__}; "
+            "geotraj.read opens a file as one."
+        )
+    kinds = geometry_of(areas).geom_type.dropna()
+    if len(others := kinds[~kinds.isin(["Polygon", "MultiPolygon"])]):
+        raise GeotrajError(
+            f"regions= must hold polygons, but row {others.index[0]} is a {others.iloc[0]}; "
+            "buffer points to make areas of them."
+        )
 
 
 def check_region_options(tolerance: Any, eps: Any, min_samples: Any) -> None:

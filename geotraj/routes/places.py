@@ -10,9 +10,9 @@ from geopandas import GeoDataFrame, GeoSeries
 from geotraj.cluster.dbscan import dbscan
 from geotraj.cluster.neighbours import components
 from geotraj.cluster.rows import runs, spaced
-from geotraj.errors import GeotrajError
 from geotraj.ground.packed import Lines, geometry_of, pack_lines, unpack_lines
 from geotraj.ground.space import Ground
+from geotraj.io import antimeridian
 from geotraj.routes import regions
 from geotraj.routes.ledger import Ledger
 from geotraj.routes.options import Options
@@ -29,7 +29,8 @@ LARGEST = 0.06
 
 def pooled(ledger: Ledger, source: Source, subsets: list[Array], options: Options) -> Regions:
     """The classic regions: one tolerance and one eps for all the tracks of each subset."""
-    ground, found, chosen = source.ground, [], []
+    ground, chosen = source.ground, []
+    found: list[Regions] = []
     for rows in subsets:
         size = regions.typical(ledger.size[rows])
         tolerance = regions.TOLERANCE * size if options.tolerance is None else options.tolerance
@@ -95,22 +96,24 @@ def by_route(ledger: Ledger, source: Source) -> Regions:
 
 def given(ledger: Ledger, ground: Ground, areas: GeoDataFrame | GeoSeries) -> Regions:
     """The user's own polygons, in their order."""
-    polygons = geometry_of(areas)
-    if len(
-        others := polygons.geom_type[~polygons.geom_type.fillna("Polygon").str.endswith("Polygon")]
-    ):
-        raise GeotrajError(
-            f"regions= must hold polygons, but row {others.index[0]} is a {others.iloc[0]}; "
-            "buffer points to make areas of them."
-        )
-    if (polygons.crs is None) != (ground.crs is None):
-        raise GeotrajError("Only one of the tracks and regions= has a CRS; set one on the other.")
+    polygons = _on_map(geometry_of(areas))
     _locate(ledger, ground, polygons)
-    outlines = np.asarray((polygons.to_crs(ground.crs) if ground.crs else polygons).array)
+    polygons = _on_map(polygons.to_crs(ground.crs), ground.west) if ground.crs else polygons
+    outlines = np.asarray(polygons.array)
     inside = shapely.get_coordinates(shapely.point_on_surface(outlines), return_index=True)
     centres = np.full((len(outlines), ledger.ends.shape[2]), np.nan)
     centres[inside[1]] = ground.to_metres(inside[0])
     return Regions(outlines, centres)
+
+
+def _on_map(shapes: GeoSeries, west: float = -180.0) -> GeoSeries:
+    """Shapes in degrees within one turn from `west`, cut there; others as they are."""
+    if shapes.crs is None or shapes.crs.axis_info[0].unit_name.lower() != "degree":
+        return shapes
+    shift = west + 180
+    centred = shapes.translate(-shift) if shift else shapes
+    parts = GeoSeries(antimeridian.cut(centred.to_numpy()), crs=shapes.crs)
+    return parts.translate(shift) if shift else parts
 
 
 def _end_clusters(points: Array, offsets: Array, size: float) -> tuple[list[Array], dict[str, Any]]:
@@ -136,14 +139,8 @@ def _locate(ledger: Ledger, ground: Ground, polygons: GeoSeries, used: Array | N
     xy = ground.from_metres(ledger.ends[ledger.order].reshape(len(rows), ledger.ends.shape[2]))
     ends = GeoSeries(shapely.points(xy), crs=ground.crs)
     ends = ends.to_crs(polygons.crs) if ground.crs else ends
-    tree, areas = shapely.STRtree(ends.array), np.asarray(polygons.array)
-    hits = [tree.query(areas, "intersects")]
-    if polygons.crs and polygons.crs.is_geographic:  # Either may count longitudes from 0 to 360.
-        turns = (
-            shapely.transform(areas, lambda xy, by=by: xy + by) for by in ([360, 0], [-360, 0])
-        )
-        hits += [tree.query(turned, "intersects") for turned in turns]
-    region, end = np.hstack(hits)
+    areas = _on_map(polygons).to_numpy()
+    region, end = shapely.STRtree(_on_map(ends).array).query(areas, "intersects")
     own = np.zeros(len(end), bool) if used is None else used[ledger.route[rows[end]], region]
     worst_first = np.lexsort((-region, -shapely.area(areas)[region], own))
     found = np.full(len(rows), -1)

@@ -78,10 +78,11 @@ def find_regions(
         lines = pack_lines(unwrap(tracks, lines=True))
         size = typical(sizes(sketches(steady_shapes(lines, POINTS))))
         tolerance = TOLERANCE * size if tolerance is None else tolerance
+        lines = _only(lines, np.repeat(lines.lengths > 0, lines.counts))
         found = pool(thinned(lines, tolerance), size, eps, min_samples)
-    columns = {"n_vertices": found.n_vertices, **traffic(*found.ends.T, len(found.n_vertices))}
+    n, (origin, dest) = len(found.n_vertices), found.ends.T
     regions = GeoDataFrame(
-        {"region": np.arange(len(found.n_vertices)), **columns},
+        {"region": np.arange(n), "n_vertices": found.n_vertices, **traffic(origin, dest, n)},
         geometry=found.regions.outlines,
         crs=lines.ground.crs,
     )
@@ -97,7 +98,10 @@ def typical(track_sizes: Array) -> float:
 
 def thinned(lines: Lines, tolerance: float | Array) -> Lines:
     """The lines after Douglas-Peucker."""
-    kept = kept_vertices(lines, tolerance)
+    return _only(lines, kept_vertices(lines, tolerance))
+
+
+def _only(lines: Lines, kept: Array) -> Lines:
     return Lines(lines.xy[kept], lines.points[kept], offsets_of(kept)[lines.offsets], lines.ground)
 
 

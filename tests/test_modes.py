@@ -1,0 +1,78 @@
+"""Modes are split where the density dips, and nowhere else."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.scenes import score
+from geotraj.cluster.modes import find_modes
+from geotraj.cluster.valley import _Sets, find_valley
+
+pytestmark = pytest.mark.filterwarnings("error")
+ONE_MODE = {
+    "normal": lambda rng, n: rng.normal(size=(n, 8)),
+    "stretched": lambda rng, n: rng.normal(size=(n, 16)) / np.arange(1, 17) ** 2,
+    "even line": lambda rng, n: rng.random((n, 1)),
+    "even square": lambda rng, n: rng.random((n, 2)),
+    "heavy tails": lambda rng, n: rng.standard_t(3, (n, 4)),
+    "skewed": lambda rng, n: rng.exponential(size=(n, 3)),
+}
+
+
+@pytest.mark.parametrize("name", ONE_MODE)
+def test_one_mode_of_any_shape_and_size_is_seldom_split(name):
+    rng = np.random.default_rng(0)
+    splits = [find_modes(ONE_MODE[name](rng, n), 5, 1e-3).any() for n in [12, 40, 150, 1000] * 5]
+    assert sum(splits) <= 1
+
+
+def test_far_modes_of_any_sizes_are_never_merged_and_seldom_split():
+    rng, planted, extra = np.random.default_rng(0), 0, 0
+    for n_modes in [2, 3, 4, 6] * 8:
+        truth = np.repeat(np.arange(n_modes), rng.choice([8, 15, 60, 700], n_modes))
+        labels = find_modes(rng.normal(size=(len(truth), 6)) + 30 * np.eye(6)[truth], 5, 1e-3)
+        assert len(set(zip(labels, truth, strict=True))) == labels.max() + 1
+        planted, extra = planted + n_modes, extra + labels.max() + 1 - n_modes
+    assert extra <= planted / 100
+
+
+def test_long_modes_side_by_side_are_told_apart():
+    truth = np.repeat([0, 1], 150)
+    points = np.random.default_rng(0).normal(size=(300, 2)) * [8, 1] + np.outer(truth, [0, 9])
+    assert score(truth, find_modes(points, 5, 1e-3)) == 1
+
+
+def test_modes_nearer_than_the_resolution_are_one():
+    points = np.repeat([[0.0, 0.0], [1.0, 0.0]], 50, axis=0)
+    assert find_modes(points, 5, 0.1).max() == 1
+    assert not find_modes(points, 5, 1.5).any()
+    assert not find_modes(0 * points, 5, 0.1).any()
+
+
+@given(st.integers(0, 999), st.integers(8, 60), st.integers(8, 60), st.integers(-3, 3))
+def test_the_cut_moves_to_the_gap(seed, n_a, n_b, error):
+    rng = np.random.default_rng(seed)
+    values = np.sort(np.concatenate([rng.random(n_a), 20 + rng.random(n_b)]))
+    order, cut = find_valley(values[:, None], n_a + error, 5, 1e-3, np.inf)
+    assert sorted(order[:cut]) == list(range(n_a))
+
+
+@given(st.integers(0, 999), st.integers(2, 12), st.sampled_from([0.02, 100]))
+def test_a_points_place_is_found_without_that_point(seed, n_a, ridge):
+    points = np.random.default_rng(seed).normal(size=(16, 5))
+    first = np.arange(16) < n_a
+
+    def spread(rows):
+        a, b = points[rows & first], points[rows & ~first]
+        within = np.vstack([a - a.mean(axis=0), b - b.mean(axis=0)])
+        return within.T @ within, b.mean(axis=0) - a.mean(axis=0)
+
+    scatter, apart = spread(np.ones(16, bool))
+    shrink = (ridge * scatter.trace() + 0.1**2) * np.eye(5)
+    middle = points[first].mean(axis=0) + apart / 2
+    without = (spread(np.arange(16) != row) for row in range(16))
+    directions = np.array([np.linalg.solve(left + shrink, gap) for left, gap in without])
+    length = np.linalg.norm(np.linalg.solve(scatter + shrink, apart))
+    expected = ((points - middle) * directions).sum(axis=1) / length
+    np.testing.assert_allclose(_Sets(points, n_a).along(0.1, ridge), expected, atol=1e-9)
