@@ -27,14 +27,26 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """Compile a function to run without the GIL: ``@kernel`` or ``@kernel(inline="always")``.
 
     The disk cache notices edits only in a kernel's own file, so a kernel calls only its neighbours.
+    It is given all its arrays and can make none: without numba's reference counting (`_nrt`) it
+    compiles sooner, and threads do not contend for the counts.
     """
     if function is None:
         return lambda function: kernel(function, **options)
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "_nrt": False,
+        **options,
+    }
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable: compile in every process.
         return numba.njit(**options)(function)
+
+
+inlined = kernel(forceinline=True, no_cpython_wrapper=True)
+"""For a small function that only kernels call."""
 
 
 def plain(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:

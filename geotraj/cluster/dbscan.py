@@ -85,7 +85,7 @@ def finite_points(values: ArrayLike) -> Array:
     return points
 
 
-@kernel(_nrt=False)
+@kernel
 def _find_cores(
     index: Index, state: _State, min_samples: int, counts: Array, start: int, stop: int
 ) -> None:
@@ -166,7 +166,7 @@ def _count(
     return core
 
 
-@kernel(_nrt=False)
+@kernel
 def _join_inside(index: Index, state: _State, start: int, stop: int) -> None:
     """Join the core points inside each of these tiles, and find its delegate."""
     for tile in range(start, stop):
@@ -189,7 +189,7 @@ def _widen(index: Index, state: _State, tile: int, leaf: int) -> None:
         state.delegate[tile] = _SEVERAL
 
 
-@kernel(_nrt=False)
+@kernel
 def _join_between(index: Index, state: _State, start: int, stop: int) -> None:
     """Join the core points of each of these tiles to those of the earlier tiles near it."""
     parent = state.parent
@@ -239,7 +239,7 @@ def _join_leaf(index: Index, state: _State, leaf: int, tile: int) -> None:
                         found &= apart
 
 
-@kernel(_nrt=False)
+@kernel
 def _label(
     index: Index, state: _State, labels: Array, is_core: Array, start: int, stop: int
 ) -> None:

@@ -123,7 +123,7 @@ def _near_tiles(lows: Array, highs: Array, eps: float) -> tuple[Array, Array]:
     return near, np.searchsorted(owners, np.arange(n + 1))
 
 
-@kernel(_nrt=False)
+@kernel
 def _make_keys(
     points: Array,
     runs: Array,
@@ -161,7 +161,7 @@ def _make_keys(
             keys[i] = cell << row_bits | row
 
 
-@kernel(_nrt=False)
+@kernel
 def _cut(
     keys: Array, runs: Array, row_bits: int, tile: int, stops: Array, cuts: Array, crowded: Array
 ) -> int:
@@ -195,7 +195,7 @@ def _cut(
     return n_crowded
 
 
-@kernel(_nrt=False)
+@kernel
 def _fill_leaves(
     points: Array, rows: Array, ordered: Array, leaves: Boxes, start: int, stop: int
 ) -> None:
@@ -209,7 +209,7 @@ def _fill_leaves(
             leaves.lows[axis, leaf], leaves.highs[axis, leaf] = low, high
 
 
-@kernel(_nrt=False)
+@kernel
 def _fill_tiles(leaves: Boxes, tiles: Boxes, limit: float) -> int:
     """Bound the tiles, merging neighbours whose points are all within eps; return how many remain.
 

@@ -9,12 +9,13 @@ import math
 
 import numpy as np
 
-from geotraj.runtime import Array, in_chunks, kernel, plain
+from geotraj.runtime import Array, in_chunks, inlined, kernel, plain
 
 SLACK = 0.1
 """The share of a track that may stick out beyond each end of the route without counting."""
 PROBES = 8
 FEET = 8
+Point = tuple[float, float, float]
 
 
 def complete(
@@ -26,7 +27,9 @@ def complete(
     """
     shapes, spans = np.empty((len(track_rows), *tracks.shape[1:])), np.empty((len(track_rows), 3))
     rows = plain(track_rows, np.int64), plain(route_rows, np.int64)
-    _complete(plain(tracks), plain(routes), plain(covers), *rows, _scratch(routes), shapes, spans)
+    _complete(
+        plain(tracks), plain(routes), plain(covers), *rows, np.empty((2, FEET)), shapes, spans
+    )
     return shapes, spans
 
 
@@ -46,25 +49,45 @@ def rough(
     )
 
     def score(start: int, stop: int) -> None:
-        part, feet = slice(start, stop), _scratch(routes)
+        part, feet = slice(start, stop), np.empty((2, FEET))
         _rough(tracks[part], routes, boxes, covers, widths, feet, least[part], scores[part])
 
     in_chunks(score, len(tracks), 1 + 32768 // len(routes))
     return scores
 
 
-def _scratch(routes: Array) -> Array:
-    return np.empty((3, max(routes.shape[1], FEET)))
+@inlined
+def _point(shapes: Array, row: int, number: int) -> Point:
+    """A point as three numbers, which the compiler keeps in registers; z is 0 in a plane."""
+    at = np.uint64(row), np.uint64(number)
+    z = shapes[at[0], at[1], 2] if shapes.shape[2] > 2 else 0.0
+    return shapes[at[0], at[1], 0], shapes[at[0], at[1], 1], z
 
 
-@kernel(inline="always")
-def _at(shapes: Array, row: int, place: float, axis: int) -> float:
+@inlined
+def _moved(point: Point, start: Point, end: Point, share: float) -> Point:
+    """The point moved by a share of the way from `start` to `end`."""
+    return (
+        point[0] + (end[0] - start[0]) * share,
+        point[1] + (end[1] - start[1]) * share,
+        point[2] + (end[2] - start[2]) * share,
+    )
+
+
+@inlined
+def _at(shapes: Array, row: int, place: float) -> Point:
     before = min(int(place), shapes.shape[1] - 2)
-    start = shapes[row, before, axis]
-    return start + (shapes[row, before + 1, axis] - start) * (place - before)
+    start = _point(shapes, row, before)
+    return _moved(start, start, _point(shapes, row, before + 1), place - before)
 
 
-@kernel
+@inlined
+def _apart(a: Point, b: Point) -> float:
+    """The squared distance."""
+    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2
+
+
+@inlined
 def _beyond(tracks: Array, track: int, point: int, routes: Array, route: int, near: int) -> float:
     """Where a point of the track falls on the route's step from `near`: 0 to 1 if beside it."""
     along, squared = 0.0, 1e-300
@@ -75,23 +98,21 @@ def _beyond(tracks: Array, track: int, point: int, routes: Array, route: int, ne
     return along / squared
 
 
-@kernel
+@inlined
 def _feet(tracks: Array, track: int, end: int, routes: Array, route: int, feet: Array) -> int:
     """Write to feet[end] the route's own end, and each place where it passes the track's end."""
     last = routes.shape[1] - 1
     feet[end, 0], found = end * last, 1
+    point = _point(tracks, track, end * last)
+    before, here = np.inf, _apart(point, _point(routes, route, 0))
     for i in range(last + 1):
-        squared = 0.0
-        for axis in range(tracks.shape[2]):
-            squared += (tracks[track, end * last, axis] - routes[route, i, axis]) ** 2
-        feet[2, i] = squared
-    for i in range(last + 1):
-        before, after = max(i - 1, 0), min(i + 1, last)
-        if feet[2, i] <= min(feet[2, before], feet[2, after]) and found < FEET:
-            near = before if i == last or feet[2, before] < feet[2, after] else i
+        after = _apart(point, _point(routes, route, i + 1)) if i < last else np.inf
+        if here <= min(before, after) and found < FEET:
+            near = i - 1 if i == last or before < after else i
             along = _beyond(tracks, track, end * last, routes, route, near)
             feet[end, found] = near + min(max(along, 0.0), 1.0)
             found += feet[end, found] != end * last
+        before, here = here, after
     return found
 
 
@@ -121,10 +142,8 @@ def _stretch(
             squared = 0.0
             for probe in range(PROBES):
                 share = probe / (PROBES - 1)
-                for axis in range(tracks.shape[2]):
-                    on_track = _at(tracks, track, start + (stop - start) * share, axis)
-                    on_route = _at(routes, route, first + (final - first) * share, axis)
-                    squared += (on_track - on_route) ** 2
+                on_track = _at(tracks, track, start + (stop - start) * share)
+                squared += _apart(on_track, _at(routes, route, first + (final - first) * share))
             if math.sqrt(squared / PROBES) < best[0]:
                 best = (math.sqrt(squared / PROBES), first, final, start, stop)
     return best
@@ -150,12 +169,12 @@ def _complete(
         pace = (stop - start) / (final - first)
         for i in range(last + 1):
             place = min(max(i, first), final)
-            for axis in range(tracks.shape[2]):
-                shapes[pair, i, axis] = _at(tracks, track, start + (place - first) * pace, axis)
-                if place != i:
-                    shapes[pair, i, axis] += routes[route, i, axis] - _at(
-                        routes, route, place, axis
-                    )
+            point = _at(tracks, track, start + (place - first) * pace)
+            if place != i:
+                point = _moved(point, _at(routes, route, place), _point(routes, route, i), 1.0)
+            shapes[pair, i, 0], shapes[pair, i, 1] = point[0], point[1]
+            if shapes.shape[2] > 2:
+                shapes[pair, i, 2] = point[2]
 
 
 @kernel

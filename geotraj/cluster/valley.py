@@ -11,6 +11,8 @@ SHALLOW = 0.5
 """A dip to more than this share of the lower peak's density is no valley, however certain."""
 RIDGE = 0.02
 LEAST_PROOF = 0.5
+FEW = 50
+"""More points than this can prove a valley, and so gain less from lying far apart."""
 
 
 class _Test(NamedTuple):
@@ -34,7 +36,7 @@ def find_valley(
     if n <= 2 * least:
         return best[1:]
     sets = _Sets(points, n_a)
-    proof = max(LEAST_PROOF, 1 - sets.apart @ sets.apart / distinct**2)
+    proof = max(LEAST_PROOF, 1 - sets.apart @ sets.apart / distinct**2 * min(1, FEW / n))
     plain = sets.along(resolution, ridge=100)
     # Halving an even spread leaves a quarter of its variance. Far less is evidence in itself.
     left = (plain[:n_a].var() * n_a + plain[n_a:].var() * (n - n_a)) / n

@@ -249,7 +249,7 @@ def _sine_and_cosine(degrees: float) -> tuple[float, float]:
     return sine * straight + cosine * across, cosine * straight - sine * across
 
 
-@kernel(_nrt=False)
+@kernel
 def _earth_centred(lonlat: Array, radius: float, squared_eccentricity: float, out: Array) -> None:
     """Write x, y, z at height 0 to `out` for each longitude and latitude. Both arrays are flat."""
     for i in range(len(lonlat) // 2):

@@ -9,6 +9,8 @@ from geotraj.cluster.stretch import complete, rough
 from geotraj.runtime import Array, in_chunks
 
 SHORTLIST = 3
+HOPELESS = 5.0
+"""In widths: a runner-up that is roughly this far away keeps its rough distance."""
 UNLIKE_ENDS = 2.0
 """In widths: what missing or overshooting a whole route weighs when corridors overlap."""
 CHUNK = 512
@@ -86,11 +88,15 @@ def _match(shapes: Array, corridors: Corridors) -> Array:
     routes, widths, covers, metric = corridors
     scores = rough(shapes, routes, covers, widths, np.full(len(shapes), np.inf), SHORTLIST)
     picks = scores.argpartition(min(SHORTLIST, len(routes)) - 1, axis=1)[:, :SHORTLIST].copy()
-    order = picks.argsort(axis=None, kind="stable")
-    pairs = order // picks.shape[1], picks.flat[order]
-    dist, unlike = np.empty((2, *picks.shape))
-    dist.flat[order], spans = measure(shapes, routes, covers, pairs, metric)
-    unlike.flat[order] = mismatch(spans)
+    scores = np.take_along_axis(scores, picks, axis=1)
+    dist, unlike = scores * widths[picks], np.zeros(picks.shape)
+    hopeful = np.flatnonzero(
+        scores <= np.maximum(HOPELESS, 1.5 * scores.min(axis=1, keepdims=True))
+    )
+    hopeful = hopeful[picks.flat[hopeful].argsort(kind="stable")]
+    pairs = hopeful // picks.shape[1], picks.flat[hopeful]
+    dist.flat[hopeful], spans = measure(shapes, routes, covers, pairs, metric)
+    unlike.flat[hopeful] = mismatch(spans)
     anomaly = dist / widths[picks]
     cost = np.hypot(dist, UNLIKE_ENDS * widths[picks] * unlike)
     inside = (anomaly <= 1).any(axis=1)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from geotraj.runtime import Array
-from geotraj.tracks.walks import Walks, apart, inlined, offsets_at, owners_of, scan
+from geotraj.runtime import Array, inlined, kernel
+from geotraj.tracks.walks import Walks, apart, offsets_at, owners_of
 
 LONGEST_RUN = 8
 """A mover that is not back after so many fixes has not strayed: it is somewhere else."""
@@ -84,7 +84,7 @@ def teleports(walks: Walks, limit: Array, least_seconds: Array, automatic: bool)
     return fast[speed(fast) > least]
 
 
-@scan
+@kernel
 def _lasting_speeds(
     points: Array,
     seconds: Array,
@@ -129,7 +129,7 @@ def _kept_up(seconds: Array, steps: Array, fix: int, first: int, stop: int, leas
     return speed
 
 
-@scan
+@kernel
 def _mark_strays(
     points: Array,
     seconds: Array,

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.runtime import Array
+from geotraj.runtime import Array, inlined, kernel
 from geotraj.tracks.rules import given_or
-from geotraj.tracks.walks import Walks, apart, inlined, runs_of, scan, spanned
+from geotraj.tracks.walks import Walks, apart, runs_of, spanned
 
 LEAST_STOP = 300.0
 """Seconds. Lights, bus stops and locks hold a vehicle for less."""
@@ -148,7 +148,7 @@ def idling(walks: Walks, moving: Array, rule: StopRule, cruise: Array) -> Array:
     return spanned(firsts[idle] + 1, lasts[idle] + 1)
 
 
-@scan
+@kernel
 def _offsets_from_course(
     points: Array, seconds: Array, stretches: Array, lag: int, out: Array
 ) -> None:
@@ -164,7 +164,7 @@ def _offsets_from_course(
             out[fix] = math.sqrt(squared)
 
 
-@scan
+@kernel
 def _leg_speeds(points: Array, seconds: Array, stretches: Array, legs: Array, out: Array) -> None:
     """At each fix that is a leg beyond the last such, write the speed over the leg behind it."""
     for stretch in range(len(legs)):
@@ -178,7 +178,7 @@ def _leg_speeds(points: Array, seconds: Array, stretches: Array, legs: Array, ou
                 anchor = fix
 
 
-@scan
+@kernel
 def _mark_halts(points: Array, seconds: Array, legs: Array, settings: Array, still: Array) -> None:
     """Mark the steps of every stop. A row of `settings` is the StopRule of one leg."""
     for leg in range(len(settings)):

@@ -8,12 +8,7 @@ import numpy as np
 
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
-from geotraj.runtime import Array, kernel
-
-scan = kernel(_nrt=False)
-"""For kernels that allocate nothing, and so need not count references to arrays."""
-inlined = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
-"""For what only those kernels call. After an edit to `apart`, clear the kernel cache."""
+from geotraj.runtime import Array, inlined, kernel
 
 
 @dataclass(frozen=True)
@@ -108,14 +103,17 @@ def spanned(starts: Array, stops: Array) -> Array:
 
 @inlined
 def apart(points: Array, a: int, b: int) -> float:
-    """The straight distance between two fixes, for the kernels that scan along them."""
+    """The straight distance between two fixes, for the kernels that scan along them.
+
+    Kernels in other files call it, so clear the kernel cache after editing it.
+    """
     squared = (points[a, 0] - points[b, 0]) ** 2 + (points[a, 1] - points[b, 1]) ** 2
     if points.shape[1] == 3:
         squared += (points[a, 2] - points[b, 2]) ** 2
     return math.sqrt(squared)
 
 
-@scan
+@kernel
 def _select(
     values: Array, offsets: Array, share: float, skip: int, pool: Array, out: Array
 ) -> None:
@@ -144,7 +142,7 @@ def _select(
             size = kept
 
 
-@scan
+@kernel
 def _furthest(points: Array, firsts: Array, lasts: Array, out: Array) -> None:
     for run in range(len(firsts)):
         for fix in range(firsts[run], lasts[run] + 1):
