@@ -19,34 +19,40 @@ from geotraj.runtime import Array
 GROUP_SAMPLE = 20_000
 RIM = 1.5
 """In widths: how far beyond a corridor its edge is looked for."""
+WIDE = 0.03
+"""A bundle is wide if its median track strays further than this share of its size."""
 LEAST = 5
 """The tracks that show a bundle to be there, unless min_tracks is lower."""
 
 
-def find_routes(ledger: Ledger, source: Source, rows: Array, options: Options) -> None:
+def find_routes(
+    ledger: Ledger, source: Source, rows: Array, table: pd.DataFrame, options: Options
+) -> None:
     """Add the routes of some tracks, and put every track that lies in a corridor on its route."""
-    least = max(2, min(options.min_tracks, LEAST))
-    bundles = _bundles(ledger, source, rows, least, options.metric)
+    metric, least = options.metric, max(2, min(options.min_tracks, LEAST))
+    bundles = _bundles(ledger, source, rows, least, metric)
     bundles, found = _assign(ledger, source, rows, bundles, options)
     unclaimed = rows[(found["route"] < 0) & ~ledger.has_fate(rows, "diffuse")]
     if channels := find_channels(
-        source, unclaimed, bundles, max(LEAST, options.min_tracks), options.metric
+        source, unclaimed, bundles, max(LEAST, options.min_tracks), metric
     ):
-        bundles = join_fragments(bundles + channels, source, rows, options.metric)
+        bundles = join_fragments(bundles + channels, source, rows, metric)
         bundles, found = _assign(ledger, source, rows, bundles, options)
-    if options.k not in (None, len(bundles)):
+    if options.k and len(bundles) != options.k <= len(rows):
         bundles = _exactly(options, source, rows, rows[found["route"] >= 0])
-        found = _match(source, rows, bundles, options.metric)
+        found = _match(source, rows, bundles, metric)
+    ledger.passed("lie in a corridor", rows[found["route"] >= 0])
+    if options.filtered and bundles:  # Odd tracks leave their routes, and have no say in them.
+        kept = [
+            filters.usual_attributes(ledger, rows[on], table, options)
+            for on in runs(found["route"])
+        ]
+        bundles = [_rebuilt(source, members, metric) for members in kept if len(members)]
+        rows = rows[np.isin(rows, np.concatenate(kept))]
+        bundles, found = _assign(ledger, source, rows, bundles, options)
     ledger.add_routes([Route(b.line, b.width, b.cover) for b in bundles], rows, found["route"])
     ledger.dist[rows] = found["dist"]
     ledger.silhouette[rows] = np.where(found["route"] < 0, np.nan, found["silhouette"])
-    ledger.passed("lie in a corridor", rows[found["route"] >= 0])
-
-
-def filter_attributes(ledger: Ledger, table: pd.DataFrame, options: Options) -> None:
-    """Take off each route the tracks whose attributes are odd for that route."""
-    for rows in runs(ledger.route[ledger.order]):
-        filters.usual_attributes(ledger, ledger.order[rows], table, options)
 
 
 def find_cores(ledger: Ledger) -> None:
@@ -94,17 +100,23 @@ def _assign(
 ) -> tuple[list[Bundle], Array]:
     """The bundles that prove to be routes, and each row's match among those.
 
-    A route needs enough tracks, and an edge. If its corridor fills up with tracks that were not
-    in its bundle, and they go on outside it, then it is a chance clump in a field of clutter.
+    A route needs enough tracks, and an edge: where tracks go on beyond a corridor, it is a chance
+    clump in a field of clutter. One that fills up with tracks from outside its own bundle is more
+    suspect, also if it is wide and they lie nearly as close to the next corridor.
     """
     while True:
         found = _match(source, rows, bundles, options.metric)
-        inside, within_rim = (
-            np.bincount(found["nearest"][found["anomaly"] <= limit], minlength=len(bundles))
-            for limit in (1, RIM)
+        is_inside = found["anomaly"] <= 1
+        is_torn = is_inside & (found["silhouette"] < filters.SILHOUETTE)
+        inside, within_rim, torn = (
+            np.bincount(found["nearest"][some], minlength=len(bundles))
+            for some in (is_inside, found["anomaly"] <= RIM, is_torn)
         )
         own = np.array([len(kept.rows) for kept in bundles])
-        no_edge = (inside > 1.5 * own) & (within_rim - inside > LEAST + inside / 4)
+        is_wide = np.array([kept.scatter > WIDE * ledger.size[kept.line] for kept in bundles], bool)
+        beyond = within_rim - inside - LEAST
+        blends = (beyond > inside / 4) | (is_wide & (torn > inside / 2))
+        no_edge = (beyond > inside / 2) | (blends & (inside > 1.5 * own))
         failed = no_edge | (inside < options.min_tracks)
         if not failed.any():
             return bundles, found
@@ -121,10 +133,15 @@ def _match(source: Source, rows: Array, bundles: list[Bundle], metric: str) -> A
     return source.each(lambda part, rows: match(part.shapes, rows, corridors), rows)
 
 
+def _rebuilt(source: Source, rows: Array, metric: str) -> Bundle:
+    """The bundle of exactly these rows."""
+    sample = rows[spaced(len(rows), SAMPLE)]
+    return bundle(source.each(shapes_of, sample), metric).among(sample)._replace(rows=rows)
+
+
 def _exactly(options: Options, source: Source, rows: Array, on_routes: Array) -> list[Bundle]:
     """The k bundles that the user asks for: PAM on the tracks on routes or, if too few, on all."""
     rows = on_routes if len(on_routes) >= (options.k or 1) else rows
     sample = rows[spaced(len(rows), SAMPLE)]
-    shapes = source.each(shapes_of, sample)
-    clusters = runs(medoids(shapes, options.k, options.metric).labels)
-    return [bundle(shapes[some], options.metric).among(sample[some]) for some in clusters]
+    clusters = runs(medoids(source.each(shapes_of, sample), options.k, options.metric).labels)
+    return [_rebuilt(source, sample[cluster], options.metric) for cluster in clusters]

@@ -83,16 +83,16 @@ def split(shapes: Array, looseness: Array, least: int, metric: str) -> list[Bund
     return [found for found in bundles if len(found.rows) >= least]
 
 
-def bundle(shapes: Array, metric: str, line: int | None = None) -> Bundle:
-    """All the shapes as one bundle, about their medoid or about the given one of them."""
-    return _bundle(shapes, metric, line)[0]
+def bundle(shapes: Array, metric: str) -> Bundle:
+    """All the shapes as one bundle. The first is always tried as its medoid."""
+    return _bundle(shapes, metric)[0]
 
 
-def _bundle(shapes: Array, metric: str, line: int | None = None) -> tuple[Bundle, Array]:
+def _bundle(shapes: Array, metric: str) -> tuple[Bundle, Array]:
     """The bundle, and its shapes completed to its line."""
     rows, sketch = np.arange(len(shapes)), sketches(shapes)
     central = _most_central(vectors(sketch))
-    line = _medoid(shapes, sketch, central, metric) if line is None else line
+    line = _medoid(shapes, sketch, central, metric)
     shape = shapes[line].copy()
     completed, spans = complete(shapes, shape[None], np.array([LEAST_COVER]), rows, 0 * rows)
     dist = dtw.cross(completed, shape[None], metric)[:, 0]
@@ -127,7 +127,7 @@ def _medoid(shapes: Array, sketch: Array, central: Array, metric: str) -> int:
     """
     size = sizes(sketch)
     long = np.argsort(-size, kind="stable")[: max(CANDIDATES // 2, len(shapes) // 6)]
-    candidates = np.union1d(central, long[_most_central(vectors(sketch[long]))])
+    candidates = np.union1d([0, *central], long[_most_central(vectors(sketch[long]))])
     judges = spaced(len(shapes), JUDGES)
     pairs = np.tile(judges, len(candidates)), np.repeat(np.arange(len(candidates)), len(judges))
     covers = np.full(len(candidates), LEAST_COVER)

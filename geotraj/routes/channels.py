@@ -48,7 +48,7 @@ def find_channels(
         is_ragged = np.median(unlike[line, others]) > APART  # If not, it was judged as a bundle.
         if is_ragged and _beats_decoys(len(others), shapes[line], shapes, reach, metric):
             members = np.insert(others, 0, line)
-            found = bundle(shapes[members], metric, line=0).among(rows[members])
+            found = bundle(shapes[members], metric).among(rows[members])
             channels.append(found._replace(width=min(found.width, WIDER * reach[members].mean())))
         along[others] = along[line] = along[:, others] = along[:, line] = False
     return channels

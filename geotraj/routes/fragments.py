@@ -1,7 +1,7 @@
 """Join bundles that are pieces of one line: buses logged in stretches, or trips that join late.
 
-Two bundles of which one stops short of the other are two services, and stay apart. Bundles that
-overlap along one track and are cut at several places, or raggedly, are fragments of it.
+A bundle that stops sharply short of another is a service of its own, and stays apart. Bundles
+that overlap along one track and are cut raggedly are fragments of it.
 """
 
 import numpy as np
@@ -21,6 +21,7 @@ FURTHEST = 0.02
 APART = 0.08
 """Places on a track differ if they are further apart than this share of it."""
 SHARP = 3
+"""A piece stops sharply if it falls short by this many times the spread of the ends."""
 MINOR = 0.25
 
 
@@ -43,7 +44,7 @@ def join_fragments(bundles: list[Bundle], source: Source, rows: Array, metric: s
             chosen = spaced(len(members), SAMPLE)
             sample = np.concatenate([[carriers[best]], members[chosen]])
             shapes = source.each(shapes_of, sample)
-            whole = bundle(shapes, metric, line=0).among(sample)._replace(rows=members)
+            whole = bundle(shapes, metric).among(sample)._replace(rows=members)
             is_tight = whole.scatter < FURTHEST * ALONG * np.median(sizes(shapes))
             if is_tight and not _are_services(shapes, np.repeat(pieces, counts[pieces])[chosen]):
                 joined.append(whole)
@@ -75,9 +76,10 @@ def _overlap_unevenly(spans: Array, counts: Array) -> bool:
 
 
 def _are_services(shapes: Array, pieces: Array) -> bool:
-    """Whether the pieces that stop short on the first shape all do so sharply, at one place.
+    """Whether the pieces that stop short on the first shape all do so sharply.
 
-    A piece with few tracks beside the longest is no service: those are trips that were cut short.
+    Trips that begin at several points along a lane are not services, nor is a piece with few
+    tracks beside the longest: those are trips that were cut short.
     """
     rows = np.arange(1, len(shapes))
     spans = complete(shapes, shapes[:1], np.array([LEAST_COVER]), rows, 0 * rows)[1]
@@ -92,7 +94,7 @@ def _are_services(shapes: Array, pieces: Array) -> bool:
     counts = np.array([len(piece) for piece in members])
     return bool(
         is_cut.any()
-        and np.ptp(ends[is_cut]) < APART
+        and (not len(late := ends[is_cut[:, 0], 0]) or np.ptp(late) < APART)
         and (short > SHARP * (blur + blur[longest]))[is_cut].all()
         and (counts > MINOR * counts[longest]).all()
     )
