@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geotraj as gt
-from geotraj.io.antimeridian import cut, rejoin
+from geotraj.ground.antimeridian import cut, rejoin
 from geotraj.io.columns import recognise
 from geotraj.io.reading import load
 from geotraj.io.shapes import from_wkb, to_wkb

@@ -3,6 +3,7 @@
 import numpy as np
 import shapely
 
+from geotraj.ground.antimeridian import cut
 from geotraj.ground.local import HORIZON, flatten, local_frames, unflatten
 from geotraj.ground.packed import unpack_lines
 from geotraj.ground.space import Ground
@@ -52,26 +53,7 @@ def _on_map(ground: Ground, shapes: Array, points: Array) -> Array:
     if ground.geod is None:
         return shapely.set_coordinates(shapes, ground.from_metres(points))
     lon, lat = ground.lonlat(points)
-    lon = (lon - ground.west) % 360 + ground.west
-    shapes = shapely.set_coordinates(shapes, np.column_stack([lon, lat]))
-    owners = shapely.get_coordinates(shapes, return_index=True)[1]
-    for row in np.unique(owners[1:][(np.abs(np.diff(lon)) > 180) & (np.diff(owners) == 0)]):
-        shapes[row] = _cut(shapes[row], ground.west)
-    return shapely.transform(shapes, ground.from_lonlat)
-
-
-def _cut(shape: shapely.Geometry, west: float) -> shapely.Geometry:
-    """A lon/lat line or ring that jumps across the map's edge, as parts that end there."""
-    lonlat = shapely.get_coordinates(shape)
-    lonlat[:, 0] = np.unwrap(lonlat[:, 0], period=360)
-    is_area = isinstance(shape, shapely.Polygon)
-    if is_area and abs(lonlat[-1, 0] - lonlat[0, 0]) > 180:  # It goes round a pole.
-        pole = np.copysign(90, lonlat[0, 1])
-        lonlat = np.vstack([lonlat, [lonlat[-1, 0], pole], [lonlat[0, 0], pole]])
-    build = shapely.Polygon if is_area else shapely.LineString
-    turns = [build(lonlat + np.array([shift, 0])) for shift in (0, -360, 360)]
-    parts = shapely.get_parts(shapely.clip_by_rect(turns, west, -91, west + 360, 91))
-    parts = parts[~shapely.is_empty(parts)]
-    if is_area:
-        return shapely.union_all(shapely.make_valid(parts))
-    return shapely.multilinestrings(parts) if len(parts) > 1 else parts[0]
+    centre = np.array([ground.west + 180, 0])  # The map's edge is 180° from it.
+    lonlat = np.column_stack([(lon - ground.west) % 360 - 180, lat])
+    shapes = cut(shapely.set_coordinates(shapes, lonlat))
+    return shapely.transform(shapes, lambda lonlat: ground.from_lonlat(lonlat + centre))

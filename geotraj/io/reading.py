@@ -5,7 +5,8 @@ import lzma
 import re
 import zipfile
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,15 +19,15 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geotraj import checks
 from geotraj.errors import GeotrajError
+from geotraj.ground.antimeridian import rejoin
 from geotraj.ground.packed import point_coordinates
 from geotraj.io import formats
-from geotraj.io.antimeridian import rejoin
 from geotraj.io.archives import unpacked
 from geotraj.io.columns import known_day_order, time_columns
 from geotraj.io.combining import combine, file_labels, with_files
 from geotraj.io.fixes import Fixes, with_geometry
 from geotraj.io.layers import read_layer
-from geotraj.io.parquet import read_parquet
+from geotraj.io.parquet import Part, read_parquet
 from geotraj.io.placing import NoPositionError, place
 from geotraj.io.source import TOO_LARGE, Source
 from geotraj.io.tables import read_sheet, read_text
@@ -115,41 +116,76 @@ def load(
     table that does not say where its rows lie comes as a plain DataFrame. With `parse_times` off,
     times that are written as numbers or like 07/09/2021 stay as they are.
     """
-    if (x is None) != (y is None):
-        raise GeotrajError("A position takes two columns; give both x= and y=, or neither.")
-    checks.choice("dayfirst", dayfirst, (None, True, False))
+    check_reading(x, y, dayfirst)
     files, sources, origin = formats.expand(path), [], ""
     for done, file in enumerate(files):
         report(done / len(files), "Reading")
-        try:
-            with unpacked(file, layer) as (members, inner_layer):
-                for member in members:
-                    source = _open(member, inner_layer, prefer, encoding)
-                    try:
-                        source, origin = place(source, x, y, crs)
-                    except NoPositionError:
-                        if need_position:
-                            raise
-                    sources.append((file if len(members) == 1 else file / member.name, source))
-        except (GeotrajError, MemoryError, UnicodeError, *_DAMAGE) as error:
-            raise _explained(file, error) from error
+        members, origin = open_file(file, x, y, crs, layer, encoding, prefer, need_position)
+        sources += members
+        del members
     source, labels = combine(sources), file_labels(sources) if len(sources) > 1 else None
     sources.clear()
-    what = files[0].name if len(files) == 1 else f"{len(files):,} files"
-    data = _finished(source, dayfirst, parse_times)
+    data = finished(source, dayfirst, parse_times)
     if isinstance(data, Fixes) and labels is not None:
         data = with_files(data, labels)
-    if source.shapes is None:
-        log.info("Read %s rows from %s.", f"{len(data):,}", what)
-    else:
-        kind = "fixes" if isinstance(data, Fixes) else "rows"
-        system = source.crs.name if source.crs else "no CRS, so distances are in its own units"
-        log.info(
-            "Read %s %s from %s. Position: %s (%s).", f"{len(data):,}", kind, what, origin, system
-        )
+    tell_read(data, len(data), files, origin)
     pa.default_memory_pool().release_unused()
     report(1.0, "Reading")
     return data
+
+
+def check_reading(x: str | None, y: str | None, dayfirst: bool | None) -> None:
+    """Refuse bad options before any file is opened."""
+    if (x is None) != (y is None):
+        raise GeotrajError("A position takes two columns; give both x= and y=, or neither.")
+    checks.choice("dayfirst", dayfirst, (None, True, False))
+
+
+def open_file(
+    file: Path,
+    x: str | None = None,
+    y: str | None = None,
+    crs: Any = None,
+    layer: str | None = None,
+    encoding: str | None = None,
+    prefer: str = "tracks",
+    need_position: bool = True,
+    part: Part | None = None,
+) -> tuple[list[tuple[Path, Source]], str]:
+    """The file, or each member of an archive, by its path; and where the positions came from."""
+    sources, origin = [], ""
+    with explaining(file), unpacked(file, layer) as (members, inner_layer):
+        for member in members:
+            source = (
+                read_parquet(member, part) if part else _open(member, inner_layer, prefer, encoding)
+            )
+            try:
+                source, origin = place(source, x, y, crs)
+            except NoPositionError:
+                if need_position:
+                    raise
+            sources.append((file if len(members) == 1 else file / member.name, source))
+    return sources, origin
+
+
+@contextmanager
+def explaining(file: Path) -> Iterator[None]:
+    """Turn a failure to read the file into one sentence that names it and the cause."""
+    try:
+        yield
+    except (GeotrajError, MemoryError, UnicodeError, *_DAMAGE) as error:
+        raise _explained(file, error) from error
+
+
+def tell_read(data: Any, n_rows: int, files: list[Path], origin: str) -> None:
+    """Log what was read, of which `data` may be a sample."""
+    what = files[0].name if len(files) == 1 else f"{len(files):,} files"
+    if not isinstance(data, Fixes | GeoDataFrame):
+        log.info("Read %s rows from %s.", f"{n_rows:,}", what)
+        return
+    kind = "fixes" if isinstance(data, Fixes) else "rows"
+    system = data.crs.name if data.crs else "no CRS, so distances are in its own units"
+    log.info("Read %s %s from %s. Position: %s (%s).", f"{n_rows:,}", kind, what, origin, system)
 
 
 def _open(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Source:
@@ -169,7 +205,6 @@ def _open(path: Path, layer: str | None, prefer: str, encoding: str | None) -> S
 
 
 def _explained(file: Path, error: Exception) -> GeotrajError:
-    """One sentence that names the file and the cause."""
     if isinstance(error, GeotrajError):
         reason = str(error)
     elif isinstance(error, MemoryError):
@@ -184,7 +219,8 @@ def _explained(file: Path, error: Exception) -> GeotrajError:
     return GeotrajError(f"Cannot read {file.name}: {reason[0].lower()}{reason[1:]}")
 
 
-def _finished(source: Source, dayfirst: bool | None, parse_times: bool) -> Any:
+def finished(source: Source, dayfirst: bool | None, parse_times: bool) -> Any:
+    """The source as Fixes, as a layer of other shapes, or as a bare table."""
     table, shapes, crs = source
     if shapes is None:
         return table
@@ -192,7 +228,7 @@ def _finished(source: Source, dayfirst: bool | None, parse_times: bool) -> Any:
         return Fixes(_with_times(table, dayfirst) if parse_times else table, shapes, crs)
     kinds = shapely.get_type_id(shapes)
     if kinds.max(initial=-1) == shapely.GeometryType.POINT:
-        fixes = _finished(
+        fixes = finished(
             Source(table, point_coordinates(GeoSeries(shapes)), crs), dayfirst, parse_times
         )
         return replace(fixes, shapes=shapes)

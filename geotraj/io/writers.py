@@ -17,9 +17,9 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
 from geotraj.errors import GeotrajError
+from geotraj.ground.antimeridian import cut
 from geotraj.ground.space import in_range
 from geotraj.io import formats, gdal
-from geotraj.io.antimeridian import cut
 from geotraj.io.columns import position_columns
 from geotraj.io.fitting import fit_table, guarded
 from geotraj.io.fixes import Fixes, unwrap

@@ -10,9 +10,9 @@ from geopandas import GeoDataFrame, GeoSeries
 from geotraj.cluster.dbscan import dbscan
 from geotraj.cluster.neighbours import components
 from geotraj.cluster.rows import runs, spaced
+from geotraj.ground import antimeridian
 from geotraj.ground.packed import Lines, geometry_of, pack_lines, unpack_lines
 from geotraj.ground.space import Ground
-from geotraj.io import antimeridian
 from geotraj.routes import regions
 from geotraj.routes.ledger import Ledger
 from geotraj.routes.options import Options
