@@ -122,6 +122,12 @@ def test_an_outline_has_the_area_of_its_margin_anywhere(place, margin):
     assert area == pytest.approx(np.pi * margin**2, rel=0.05)
 
 
+def test_outlines_on_180_close_whatever_the_rounding():
+    rng = np.random.default_rng(0)
+    points = GLOBE.to_metres(rng.normal((180, -70), 0.002, (900, 2)))
+    assert shapely.is_valid(outlines(GLOBE, points, np.arange(0, 901, 3), np.array(50.0))).all()
+
+
 @given(places, places)
 def test_a_connection_is_the_shortest_line_anywhere(start, end):
     (line,) = connections(GLOBE, *(GLOBE.to_metres(np.array([place])) for place in (start, end)))

@@ -94,7 +94,8 @@ def _cut_area(area: shapely.Geometry) -> shapely.Geometry:
         xy = shapely.get_coordinates(polygon)
         jumps = np.abs(np.diff(xy[:, 0]))
         if ((jumps > 180) & (jumps < 360)).any():
-            xy[:, 0] = np.unwrap(xy[:, 0], period=360)
+            turns = np.round((np.unwrap(xy[:, 0], period=360) - xy[:, 0]) / 360)
+            xy[:, 0] += 360 * turns  # Whole turns, or rounding would leave the ring open.
         ring = shapely.get_num_coordinates(polygon.exterior)
         if abs(xy[0, 0] - xy[ring - 1, 0]) > 180:  # It goes round a pole.
             pole = np.copysign(90, xy[0, 1])
