@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from types import MethodType, ModuleType
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import geotraj
 
 _NOT_ON_FRAMES = {"GeotrajError", "RouteResult", "datasets", "pam", "read"}
+_HOSTS = {"pandas": "pandas.api.extensions", "dask.dataframe": "dask.dataframe.extensions"}
 
 
 class Accessor:
@@ -27,31 +29,31 @@ class Accessor:
 
 
 def register() -> None:
-    """Add the accessor to pandas now if it is loaded, or else as soon as it is."""
-    if "pandas" in sys.modules:
-        _extend(sys.modules["pandas"])
-    else:
-        sys.meta_path.insert(0, _AfterPandas())
+    """Add the accessor to pandas and to Dask now if they are loaded, or as soon as they are."""
+    for name in _HOSTS.keys() & sys.modules.keys():
+        _extend(name)
+    sys.meta_path.insert(0, _AfterImport())
 
 
-def _extend(pandas: ModuleType) -> None:
-    pandas.api.extensions.register_dataframe_accessor("geotraj")(Accessor)
-    pandas.api.extensions.register_series_accessor("geotraj")(Accessor)
+def _extend(name: str) -> None:
+    extensions = import_module(_HOSTS[name])
+    extensions.register_dataframe_accessor("geotraj")(Accessor)
+    extensions.register_series_accessor("geotraj")(Accessor)
 
 
-class _AfterPandas:
+class _AfterImport:
     """An import hook. Importing pandas here would make every ``geotraj --help`` wait for it."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == "pandas" else None
+        spec = PathFinder.find_spec(name, path) if name in _HOSTS else None
         if spec and spec.loader:
             load = spec.loader.exec_module
 
             def load_and_extend(module: ModuleType) -> None:
                 load(module)
-                _extend(module)
+                _extend(name)
 
             spec.loader.exec_module = load_and_extend  # type: ignore[method-assign]
         return spec

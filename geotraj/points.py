@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from geotraj import checks
 from geotraj.cluster.dbscan import NOISE
 from geotraj.cluster.dbscan import dbscan as dbscan_array
+from geotraj.dispatch import dask_aware
 from geotraj.ground.packed import Layer
 from geotraj.ground.space import Ground
 from geotraj.io.fixes import Fixes
@@ -20,6 +21,7 @@ from geotraj.runtime import Array
 log = logging.getLogger(__name__)
 
 
+@dask_aware
 def dbscan(
     data: Layer | Fixes | ArrayLike,
     eps: float,

@@ -12,6 +12,7 @@ from geotraj.attributes.columns import Columns, pick_columns
 from geotraj.cluster.fences import ROUNDING, iqr_fence
 from geotraj.cluster.oddness import oddness
 from geotraj.defaults import OUTLIER_METHODS
+from geotraj.dispatch import dask_aware
 from geotraj.errors import GeotrajError
 from geotraj.progress import Progress, reporting
 from geotraj.runtime import Array
@@ -38,6 +39,7 @@ class _Verdicts(NamedTuple):
     wordings: tuple[str, ...]
 
 
+@dask_aware
 def find_outliers(
     frame: Any,
     columns: Any = None,

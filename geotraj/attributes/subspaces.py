@@ -11,12 +11,14 @@ from geotraj.attributes import tuning
 from geotraj.attributes.columns import Columns, pick_columns
 from geotraj.attributes.subspace_result import SubspaceResult
 from geotraj.cluster import subclu as search
+from geotraj.dispatch import dask_aware
 from geotraj.errors import GeotrajError
 from geotraj.progress import Progress, reporting
 
 log = logging.getLogger(__name__)
 
 
+@dask_aware
 def subclu(
     data: Any,
     eps: float | None = None,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from geotraj.cli.console import Console, nothing_to_undo, session
-from geotraj.io.formats import expand
+from geotraj.io import formats
 from geotraj.tools.catalogue import ROUTES
 from geotraj.tools.model import Tool
 from geotraj.tools.options import BUILDING, READING
@@ -20,9 +20,9 @@ def run(tool: Tool, output: str, dask: str | None = None, **given: Any) -> None:
         with nothing_to_undo():
             from geotraj.tools import running
 
-            files = {i.name: expand(given[i.name]) for i in tool.inputs if given[i.name]}
+            files = {i.name: formats.expand(given[i.name]) for i in tool.inputs if given[i.name]}
             extras = {extra.name: given[extra.name] for extra in tool.extras if given[extra.name]}
-            _check(tool, files, output, extras)
+            _check(tool, files, output, extras, on_dask=bool(dask))
         if dask:
             _run_on_dask(dask, files, output, extras, given, console)
             return
@@ -54,12 +54,18 @@ def demo(output: Path) -> None:
 
 
 def _check(
-    tool: Tool, files: Mapping[str, list[Path]], output: str | Path, extras: Mapping[str, Any]
+    tool: Tool,
+    files: Mapping[str, list[Path]],
+    output: str | Path,
+    extras: Mapping[str, Any],
+    on_dask: bool = False,
 ) -> None:
     from geotraj.io.writing import check_output
 
     inputs = [path for paths in files.values() for path in paths]
     layers = [layer.name for layer in tool.outputs] if len(tool.outputs) > 1 else []
+    if on_dask and formats.suffix(Path(output)) in formats.PARQUET:
+        layers.remove("tracks")  # They become a folder, which the job checks.
     check_output(output, inputs, layers)
     for extra in tool.extras:
         if extra.name in extras:
@@ -102,4 +108,4 @@ def _run_on_dask(
         mining["regions"] = open_input(ROUTES.inputs[1], files["regions"])
     reading, building = keywords(READING, given), keywords(BUILDING, given)
     found = routes_from_files(files["input"], output, scheduler, reading, building, mining)
-    _finish(found.summary(), found, [Path(output)], extras, console)
+    _finish(found.summary(), found, found.files(output), extras, console)

@@ -1,5 +1,6 @@
 """Several files as one data set."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -32,16 +33,21 @@ def combine(named: list[tuple[Path, Source]]) -> Source:
     n_bytes = sum(source.table.memory_usage().sum() + 16 * len(source.table) for source in sources)
     checks.fits(n_bytes, f"Joining {len(paths):,} files", "take fewer, or work on them with Dask")
     table = pd.concat(_aligned([source.table for source in sources], paths), ignore_index=True)
-    are_gpx = all(formats.suffix(path) == ".gpx" for path in paths) and "track" in table.columns
-    if are_gpx and len({path.stem for path in paths}) < len(paths):
+    if "track" in table.columns and share_track_names(paths):
         table["track"] = pd.Series(file_labels(named)).astype(str) + ": " + table["track"]
     if any(source.shapes is None for source in sources):
         return Source(table)
     crs = sources[0].crs
-    shapes = [_in_crs(source, crs, path, paths[0]) for path, source in named]
+    shapes = [in_crs(source, crs, path, paths[0]) for path, source in named]
     if len({part.ndim for part in shapes}) > 1:
         shapes = [as_geometries(part) for part in shapes]
     return Source(table, np.concatenate(shapes), crs)
+
+
+def share_track_names(paths: Collection[Path]) -> bool:
+    """Whether these are GPX files, whose tracks are named after them, and some have one name."""
+    are_gpx = all(formats.suffix(path) == ".gpx" for path in paths)
+    return are_gpx and len({path.stem for path in paths}) < len(paths)
 
 
 def file_labels(named: list[tuple[Path, Source]]) -> pd.Categorical:
@@ -107,7 +113,8 @@ def _one_type(tables: list[pd.DataFrame], name: Any, n_files: int) -> None:
         table[name] = table[name].astype(dtype) if table[name].notna().any() else blank
 
 
-def _in_crs(source: Source, crs: CRS | None, path: Path, first: Path) -> Array:
+def in_crs(source: Source, crs: CRS | None, path: Path, first: Path) -> Array:
+    """The shapes of the file at `path`, in the CRS of the `first` file."""
     shapes: Any = source.shapes
     if source.crs == crs:
         return shapes

@@ -1,5 +1,6 @@
 """Fixes as a table and an array of coordinates, which is far cheaper than a geometry for each."""
 
+import gc
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,10 +47,7 @@ class Fixes:
             table = pd.DataFrame(index=points.index)
         else:
             table = pd.DataFrame(points.drop(columns=geometry.name))
-        if isinstance(table.index, pd.DatetimeIndex):
-            name = table.index.name or "t"
-            if name not in table.columns:
-                table[name] = table.index
+        table = with_index_times(table)
         return cls(table, point_coordinates(geometry), geometry.crs, np.asarray(geometry.array))
 
     def to_frame(self) -> GeoDataFrame:
@@ -58,10 +56,25 @@ class Fixes:
         return with_geometry(self.table, shapes, self.crs)
 
 
+def with_index_times(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with any times in its index also as a column."""
+    name = table.index.name or "t"
+    if isinstance(table.index, pd.DatetimeIndex) and name not in table.columns:
+        table = table.copy(deep=False)
+        table[name] = table.index
+    return table
+
+
 def points_at(xy: Array) -> Array:
     """A point for each row of coordinates, and None for each that has a NaN."""
     checks.fits(200 * len(xy), f"Making {len(xy):,} points", "use the command, which makes none")
-    points = shapely.points(xy)
+    collecting = gc.isenabled()
+    gc.disable()  # Searching new points for garbage takes thrice as long as making them.
+    try:
+        points = shapely.points(xy)
+    finally:
+        if collecting:
+            gc.enable()
     points[np.isnan(xy[:, 0]) | np.isnan(xy[:, 1])] = None
     return points
 

@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas
 import numpy as np
@@ -11,20 +11,44 @@ import pandas as pd
 from pyproj import CRS
 
 from geotraj import checks
+from geotraj.cluster.rows import runs
 from geotraj.io.cells import to_pandas
 from geotraj.io.shapes import from_wkb
 from geotraj.io.source import TOO_LARGE, Source
 
 
-def read_parquet(path: Path) -> Source:
-    """A file, or a folder of them whose subfolders (mmsi=1) may stand for columns."""
+class Part(NamedTuple):
+    """Some row groups of one Parquet file, as an Arrow fragment, and the schema of the whole."""
+
+    fragment: Any
+    schema: Any
+
+
+def parquet_parts(path: Path, n_bytes: int) -> list[Part]:
+    """A file or a folder in parts of about so many bytes; none if it can only be read whole."""
     import pyarrow.parquet as pq
 
-    files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
-    sizes = [pq.read_metadata(file) for file in files]
-    n_cells = sum(size.num_rows * (size.num_columns + 2) for size in sizes)
-    checks.fits(12 * n_cells, "Reading it", TOO_LARGE)
-    whole = pq.read_table(path) if path.is_dir() else None
+    dataset, parts = pq.ParquetDataset(path), []
+    geo = (dataset.schema.metadata or {}).get(b"geo")
+    for file in dataset.fragments if not geo or _is_one_wkb(json.loads(geo)) else []:
+        sizes = np.array([8 * group.num_rows * len(dataset.schema) for group in file.row_groups])
+        for groups in filter(len, runs((sizes.cumsum() - sizes).astype(np.int64) // n_bytes)):
+            parts.append(Part(file.subset(row_group_ids=groups.tolist()), dataset.schema))
+    return parts
+
+
+def read_parquet(path: Path, part: Part | None = None) -> Source:
+    """A file, or a folder of them whose subfolders (mmsi=1) may stand for columns; or a part."""
+    import pyarrow.parquet as pq
+
+    if part:
+        whole = part.fragment.to_table(part.schema, use_threads=False)
+    else:
+        files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
+        sizes = [pq.read_metadata(file) for file in files]
+        n_cells = sum(size.num_rows * (size.num_columns + 2) for size in sizes)
+        checks.fits(12 * n_cells, "Reading it", TOO_LARGE)
+        whole = pq.read_table(path) if path.is_dir() else None
     schema = pq.read_schema(path) if whole is None else whole.schema
     n_rows = sizes[0].num_rows if whole is None else len(whole)
 
@@ -39,7 +63,7 @@ def read_parquet(path: Path) -> Source:
     geo = json.loads(schema.metadata[b"geo"])
     name = geo["primary_column"]
     about = geo["columns"][name]
-    if about["encoding"] != "WKB" or len(geo["columns"]) > 1:
+    if not _is_one_wkb(geo):
         frame = geopandas.read_parquet(path)
         frame = frame.reset_index(drop=frame.index.names == [None])
         return Source(pd.DataFrame(frame.drop(columns=name)), np.asarray(frame[name]), frame.crs)
@@ -52,6 +76,10 @@ def read_parquet(path: Path) -> Source:
     table = to_pandas([label for label in schema.names if label not in spatial], column, n_rows)
     crs = about.get("crs", "EPSG:4326")
     return Source(_without_index(table), shapes, crs and CRS(crs))
+
+
+def _is_one_wkb(geo: dict[str, Any]) -> bool:
+    return [about["encoding"] for about in geo["columns"].values()] == ["WKB"]
 
 
 def _without_index(frame: pd.DataFrame) -> pd.DataFrame:

@@ -39,6 +39,20 @@ def whole_files(paths: Sequence[Path]) -> Iterator[list[Path]]:
         raise unwritten(paths[0], getattr(error, "strerror", None) or str(error)) from error
 
 
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """A temporary folder to fill, which replaces `path` if the block ends without an error."""
+    target = path.resolve()
+    try:
+        with _folder_beside(target) as hidden:
+            (new := Path(hidden, "new")).mkdir()
+            yield new
+            with _uninterrupted():
+                _move_all([(target, Path(hidden, "old")), (new, target)])
+    except OSError as error:
+        raise unwritten(path, error.strerror or str(error)) from error
+
+
 def unwritten(path: Path, cause: str) -> GeotrajError:
     """The error for a write that failed."""
     return GeotrajError(

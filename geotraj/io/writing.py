@@ -8,6 +8,7 @@ from typing import Any
 
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from geotraj.dispatch import dask_aware
 from geotraj.errors import GeotrajError
 from geotraj.io import formats
 from geotraj.io.staging import check_place, copy_database, unwritten, whole_files
@@ -15,6 +16,7 @@ from geotraj.io.writers import save
 from geotraj.progress import report
 
 
+@dask_aware
 def write(frame: Any, path: formats.PathLike, *, layer: str | None = None) -> None:
     """Save a layer. The file appears whole or not at all.
 

@@ -8,6 +8,7 @@ from geopandas import GeoDataFrame
 
 from geotraj import checks, defaults
 from geotraj.cluster.rows import runs
+from geotraj.dispatch import dask_aware
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import Layer, geometry_of, pack_lines
 from geotraj.ground.space import Ground
@@ -23,6 +24,7 @@ from geotraj.runtime import Array
 NEEDED = ("route", "width", "cover", "metric", "resample", "version")
 
 
+@dask_aware
 def match_routes(
     tracks: Layer, routes: GeoDataFrame | RouteResult, *, progress: Progress | None = None
 ) -> pd.DataFrame:
@@ -60,6 +62,8 @@ def match_routes(
 
 def _match(tracks: Layer, routes: GeoDataFrame) -> Array:
     """Measured on the routes' ground, so that a track's result does not depend on the others."""
+    if routes.crs != tracks.crs:  # The tracks may lie where the routes' projection does not reach.
+        routes = routes.to_crs(routes.crs.geodetic_crs)
     route_lines = pack_lines(routes)
     ground: Ground = route_lines.ground
     lines = pack_lines(tracks.geometry.to_crs(routes.crs) if routes.crs else tracks, ground)

@@ -8,6 +8,7 @@ from geopandas import GeoDataFrame, GeoSeries
 
 from geotraj import defaults
 from geotraj.cluster.rows import runs
+from geotraj.dispatch import dask_aware
 from geotraj.ground.packed import Layer, geometry_of
 from geotraj.io.fixes import unwrap
 from geotraj.progress import Progress, reporting
@@ -21,6 +22,7 @@ from geotraj.routes.source import LocalSource, Source
 from geotraj.runtime import Array
 
 
+@dask_aware
 def mine_routes(
     tracks: Layer,
     *,
@@ -87,6 +89,7 @@ def mine_routes(
 
 def mine(source: Source, table: pd.DataFrame, options: Options) -> RouteResult:
     """Mine the source's tracks. `table` has a row for each, and becomes the result's tracks."""
+    options.check_crs(source.ground.crs)
     ledger = Ledger(source, len(table))
     ledger.parameters = {
         "method": options.method,
@@ -105,8 +108,7 @@ def mine(source: Source, table: pd.DataFrame, options: Options) -> RouteResult:
         _number_routes(ledger)
     else:
         for rows in filter(len, subsets):
-            adaptive.find_routes(ledger, source, rows, options)
-        adaptive.filter_attributes(ledger, table, options)
+            adaptive.find_routes(ledger, source, rows, table, options)
         _number_routes(ledger)
         regions = _regions(ledger, source, subsets, options)
         adaptive.find_cores(ledger)

@@ -1,7 +1,7 @@
 """What each tool does with the layers that it is given. Both doors run tools through here."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -61,27 +61,38 @@ def write_extras(result: Any, paths: Mapping[str, PathLike]) -> None:
             figure.savefig(temporary, dpi=150, bbox_inches="tight")
 
 
-def _as_frame(data: Any) -> Any:
-    return data.to_frame() if isinstance(data, Fixes) else data
-
-
-def _as_tracks(data: Any, building: dict[str, Any], options: Mapping[str, Any]) -> GeoDataFrame:
-    if not isinstance(data, Fixes):
-        for name in building:
-            log.warning("The input is lines already, so %s= has no effect.", name)
-        return data
-    # A column of the fixes that the tool is told to use must reach the tracks.
+def with_carried(
+    columns: Container[Any], building: Mapping[str, Any], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The options for building tracks, such that each column that the tool uses reaches them."""
     carried = dict.fromkeys(options.get("filter_columns", ()), "mean")
     if "by" in options:
         carried[options["by"]] = "first"
     if "by" in options.get("routes", ()):
         carried |= dict.fromkeys(options["routes"]["by"], "first")
-    aggregate = building.pop("aggregate", {})
+    aggregate = dict(building.get("aggregate", {}))
     for name, how in carried.items():
-        if name in data.table.columns and name not in aggregate:
+        if name in columns and name not in aggregate:
             log.info("Each track takes the %s %s of its fixes.", how, name)
             aggregate[name] = how
-    return gt.build_tracks(data, aggregate=aggregate, **building)
+    return {**building, "aggregate": aggregate}
+
+
+def warn_unused(building: Mapping[str, Any]) -> None:
+    """Say that options for building tracks do nothing to lines."""
+    for name in building:
+        log.warning("The input is lines already, so %s= has no effect.", name)
+
+
+def _as_frame(data: Any) -> Any:
+    return data.to_frame() if isinstance(data, Fixes) else data
+
+
+def _as_tracks(data: Any, building: dict[str, Any], options: Mapping[str, Any]) -> GeoDataFrame:
+    if isinstance(data, Fixes):
+        return gt.build_tracks(data, **with_carried(data.table.columns, building, options))
+    warn_unused(building)
+    return data
 
 
 def _counted(frame: Any, what: str) -> Outcome:

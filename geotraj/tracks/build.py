@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from geopandas import GeoDataFrame
 
-from geotraj.errors import GeotrajError
+from geotraj.dispatch import dask_aware
 from geotraj.ground.space import Ground, bounding_box, in_range, misfit
 from geotraj.io.columns import recognise
 from geotraj.io.fixes import Fixes
@@ -16,6 +16,7 @@ from geotraj.tracks.journeys import Journeys
 from geotraj.tracks.rules import Duration, Rules, Speed
 
 
+@dask_aware
 def build_tracks(
     points: GeoDataFrame | Fixes,
     *,
@@ -68,6 +69,7 @@ def build_tracks(
     return journeys.tracks(journeys.constant_columns())
 
 
+@dask_aware
 def label_fixes(
     points: GeoDataFrame | Fixes,
     *,
@@ -96,6 +98,7 @@ def label_fixes(
     return attach(frame, journeys.labels())
 
 
+@dask_aware
 def find_stops(
     points: GeoDataFrame | Fixes,
     *,
@@ -121,10 +124,7 @@ def find_stops(
     ('POINT (900 0)', 900.0)
     """
     rules = Rules.of(max_gap, stops, max_speed)
-    journeys = _journeys(points, id, time, rules, aggregate, progress)
-    if journeys.roles.times is None and len(journeys.fixes):
-        raise GeotrajError("Finding stops needs the time of each fix; name its column with time=.")
-    return journeys.stops()
+    return _journeys(points, id, time, rules, aggregate, progress).stops()
 
 
 def ground_of(fixes: Fixes) -> Ground:

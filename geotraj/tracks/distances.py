@@ -9,6 +9,7 @@ from geotraj import checks
 from geotraj.cluster import dtw
 from geotraj.cluster.precise import fill_precisely
 from geotraj.defaults import METRICS
+from geotraj.dispatch import dask_aware
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines
 from geotraj.ground.resample import resample as resampled
@@ -26,6 +27,7 @@ PAIR_LIMIT = 2e10
 WORK_LIMIT = 1e13
 
 
+@dask_aware
 def distance_matrix(
     tracks: Layer,
     *,

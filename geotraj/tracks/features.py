@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from geotraj.dispatch import dask_aware
 from geotraj.ground.packed import Layer, Lines, pack_lines
 from geotraj.progress import Progress, reporting
 from geotraj.runtime import Array, in_chunks, kernel
@@ -14,6 +15,7 @@ CLOSED = 1e-9
 """Ends nearer than this share of the length coincide: 180° and -180° differ by rounding."""
 
 
+@dask_aware
 def sinuosity(tracks: Layer) -> pd.Series:
     """Each line's length over the distance between its ends, both on the ground.
 
@@ -26,6 +28,7 @@ def sinuosity(tracks: Layer) -> pd.Series:
     return pd.Series(sinuosity_of(pack_lines(tracks)), index=tracks.index, name="sinuosity")
 
 
+@dask_aware
 def features(tracks: Layer, *, progress: Progress | None = None) -> pd.DataFrame:
     """A table of numbers for each line, on the input's index; NaN where one is undefined.
 
@@ -47,9 +50,13 @@ def features(tracks: Layer, *, progress: Progress | None = None) -> pd.DataFrame
     >>> table.loc[0, ["length", "displace", "head_east", "turning"]].round(2).tolist()
     [7.0, 5.0, 0.6, 90.0]
     """
-    lines = pack_lines(tracks)
     with reporting(progress):
-        turning, spread = _turning_and_spread(lines)
+        return features_of(tracks, pack_lines(tracks))
+
+
+def features_of(tracks: Layer, lines: Lines) -> pd.DataFrame:
+    """`features`, for tracks that are packed already."""
+    turning, spread = _turning_and_spread(lines)
     displacement, ratio = _displacement(lines), sinuosity_of(lines)
     bearing, is_open = np.full(len(lines), np.nan), np.isfinite(ratio)
     bearing[is_open] = np.radians(lines.ground.bearing(*lines.ends[is_open].transpose(1, 0, 2)))

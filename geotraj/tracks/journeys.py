@@ -13,6 +13,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
+from geotraj.errors import GeotrajError
 from geotraj.ground.packed import offsets_of, unpack_lines
 from geotraj.ground.space import Ground, in_range
 from geotraj.io.columns import Roles
@@ -116,6 +117,10 @@ class Journeys:
 
     def stops(self) -> GeoDataFrame:
         """A point for each stop."""
+        if self.roles.times is None and len(self.fixes):
+            raise GeotrajError(
+                "Finding stops needs the time of each fix; name its column with time=."
+            )
         firsts, lasts, counts, centres = self.stays
         table = pd.DataFrame(
             {"stop_id": np.arange(len(counts)), **self._spans(firsts, lasts, counts)}

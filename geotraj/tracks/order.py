@@ -36,7 +36,7 @@ class Grouped:
         cls, xy: Array, ids: pd.DataFrame, times: Any, tiebreak: pd.DataFrame, reasons: Array
     ) -> "Grouped":
         """Group the rows that have no reason yet; one with no time or no id is given that."""
-        movers = _numbered(ids)
+        movers = mover_numbers(ids)
         reasons[(movers < 0) & (reasons == 0)] = Reason.NO_ID
         if times is None:
             ticks, ticks_a_second = np.arange(len(xy)), 1.0
@@ -81,11 +81,11 @@ class Grouped:
             held = self.tiebreak.take(rows[tied])
             keys.insert(0, pd.util.hash_pandas_object(held, index=False).to_numpy())
         rows = rows.copy()
-        rows[tied] = rows[tied][np.lexsort(keys)]
+        rows[tied] = rows[tied][np.lexsort([rows[tied], *keys])]  # Of equal rows, the first stays.
         return rows
 
 
-def _numbered(ids: pd.DataFrame) -> Array:
+def mover_numbers(ids: pd.DataFrame) -> Array:
     """A number for each row's mover that rises with its id; -1 where the first id is missing."""
     movers = np.zeros(len(ids), dtype=np.int64)
     for position in range(ids.shape[1]):

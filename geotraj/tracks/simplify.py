@@ -6,6 +6,7 @@ from geopandas import GeoSeries
 
 from geotraj import checks
 from geotraj.defaults import SIMPLIFY_METHODS
+from geotraj.dispatch import dask_aware
 from geotraj.ground.local import flatten
 from geotraj.ground.packed import (
     Layer,
@@ -16,12 +17,14 @@ from geotraj.ground.packed import (
     pack_lines,
     unpack_lines,
 )
+from geotraj.ground.space import Ground
 from geotraj.progress import Progress, reporting
 from geotraj.runtime import Array, in_chunks, kernel, plain
 
 CHUNK = 1 << 16
 
 
+@dask_aware
 def simplify(
     tracks: Layer,
     tolerance: float,
@@ -49,14 +52,19 @@ def simplify(
     >>> simplify(line, 1)[0].wkt
     'LINESTRING (0 0, 10 0, 10 10)'
     """
+    with reporting(progress):
+        return simplified(tracks, tolerance, method)
+
+
+def simplified(tracks: Layer, tolerance: float, method: str, ground: Ground | None = None) -> Layer:
+    """`simplify`, on the tracks' own ground unless one is given."""
     tolerance = checks.positive("tolerance", tolerance, or_zero=True)
     checks.choice("method", method, SIMPLIFY_METHODS)
     geometry = geometry_of(tracks)
-    with reporting(progress):
-        if method != "radial" and (ground := own_plane(geometry)):
-            thinned = _thinned_in_plane(np.asarray(geometry.array), tolerance / ground.unit)
-        else:
-            thinned = _thinned_on_the_ground(geometry, tolerance, method)
+    if method != "radial" and not (ground and ground.geod) and (plane := own_plane(geometry)):
+        thinned = _thinned_in_plane(np.asarray(geometry.array), tolerance / plane.unit)
+    else:
+        thinned = _thinned_on_the_ground(geometry, pack_lines(geometry, ground), tolerance, method)
     result = GeoSeries(thinned, index=geometry.index, crs=geometry.crs, name=geometry.name)
     return result if isinstance(tracks, GeoSeries) else tracks.set_geometry(result.array)
 
@@ -95,9 +103,11 @@ def _thinned_in_plane(shapes: Array, tolerance: float) -> Array:
     return thinned
 
 
-def _thinned_on_the_ground(geometry: GeoSeries, tolerance: float, method: str) -> Array:
+def _thinned_on_the_ground(
+    geometry: GeoSeries, lines: Lines, tolerance: float, method: str
+) -> Array:
     """LineStrings of the kept vertices, exactly as they were given."""
-    shapes, lines = np.asarray(geometry.array), pack_lines(geometry)
+    shapes = np.asarray(geometry.array)
     kept = np.flatnonzero(kept_vertices(lines, tolerance, method))
     xy, offsets = lines.xy.take(kept, axis=0), np.searchsorted(kept, lines.offsets)
     thinned = unpack_lines(xy, offsets)

@@ -1,0 +1,197 @@
+"""A first look at every piece of the input, which settles what must be the same in all of them.
+
+The single-machine code makes each decision (column types, day order, mover, ground) on a sample.
+The sample holds the rows on which those decisions turn, so that they fall as they would on all.
+"""
+
+import logging
+import os
+import platform
+import threading
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+from dask.delayed import Delayed
+from geopandas import GeoSeries
+
+from geotraj.cluster.rows import spaced
+from geotraj.distributed.tasks import gather, task
+from geotraj.ground.packed import point_coordinates
+from geotraj.ground.space import in_range
+from geotraj.io import names
+from geotraj.io.combining import combine, in_crs
+from geotraj.io.source import Source, as_geometries
+from geotraj.runtime import Array, plain
+
+SAMPLE = 100_000
+"""So many rows are taken from the heads of the pieces, and as many from all along them."""
+LEAST_SHARE = 200
+
+Named = list[tuple[Path, Source]]
+log = logging.getLogger(__name__)
+
+
+class Piece(NamedTuple):
+    """`open(*inputs)` gives a task's worth of rows, and where their positions came from."""
+
+    open: Callable[..., tuple[Named, str]]
+    inputs: tuple[Delayed, ...] = ()
+
+
+class Look(NamedTuple):
+    """A piece's sample, in which each row stands for `weights` rows."""
+
+    samples: Named
+    weights: Array
+    n_rows: int
+    checksum: int
+    origin: str
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The pieces, and their samples both apart (`named`) and as one data set."""
+
+    pieces: Sequence[Piece]
+    looks: list[Look]
+    named: Named
+    sample: Source
+
+    @classmethod
+    def of(cls, pieces: Sequence[Piece]) -> "Survey":
+        """Read every piece once."""
+        share = max(LEAST_SHARE, SAMPLE // len(pieces))
+        tasks = [
+            task(_look, *piece.inputs, read=piece.open, share=share, client=_process())
+            for piece in pieces
+        ]
+        looks = gather(tasks, "Reading")
+        for warning in dict.fromkeys(warning for look in looks for warning in look.warnings):
+            log.warning("%s", warning)
+        named = [member for look in looks for member in look.samples]
+        copies = [(path, s._replace(table=s.table.copy(deep=False))) for path, s in named]
+        return cls(pieces, [look._replace(samples=[]) for look in looks], named, combine(copies))
+
+    @property
+    def n_rows(self) -> int:
+        return sum(look.n_rows for look in self.looks)
+
+    @property
+    def weights(self) -> Array:
+        """For each row of the sample, how many it stands for."""
+        return np.concatenate([look.weights for look in self.looks])
+
+    def mould(self) -> "Mould":
+        """What makes each piece like the sample."""
+        table, shapes, crs = self.sample
+        return Mould(table.iloc[:0].copy(), crs, np.ndim(shapes) == 2, self.named[0][0])
+
+
+@dataclass(frozen=True)
+class Mould:
+    """The columns, types and CRS of the whole. `finish` adds what depends on a row's file."""
+
+    empty: pd.DataFrame
+    crs: Any
+    of_points: bool
+    first: Path
+    finish: Callable[[pd.DataFrame, Path], pd.DataFrame] | None = None
+
+    def cast(self, read: Callable[..., tuple[Named, str]], *inputs: Any) -> Source:
+        """A piece's rows, as they would be in the whole data set."""
+        with _warnings_held():  # They were told at the first reading.
+            named = [(path, _flat(source)) for path, source in read(*inputs)[0]]
+        tables = [self._table(source.table, path) for path, source in named]
+        shapes = [
+            in_crs(source, self.crs, path, self.first) if len(source.table) else np.empty((0, 2))
+            for path, source in named
+        ]
+        shapes = shapes if self.of_points else [as_geometries(some) for some in shapes]
+        return Source(pd.concat(tables, ignore_index=True), np.concatenate(shapes), self.crs)
+
+    def _table(self, table: pd.DataFrame, path: Path) -> pd.DataFrame:
+        table = table.reset_index(drop=True)
+        spelt = {names.key(name): name for name in table.columns if name not in self.empty}
+        columns = {}
+        for name, dtype in self.empty.dtypes.items():
+            column = table.get(name if name in table else spelt.get(names.key(name)))
+            if column is None or (column.dtype != dtype and column.isna().all()):
+                column = pd.Series(index=table.index, dtype=dtype)
+            columns[name] = column.astype(dtype)
+        table = pd.DataFrame(columns, table.index, copy=False)
+        return self.finish(table, path) if self.finish else table
+
+
+def checksum(xy: Array) -> int:
+    """A number that changes with the order of the positions."""
+    return zlib.crc32(plain(xy).data)
+
+
+def _look(*inputs: Any, read: Callable[..., tuple[Named, str]], share: int, client: Any) -> Look:
+    with _warnings_held() as records:
+        named, origin = read(*inputs)
+    samples, weights, checked = [], [], 0
+    for path, source in named:
+        table, shapes, crs = source = _flat(source)
+        is_points = np.ndim(shapes) == 2
+        along = spaced(len(table), share if is_points else 1)
+        rows = np.unique(np.concatenate([along, *_telling_rows(source, len(along))]))
+        samples.append((path, Source(table.take(rows), np.take(shapes, rows, axis=0), crs)))  # type: ignore[arg-type]
+        weights.append(np.isin(rows, along) * len(table) / max(1, len(along)))
+        checked = checksum(shapes) if is_points else 0  # type: ignore[arg-type]
+    unheard = [] if client == _process() else [record.getMessage() for record in records]
+    n_rows = sum(len(source.table) for _, source in named)
+    return Look(samples, np.concatenate(weights), n_rows, checked, origin, unheard)
+
+
+def _telling_rows(source: Source, share: int) -> Iterator[Array]:
+    """The head, a value of each column, each pair of trip and vehicle, and the outermost fixes."""
+    table, shapes, crs = source
+    yield np.arange(share)
+    for _, column in table.items():
+        yield np.flatnonzero(column.notna().to_numpy())[:1].copy()
+    if shapes is None or shapes.ndim == 1:
+        return
+    ranks = names.ranked(table.columns, [*names.TRIP, *names.VEHICLE, *names.BARE_ID[:1]])
+    if len(ids := list(dict.fromkeys(name for rank in ranks for name in rank))) > 1:
+        firsts = np.flatnonzero(~table.duplicated(ids).to_numpy())
+        # Of too many, every piece takes the same trips, so that a number used twice shows.
+        lots = pd.util.hash_pandas_object(table[ids[0]].take(firsts), index=False).to_numpy()
+        yield firsts[np.argsort(lots, kind="stable")[: 10 * share]]
+    if len(placed := np.flatnonzero(in_range(crs, shapes))):
+        for axis in shapes.T:
+            values = axis[placed]
+            yield placed[[values.argmin(), values.argmax()]]
+
+
+def _flat(source: Source) -> Source:
+    """The source with points, or no shapes at all, as coordinates."""
+    shapes: Any = source.shapes
+    if shapes.ndim == 2 or shapely.get_type_id(shapes).max(initial=-1) > shapely.GeometryType.POINT:
+        return source
+    return source._replace(shapes=point_coordinates(GeoSeries(shapes)))
+
+
+@contextmanager
+def _warnings_held() -> Iterator[list[logging.LogRecord]]:
+    """Collect what this thread logs, which in a worker's process nobody would see."""
+    handler, thread = BufferingHandler(10_000), threading.get_ident()
+    handler.addFilter(lambda record: record.thread == thread and record.levelno > logging.INFO)
+    logging.getLogger("geotraj").addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logging.getLogger("geotraj").removeHandler(handler)
+
+
+def _process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
