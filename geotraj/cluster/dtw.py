@@ -40,10 +40,10 @@ class Runs(NamedTuple):
         return Runs(self.points, self.starts[rows], self.counts[rows])
 
 
-def square(shapes: Array, metric: str) -> Array:
+def square(shapes: Array, metric: str, step: str | None = None) -> Array:
     """The float32 (n, n) normalised distances between (n, m, d) shapes."""
     out = np.empty((len(shapes), len(shapes)), np.float32)
-    fill_pairs(Runs.of(shapes), np.arange(len(shapes)), metric, True, out)
+    fill_pairs(Runs.of(shapes), np.arange(len(shapes)), metric, True, out, step)
     return out
 
 

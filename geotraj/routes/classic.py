@@ -58,8 +58,7 @@ def find_routes(
 
 def medoids(shapes: Array, k: int | None, metric: str) -> Partition:
     """PAM on the shapes, with k given or chosen by the best mean silhouette."""
-    report(0.0, "Comparing tracks")
-    distances = dtw.square(shapes, metric)
+    distances = dtw.square(shapes, metric, "Comparing tracks")
     report(0.0, "Finding medoids")
     if k is None:
         searches = 1 if len(shapes) > 300 else None

@@ -70,9 +70,9 @@ def _overlap_unevenly(spans: Array, counts: Array) -> bool:
     """
     first, last = spans[np.argsort(spans[:, 0]), :2].T
     chained = (first[1:] < np.maximum.accumulate(last)[:-1] - APART).all()
-    main = spans[counts > 2 * MINOR * counts.max(), :2]
+    main = spans[counts > 2 * MINOR * counts.max()]
     twins = np.triu(np.abs(main - main[:, None]).max(axis=2) < APART, 1).any()
-    return bool(chained and not twins and max(np.ptp(first), np.ptp(last)) > APART)
+    return bool(chained and not twins and np.ptp(spans, axis=0).sum() > APART)
 
 
 def _are_services(shapes: Array, pieces: Array) -> bool:
