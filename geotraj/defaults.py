@@ -10,6 +10,7 @@ OUTLIER_METHODS = ("pam", "iqr", "subclu")
 FILTER_METHODS = ("iqr", "pam", "subclu")
 MIN_TRACKS = 5
 SCALES = ("standard", "robust")
+PLOTTED_CLUSTERS = 6
 MAX_SUBSPACES = 10_000
 PALETTE = (
     "#1767b3", "#e06a00", "#12875a", "#cc2f4a", "#7b4fc2", "#0c97ad", "#a67c00", "#d1499f",

@@ -275,3 +275,19 @@ def test_a_long_step_gets_a_bar(monkeypatch, capsys):
 )
 def test_messages_name_flags(message, expected):
     assert reword(message, ["crs", "eps"], lambda name, v: f"--{name} {v}".strip()) == expected
+
+
+@pytest.mark.parametrize("command", ["routes", "subclu"])
+def test_a_picture_needs_no_backend(geotraj, monkeypatch, tmp_path, command):
+    monkeypatch.setenv("MPLBACKEND", "module://not_installed")
+    line = f"-m geotraj {command} tracks.parquet -o out.gpkg --plot out.png"
+    subprocess.run([sys.executable, *line.split()], check=True)
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("command", ["subclu", "outliers"])
+def test_columns_left_out_are_named_once(geotraj, command):
+    account = geotraj(f"{command} tracks.parquet -o out.gpkg")
+    assert "Left out (not numbers): t_start, t_end" in account
+    assert account.count("t_start") == 1
+    assert account.count("geometry") == account.count("Position: geometry")

@@ -1,6 +1,5 @@
 """Picking, checking and scaling the attribute columns of a table."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +15,6 @@ from geotraj.runtime import Array
 LABELS = {"track_id", "mover", "route", "origin", "dest", "cluster", "id", "fid", "mmsi"}
 """Columns whose numbers are names, not amounts. They are used only when asked for."""
 _NORMAL_IQR = 1.349
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +39,13 @@ class Columns:
         """For each column, whether it has fewer than two different values."""
         lowest = np.fmin.reduce(self.values, initial=np.inf)
         return lowest >= np.fmax.reduce(self.values, initial=-np.inf)
+
+    def left_out_lines(self) -> list[str]:
+        """The columns that were not picked, on one line for each reason."""
+        names: dict[str, list[str]] = {}
+        for name, reason in self.left_out.items():
+            names.setdefault(reason, []).append(str(name))
+        return [f"Left out ({reason}): {', '.join(some)}." for reason, some in names.items()]
 
     def scaled(self, scale: str | None) -> Array:
         """The values in like units. Missing ones stay NaN, and a constant column becomes 0.
@@ -72,7 +76,8 @@ def pick_columns(data: Any, columns: Any = None) -> Columns:
         data = data.to_frame()
     frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(finite_points(data))
     if columns is None:
-        reasons = {name: _why_not(name, column) for name, column in frame.items()}
+        attributes = [item for item in frame.items() if item[1].dtype.name != "geometry"]
+        reasons = {name: _why_not(name, column) for name, column in attributes}
         left_out = {name: reason for name, reason in reasons.items() if reason}
         names = [name for name in reasons if name not in left_out]
     else:
@@ -84,8 +89,6 @@ def pick_columns(data: Any, columns: Any = None) -> Columns:
             "There are no columns of numbers to work on; name some, or make some from tracks "
             "with features."
         )
-    for name, reason in left_out.items():
-        log.info("Column %r is left out: %s.", name, reason)
     values = np.column_stack([_numbers(name, frame[name]) for name in names])
     values[np.isinf(values)] = np.nan
     return Columns(tuple(names), values, frame.index, left_out)

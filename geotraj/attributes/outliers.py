@@ -142,8 +142,9 @@ def _part(table: Columns, rows: Array, columns: Array) -> Columns:
 
 
 def _log_account(table: Columns, score: Array) -> None:
-    for column in np.flatnonzero(table.constant):
-        log.info("Column %r is left out: it does not vary.", table.names[column])
+    constant = {table.names[column]: "constant" for column in np.flatnonzero(table.constant)}
+    for line in replace(table, left_out=table.left_out | constant).left_out_lines():
+        log.info(line)
     if incomplete := np.count_nonzero(table.missing.any(axis=1)):
         log.info("%d rows lack a value and are judged on the columns that they have.", incomplete)
     log.info("%d of %d rows are outliers.", np.count_nonzero(score > 1), len(score))

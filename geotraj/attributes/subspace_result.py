@@ -12,6 +12,7 @@ from geotraj.attributes.columns import Columns
 from geotraj.attributes.leading import find_leaders
 from geotraj.cluster.dbscan import NOISE
 from geotraj.cluster.subclu import Found, Subspace
+from geotraj.defaults import PLOTTED_CLUSTERS
 from geotraj.errors import GeotrajError
 from geotraj.results import attach
 from geotraj.runtime import Array
@@ -129,11 +130,13 @@ class SubspaceResult:
             lines.append(self._why_none())
         return "\n".join([*lines, *self._account()])
 
-    def plot(self, n: int = 6) -> Any:
+    def plot(self, n: int = PLOTTED_CLUSTERS) -> Any:
         """Draw the first `n` leading clusters over all the rows, and return the figure."""
+        from matplotlib import pyplot
+
         from geotraj.view.subspaces import plot_subspaces
 
-        return plot_subspaces(self, n)
+        return plot_subspaces(self, n, pyplot.figure)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -154,10 +157,8 @@ class SubspaceResult:
         lines = [
             f"Searched {len(self.table.index):,} rows by {', '.join(map(str, names))}{depth}.",
             f"eps {self.eps:.3g}, min_samples {self.min_samples:,}, scaling {self.scale or 'off'}.",
+            *self.table.left_out_lines(),
         ]
-        for reason in dict.fromkeys(self.table.left_out.values()):
-            left_out = [str(name) for name, why in self.table.left_out.items() if why == reason]
-            lines.append(f"Left out ({reason}): {', '.join(left_out)}.")
         if missing.any():
             counts = [f"{name} {n:,}" for name, n in zip(names, missing, strict=True) if n]
             lines.append(f"Missing values, in no cluster of their column: {', '.join(counts)}.")

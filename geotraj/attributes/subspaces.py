@@ -88,7 +88,5 @@ def _searchable(data: Any, columns: Any, scale: str | None) -> Columns:
             "cluster; give more rows or other columns."
         )
     constant = {table.names[column]: "constant" for column in np.flatnonzero(dropped)}
-    for name, reason in constant.items():
-        log.info("Column %r is left out: %s.", name, reason)
     names = tuple(table.names[column] for column in kept)
     return Columns(names, table.values[:, kept], table.index, table.left_out | constant)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from geotraj.routes.ledger import FATES
+from geotraj.words import counted
 
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult
@@ -132,11 +133,6 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.3g} {unit}"
     return f"{seconds:.3g} s"
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 track" and "1,200 tracks"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _text(table: pd.DataFrame) -> str:

@@ -92,7 +92,7 @@ ROUTES = Tool(
             "filter_columns",
             Kind.NUMERIC_COLUMNS,
             "Columns to filter on",
-            "Tracks that are odd in these numeric columns are kept out of a route's core.",
+            "Tracks that are odd in these numeric columns are taken off their route.",
             advanced=True,
         ),
         _choice(

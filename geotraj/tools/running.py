@@ -9,6 +9,7 @@ import numpy as np
 from geopandas import GeoDataFrame
 
 import geotraj as gt
+from geotraj.defaults import PLOTTED_CLUSTERS
 from geotraj.io.fixes import Fixes
 from geotraj.io.formats import PathLike, Paths
 from geotraj.io.reading import load
@@ -56,7 +57,7 @@ def write_extras(result: Any, paths: Mapping[str, PathLike]) -> None:
     if "report" in paths:
         result.to_html(paths["report"])
     if "plot" in paths:
-        figure = result.plot().figure
+        figure = _picture(result)
         with whole_file(paths["plot"]) as temporary:
             figure.savefig(temporary, dpi=150, bbox_inches="tight")
 
@@ -82,6 +83,17 @@ def warn_unused(building: Mapping[str, Any]) -> None:
     """Say that options for building tracks do nothing to lines."""
     for name in building:
         log.warning("The input is lines already, so %s= has no effect.", name)
+
+
+def _picture(result: Any) -> Any:
+    """The result's figure, made without pyplot, so that it needs no backend or display."""
+    from matplotlib.figure import Figure
+
+    from geotraj.view import pictures, subspaces
+
+    if isinstance(result, gt.RouteResult):
+        return result.plot(ax=pictures.offscreen()).figure
+    return subspaces.plot_subspaces(result, PLOTTED_CLUSTERS, Figure)
 
 
 def _as_frame(data: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from geotraj.runtime import Array
 from geotraj.tracks.rules import Reason
+from geotraj.words import counted
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +45,9 @@ class Account(NamedTuple):
     def lines(self) -> list[str]:
         """A few short sentences."""
         lines = [
-            f"{_counted(self.fixes.sum(), 'fix', 'es')} of {_counted(len(self.used), 'mover')} "
-            f"gave {_counted(self.n_tracks, 'track')}, with {_counted(self.n_stops, 'stop')} and "
-            f"{_counted(self.n_gaps, 'gap')}."
+            f"{counted(self.fixes.sum(), 'fix', 'es')} of {counted(len(self.used), 'mover')} "
+            f"gave {counted(self.n_tracks, 'track')}, with {counted(self.n_stops, 'stop')} and "
+            f"{counted(self.n_gaps, 'gap')}."
         ]
         if left := [f"{self.fixes[r]:,} {why}" for r, why in _LEFT_OUT.items() if self.fixes[r]]:
             lines.append(f"Fixes in no track: {', '.join(left)}.")
@@ -70,10 +71,6 @@ class Account(NamedTuple):
         """Log it."""
         for line in self.lines():
             log.info(line)
-
-
-def _counted(count: int, noun: str, plural: str = "s") -> str:
-    return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 
 def _duration(seconds: float) -> str:

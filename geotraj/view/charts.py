@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from geotraj.routes import account
-from geotraj.routes.account import counted
 from geotraj.routes.filters import SILHOUETTE
 from geotraj.runtime import Array
 from geotraj.view import style
 from geotraj.view.canvas import Canvas, ticks, title
 from geotraj.view.sheet import SIDE, Sheet
+from geotraj.words import counted
 
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult

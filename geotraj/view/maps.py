@@ -14,12 +14,12 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from geotraj.routes import account
-from geotraj.routes.account import counted
 from geotraj.runtime import Array
 from geotraj.view import style
 from geotraj.view.canvas import LITERAL, Canvas, title
 from geotraj.view.marks import MOST_LABELS, SMALL, along, mark, right
 from geotraj.view.sheet import Sheet, sizes
+from geotraj.words import counted
 
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult

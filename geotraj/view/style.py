@@ -47,13 +47,8 @@ def opacity(route: int, n_tracks: int) -> float:
 
 def region_labels(found: "RouteResult") -> list[str]:
     """Each region's own name, or its number."""
-    names = [""] * len(found.regions)
-    if "from_name" in found.routes:
-        names = list(np.asarray(region_names(found.regions)))
-        for layer in found.routes, found.flows:
-            for end, name in ("origin", "from_name"), ("dest", "to_name"):
-                for number, text in layer[[end, name]].dropna().to_numpy().tolist():
-                    names[number] = text
+    given = region_names(found.regions) if "from_name" in found.routes else None
+    names = [""] * len(found.regions) if given is None else given.tolist()
     return [name.strip() or f"R{number}" for number, name in enumerate(names)]
 
 

@@ -1,9 +1,10 @@
 """The picture of subspace clusters: for each, where its rows lie on every column."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from geotraj import checks
@@ -18,20 +19,15 @@ BINS = 30
 MOST_COLUMNS = 12
 
 
-def plot_subspaces(found: "SubspaceResult", n: int) -> Any:
+def plot_subspaces(found: "SubspaceResult", n: int, new_figure: Callable[..., Figure]) -> Figure:
     """A grid of histograms, a line for each cluster: coloured in the columns that define it."""
     clusters, names = found.leading[: checks.whole("n", n)], found.table.names
     used = [name for cluster in clusters for name in cluster.columns]
     shown = sorted(map(names.index, list(dict.fromkeys([*used, *names]))[:MOST_COLUMNS]))
     lines = max(1, len(clusters))
-    figure, grid = plt.subplots(
-        lines,
-        len(shown),
-        figsize=(max(6, 1.2 + 1.5 * len(shown)), 1.2 + 0.95 * lines),
-        sharex="col",
-        squeeze=False,
-        layout="constrained",
-    )
+    size = max(6, 1.2 + 1.5 * len(shown)), 1.2 + 0.95 * lines
+    figure = new_figure(figsize=size, layout="constrained")
+    grid = figure.subplots(lines, len(shown), sharex="col", squeeze=False)
     for axes, column in zip(grid.T, shown, strict=True):
         values = found.table.values[:, column]
         edges = _edges(values)
