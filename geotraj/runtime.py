@@ -57,7 +57,8 @@ def plain(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
 def n_threads() -> int:
     """GEOTRAJ_THREADS if it is set, else the cores that this process may use."""
     asked = os.environ.get("GEOTRAJ_THREADS", "")
-    return max(1, int(asked)) if asked.isdigit() else numba.config.NUMBA_DEFAULT_NUM_THREADS
+    cores: int = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
+    return max(1, int(asked)) if asked.isdigit() else cores
 
 
 def in_threads(
