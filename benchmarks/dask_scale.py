@@ -4,28 +4,26 @@
 """
 
 import json
-import logging
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
+import dask
 import pandas as pd
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
-from distributed import LocalCluster
 
 import geotraj as gt
 from benchmarks.harness import Row, _peak_megabytes
-from benchmarks.scenes import score
-from geotraj.distributed.job import routes_from_files
+from geotraj.distributed.job import local_cluster, routes_from_files
 from geotraj.progress import reporting
 
-WORKERS, WORKER_MEGABYTES = 2, 1200
+WORKERS, WORKER_MEGABYTES = 2, 1400
 CHUNK_TRIPS = 10_000
 
 
@@ -40,11 +38,11 @@ def generate(folder, millions):
             lat=fixes.geometry.y,
         )
         n_bytes += table.memory_usage(deep=True).sum()
-        for day, rows in table.groupby(table["time"].dt.floor("D")):
-            rows = pa.Table.from_pandas(rows.sort_values("time"), preserve_index=False)
+        for day, table_of_day in table.groupby(table["time"].dt.floor("D")):
+            batch = pa.Table.from_pandas(table_of_day.sort_values("time"), preserve_index=False)
             if day not in writers:
-                writers[day] = pq.ParquetWriter(folder / f"{day:%Y-%m-%d}.parquet", rows.schema)
-            writers[day].write_table(rows)
+                writers[day] = pq.ParquetWriter(folder / f"{day:%Y-%m-%d}.parquet", batch.schema)
+            writers[day].write_table(batch)
     for writer in writers.values():
         writer.close()
     return n_bytes / 1e6
@@ -63,9 +61,12 @@ def job(folder, address):
             folder / "*.parquet", folder / "out/r.parquet", address, {}, {}, {}
         )
     clock(1, "")
+    peak = _peak_megabytes("self")
+    from benchmarks.scenes import score  # Only now, since scikit-learn would add to every peak.
+
     figures = {
         "seconds": seconds,
-        "client": _peak_megabytes("self"),
+        "client": peak,
         "tracks": len(found.tracks),
         "routes": len(found.routes),
         "ari": score(found.tracks["truth"], found.tracks["route"]),
@@ -86,17 +87,9 @@ def watched(folder):
             used = subprocess.run(["du", "-sb", folder / "scratch"], capture_output=True).stdout
             disk.append(int(used.split()[0]) / 1e6)
 
-    with LocalCluster(
-        n_workers=WORKERS,
-        threads_per_worker=1,
-        memory_limit=WORKER_MEGABYTES * 10**6,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        local_directory=folder / "scratch",
-        silence_logs=logging.ERROR,
-        env={"GEOTRAJ_THREADS": str(max(1, psutil.cpu_count() // WORKERS))},
-    ) as cluster:
+    (folder / "scratch").mkdir()
+    with dask.config.set(temporary_directory=folder / "scratch"), ExitStack() as stack:
+        cluster = local_cluster(stack, WORKERS, WORKER_MEGABYTES * 10**6)
         watcher = threading.Thread(target=watch, args=[cluster])
         watcher.start()
         try:
@@ -113,7 +106,10 @@ def run(millions=50):
         folder = Path(name)
         (folder / "out").mkdir()
         megabytes = generate(folder, millions)
-        figures, peaks, disk = watched(folder)
+        yield from rows(millions, megabytes, *watched(folder))
+
+
+def rows(millions, megabytes, figures, peaks, disk):
     seconds = figures["seconds"]
     yield Row(
         f"Dask: {millions} million fixes ({megabytes:,.0f} MB as a table), files to routes",

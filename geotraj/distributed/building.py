@@ -14,7 +14,7 @@ from dask.delayed import Delayed
 
 from geotraj.distributed.clock import Clock
 from geotraj.distributed.source import SpreadLayer, pack
-from geotraj.distributed.survey import Mould, Survey, checksum
+from geotraj.distributed.survey import Mould, Survey, checksum, flat
 from geotraj.distributed.tasks import TO, exchange, gather, keep, task
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import offsets_of
@@ -30,7 +30,7 @@ from geotraj.tracks.journeys import Journeys
 from geotraj.tracks.order import mover_numbers
 from geotraj.tracks.rules import Duration, Rules, Speed
 
-PARTITION_BYTES = 48 * 2**20
+PARTITION_BYTES = 32 * 2**20
 FEWEST_PARTITIONS = 8
 """Unless the input has fewer pieces, so that a small job too has work for every worker."""
 ROW_BITS = 32
@@ -58,9 +58,9 @@ class SpreadFixes:
         plan = Plan.of(self, **options)
         accounts, (labels,) = self._journeys(plan, _labels, 1, in_order=True)
         starts = offsets_of(np.array([account.n_tracks for account in accounts]))
-        like = plan.journeys(plan.empty())[0].labels()
+        nothing, no_rows = plan.journeys(plan.empty())
+        like, meta = nothing.labels(), _homeward(_labels(nothing, no_rows)[0], 0)
         sent = [task(_homeward, *pair) for pair in zip(labels, starts.tolist(), strict=False)]
-        meta = _homeward(_labels(*plan.journeys(plan.empty()))[0], 0)
         pieces, looks = self.survey.pieces, self.survey.looks
         homes = zip(pieces, looks, exchange(sent, meta, len(pieces)), strict=True)
         return [
@@ -173,7 +173,7 @@ def _bounds(ids: pd.DataFrame, weights: Array, n: int) -> pd.DataFrame:
 def _send(
     *inputs: Any, read: Any, mould: Mould, plan: Plan, number: int, seen: int | None
 ) -> pd.DataFrame:
-    fixes = Fixes(*mould.cast(read, *inputs))  # type: ignore[arg-type]
+    fixes = Fixes(*mould.cast(read, *inputs))
     if seen is not None:
         _check_unchanged(fixes.xy, seen)
     return plan.addressed(fixes, number << ROW_BITS)
@@ -206,7 +206,7 @@ def _homeward(labels: pd.DataFrame, first_track: int) -> pd.DataFrame:
 
 def _attach(frame: Any, labels: pd.DataFrame, read: Any, seen: int, like: dict[str, Any]) -> Any:
     ((_, source),), _ = read(frame)
-    _check_unchanged(source.shapes, seen)
+    _check_unchanged(flat(source).shapes, seen)
     labels = labels.sort_values("row", kind="stable")
     reasons = pd.Categorical.from_codes(labels["reason"], dtype=like["reason"].dtype)
     frame = frame.to_frame("geometry") if isinstance(frame, pd.Series) else frame

@@ -23,7 +23,7 @@ from geotraj.io.parquet import parquet_parts
 from geotraj.io.reading import check_reading, explaining, finished, open_file, tell_read
 from geotraj.io.times import day_comes_first
 
-PIECE_BYTES = 48 * 2**20
+PIECE_BYTES = 24 * 2**20
 
 
 def open_files(
@@ -86,4 +86,4 @@ def _finish(
 
 def _lines(piece: Piece, mould: Mould) -> GeoDataFrame:
     table, shapes, crs = mould.cast(piece.open)
-    return with_geometry(table, rejoin(shapes), crs)  # type: ignore[arg-type]
+    return with_geometry(table, rejoin(shapes), crs)

@@ -15,7 +15,7 @@ from geotraj.distributed.building import SpreadFixes
 from geotraj.distributed.mining import DaskRouteResult, mine_spread
 from geotraj.distributed.saving import written
 from geotraj.distributed.source import SpreadLayer, box_of
-from geotraj.distributed.survey import Named, Piece, Survey
+from geotraj.distributed.survey import Named, Piece, Survey, flat
 from geotraj.distributed.tasks import as_frame, gather, task
 from geotraj.errors import GeotrajError
 from geotraj.ground.packed import Layer, geometry_of, pack_lines
@@ -118,8 +118,10 @@ def _fixes(frame: Any, x: Any = None, y: Any = None, crs: Any = None) -> SpreadF
     check_reading(x, y, None)
     read = partial(_placed, x=x, y=y, crs=crs)
     survey = Survey.of([Piece(read, (partition,)) for partition in frame.to_delayed()])
-    table, xy, system = survey.sample
-    return SpreadFixes(survey, survey.mould(), Fixes(table.reset_index(drop=True), xy, system))  # type: ignore[arg-type]
+    table, xy, system = flat(survey.sample)
+    if xy.ndim == 1:
+        raise GeotrajError("This needs points, but the frame holds other shapes; give fixes.")
+    return SpreadFixes(survey, survey.mould(), Fixes(table.reset_index(drop=True), xy, system))
 
 
 def _placed(frame: Any, x: Any, y: Any, crs: Any) -> tuple[Named, str]:

@@ -25,8 +25,13 @@ from geotraj.runtime import n_threads
 from geotraj.tools.running import warn_unused, with_carried
 
 CONNECT_SECONDS = 10
-WORKER_BYTES = 2**30
+WORKER_BYTES = 3 * 2**29
 """A local cluster has a worker for each core, but no more than can have so much memory each."""
+_LEAN = {
+    "distributed.p2p.comm.buffer": "64 MiB",  # The default is 1 GiB, whatever a worker's limit.
+    "distributed.worker.memory.pause": False,  # With nothing left to spill, a pause never ends.
+    "distributed.nanny.pre-spawn-environ.ARROW_DEFAULT_MEMORY_POOL": "system",  # It gives back.
+}
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +65,7 @@ def connected(scheduler: str) -> Iterator[Client]:
     """A Client of the scheduler at an address, or of a "local" cluster that ends with the block."""
     with ExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # What matters is raised.
-        cluster = _local_cluster(stack) if scheduler == "local" else scheduler
+        cluster = local_cluster(stack, *_share_of_machine()) if scheduler == "local" else scheduler
         try:
             client = stack.enter_context(Client(cluster, timeout=CONNECT_SECONDS))
         except (OSError, ValueError) as error:
@@ -75,18 +80,23 @@ def connected(scheduler: str) -> Iterator[Client]:
         yield client
 
 
-def _local_cluster(stack: ExitStack) -> LocalCluster:
-    """Worker processes on this machine, which end with the stack, as do their scratch files."""
+def _share_of_machine() -> tuple[int, int]:
+    """How many workers, and the bytes for each, leaving the client as much as one of them."""
     memory = checks.free_memory()
     n_workers = max(1, min(n_threads(), memory // WORKER_BYTES - 1))
+    return n_workers, memory // (n_workers + 1)
+
+
+def local_cluster(stack: ExitStack, n_workers: int, memory_limit: int) -> LocalCluster:
+    """Worker processes on this machine, which end with the stack, as do their scratch files."""
     place = dask.config.get("temporary-directory", None)
     folder = stack.enter_context(tempfile.TemporaryDirectory("", "geotraj-", place, True))
-    stack.enter_context(dask.config.set(temporary_directory=folder))
+    stack.enter_context(dask.config.set(_LEAN, temporary_directory=folder))
     with _deaf_to_ctrl_c():
         cluster = LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,
-            memory_limit=memory // (n_workers + 1),  # The client needs its share.
+            memory_limit=memory_limit,
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},

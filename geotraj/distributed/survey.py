@@ -92,8 +92,8 @@ class Survey:
 
     def mould(self) -> "Mould":
         """What makes each piece like the sample."""
-        table, shapes, crs = self.sample
-        return Mould(table.iloc[:0].copy(), crs, np.ndim(shapes) == 2, self.named[0][0])
+        table, shapes, crs = flat(self.sample)
+        return Mould(table.iloc[:0].copy(), crs, shapes.ndim == 2, self.named[0][0])
 
 
 @dataclass(frozen=True)
@@ -106,17 +106,19 @@ class Mould:
     first: Path
     finish: Callable[[pd.DataFrame, Path], pd.DataFrame] | None = None
 
-    def cast(self, read: Callable[..., tuple[Named, str]], *inputs: Any) -> Source:
-        """A piece's rows, as they would be in the whole data set."""
+    def cast(
+        self, read: Callable[..., tuple[Named, str]], *inputs: Any
+    ) -> tuple[pd.DataFrame, Array, Any]:
+        """A piece's table, shapes and CRS, as they would be in the whole data set."""
         with _warnings_held():  # They were told at the first reading.
-            named = [(path, _flat(source)) for path, source in read(*inputs)[0]]
+            named = [(path, flat(source)) for path, source in read(*inputs)[0]]
         tables = [self._table(source.table, path) for path, source in named]
         shapes = [
             in_crs(source, self.crs, path, self.first) if len(source.table) else np.empty((0, 2))
             for path, source in named
         ]
         shapes = shapes if self.of_points else [as_geometries(some) for some in shapes]
-        return Source(pd.concat(tables, ignore_index=True), np.concatenate(shapes), self.crs)
+        return pd.concat(tables, ignore_index=True), np.concatenate(shapes), self.crs
 
     def _table(self, table: pd.DataFrame, path: Path) -> pd.DataFrame:
         table = table.reset_index(drop=True)
@@ -139,27 +141,25 @@ def checksum(xy: Array) -> int:
 def _look(*inputs: Any, read: Callable[..., tuple[Named, str]], share: int, client: Any) -> Look:
     with _warnings_held() as records:
         named, origin = read(*inputs)
-    samples, weights, checked = [], [], 0
+    samples, weights, seen = [], [], 0
     for path, source in named:
-        table, shapes, crs = source = _flat(source)
-        is_points = np.ndim(shapes) == 2
-        along = spaced(len(table), share if is_points else 1)
-        rows = np.unique(np.concatenate([along, *_telling_rows(source, len(along))]))
-        samples.append((path, Source(table.take(rows), np.take(shapes, rows, axis=0), crs)))  # type: ignore[arg-type]
+        table, shapes, crs = flat(source)
+        along = spaced(len(table), share if shapes.ndim == 2 else 1)
+        rows = np.unique(np.concatenate([along, *_telling_rows(table, shapes, crs, len(along))]))
+        samples.append((path, Source(table.take(rows), shapes[rows], crs)))
         weights.append(np.isin(rows, along) * len(table) / max(1, len(along)))
-        checked = checksum(shapes) if is_points else 0  # type: ignore[arg-type]
+        seen = checksum(shapes) if shapes.ndim == 2 else 0
     unheard = [] if client == _process() else [record.getMessage() for record in records]
     n_rows = sum(len(source.table) for _, source in named)
-    return Look(samples, np.concatenate(weights), n_rows, checked, origin, unheard)
+    return Look(samples, np.concatenate(weights), n_rows, seen, origin, unheard)
 
 
-def _telling_rows(source: Source, share: int) -> Iterator[Array]:
+def _telling_rows(table: pd.DataFrame, shapes: Array, crs: Any, share: int) -> Iterator[Array]:
     """The head, a value of each column, each pair of trip and vehicle, and the outermost fixes."""
-    table, shapes, crs = source
     yield np.arange(share)
     for _, column in table.items():
-        yield np.flatnonzero(column.notna().to_numpy())[:1].copy()
-    if shapes is None or shapes.ndim == 1:
+        yield np.flatnonzero(column.notna().to_numpy())[:1].copy()  # A view would keep all.
+    if shapes.ndim == 1:
         return
     ranks = names.ranked(table.columns, [*names.TRIP, *names.VEHICLE, *names.BARE_ID[:1]])
     if len(ids := list(dict.fromkeys(name for rank in ranks for name in rank))) > 1:
@@ -173,7 +173,7 @@ def _telling_rows(source: Source, share: int) -> Iterator[Array]:
             yield placed[[values.argmin(), values.argmax()]]
 
 
-def _flat(source: Source) -> Source:
+def flat(source: Source) -> Any:
     """The source with points, or no shapes at all, as coordinates."""
     shapes: Any = source.shapes
     if shapes.ndim == 2 or shapely.get_type_id(shapes).max(initial=-1) > shapely.GeometryType.POINT:

@@ -3,8 +3,9 @@
 Nothing is scattered. All that a worker holds has a task behind it, so a lost one costs only time.
 """
 
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -27,7 +28,7 @@ _SETTINGS = {
 }
 
 
-def task(function: Callable[..., Any], *inputs: Any, **plain: Any) -> Delayed:
+def task(function: Callable[..., Any], *inputs: Any, **plain: Any) -> Any:
     """A call to make later, on the results of other tasks and on plain values."""
     name = function.__name__.strip("_")
     call = delayed(partial(function, **plain), name=name, pure=False)
@@ -80,6 +81,7 @@ def _client() -> distributed.Client | None:
 
 def _wait(client: distributed.Client, futures: list[Any], step: str | None) -> None:
     """Report progress until all are done. The first failure, or a cancel, stops the rest."""
+    started = time.monotonic()
     try:
         while True:
             states = [future.status for future in futures]
@@ -87,10 +89,11 @@ def _wait(client: distributed.Client, futures: list[Any], step: str | None) -> N
                 report(states.count("finished") / max(1, len(states)), step)
             if states.count("finished") == len(states):
                 return
-            with _plain_failures():
-                client.gather([f for f in futures if f.status in ("error", "cancelled")][:1])
-                with suppress(TimeoutError):
-                    distributed.wait(futures, timeout=0.25)
+            if failed := [f for f in futures if f.status in ("error", "cancelled")]:
+                with _plain_failures():
+                    client.gather(failed[0])
+            # Not distributed.wait, which leaves a waiter for each future whenever it times out.
+            time.sleep(min(0.25, 0.005 + (time.monotonic() - started) / 20))
     except BaseException:
         for future in futures:
             future.release()
