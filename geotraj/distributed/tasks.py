@@ -89,6 +89,8 @@ def _wait(client: distributed.Client, futures: list[Any], step: str | None) -> N
                 report(states.count("finished") / max(1, len(states)), step)
             if states.count("finished") == len(states):
                 return
+            if client.status != "running":
+                raise GeotrajError("The Dask scheduler has gone; start it, and run the job again.")
             if failed := [f for f in futures if f.status in ("error", "cancelled")]:
                 with _plain_failures():
                     client.gather(failed[0])
