@@ -42,6 +42,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable: compile in every process.
+        _CompileNotice.words = "Compiling; set NUMBA_CACHE_DIR to a writable folder to do so once."
         return numba.njit(**options)(function)
 
 
@@ -102,11 +103,12 @@ class _CompileNotice(event.Listener):
     """Logs once that kernels are being compiled, which explains the pause on a first run."""
 
     told = False
+    words = "Compiling for this machine; later runs load the result from a cache."
 
     def on_start(self, started: event.Event) -> None:
         if not self.told and started.data["dispatcher"].py_func.__module__.startswith("geotraj"):
             self.told = True
-            log.info("Compiling for this machine; later runs load the result from a cache.")
+            log.info(self.words)
 
     def on_end(self, ended: event.Event) -> None:
         pass

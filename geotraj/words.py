@@ -8,3 +8,15 @@ def counted(count: int, noun: str, plural: str = "s") -> str:
     ('1 track', '1,200 fixes')
     """
     return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def duration(seconds: float) -> str:
+    """A time span, in the largest unit of which there are at least two.
+
+    >>> duration(90), duration(5400), duration(259_200)
+    ('90 s', '90 min', '3 days')
+    """
+    for unit, size in ("days", 86_400), ("h", 3_600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.3g} s"

@@ -170,7 +170,7 @@ def test_wanderers_alone_give_no_route_and_a_reason():
     found = mined(layer(strays(200)))
     assert found.routes.empty
     assert found.flows.empty
-    assert found.summary().startswith("No routes among 200 tracks. The cause")
+    assert found.summary().startswith("No routes among 200 tracks. The commonest fate")
     assert "Try" in found.summary()
 
 

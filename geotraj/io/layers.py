@@ -83,7 +83,7 @@ def _meant(layers: dict[str, str | None], prefer: str) -> str:
     if len(drawn) > 1:
         listed = ", ".join(map(repr, layers))
         raise GeotrajError(f"It has the layers {listed}; choose one with layer=.")
-    if len(layers) > 1:
+    if len(layers) > 1 and prefer == "tracks":  # Only the main input has the option.
         log.info("Took the layer %r; layer= chooses another.", drawn[0])
     return drawn[0]
 

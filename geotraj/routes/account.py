@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from geotraj.routes.ledger import FATES
-from geotraj.words import counted
+from geotraj.words import counted, duration
 
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult
@@ -25,7 +25,7 @@ _ADVICE = {
 
 def summary(found: "RouteResult") -> str:
     """All of the account, as plain text."""
-    parts = [headline(found), _text(steps_table(found))]
+    parts = [headline(found), "\n  ".join([_text(steps_table(found)), *steps_notes(found)])]
     if len(found.routes):
         parts.append(_text(routes_table(found).head(MOST_ROWS)))
     if len(found.routes) > MOST_ROWS:
@@ -51,15 +51,18 @@ def headline(found: "RouteResult") -> str:
             "No routes, because there are no tracks. If there were fixes, label_fixes says why "
             "each is in no track; stops=None keeps movers that hardly move."
         )
-    if n < (least := found.parameters["min_tracks"]):
+    if n == 1:
         return (
-            f"No routes, because there {'is' if n == 1 else 'are'} only {counted(n, 'track')} and "
-            f"a route needs {least}. {_ADVICE['too_few']}"
+            "No routes, because there is only 1 track. Try a longer period; if it holds several "
+            "trips, cut it with stops= or max_gap=."
         )
+    if n < (least := found.parameters["min_tracks"]):
+        cause = f"there are only {n} tracks and a route needs {least}"
+        return f"No routes, because {cause}. {_ADVICE['too_few']}"
     fate, count, meaning = fates_table(found).iloc[0]
     advice = _ADVICE.get(fate, "Try without that filter.")
     among = counted(n, "track")
-    return f"No routes among {among}. The cause for {count:,} of them: {meaning}. {advice}"
+    return f"No routes among {among}. The commonest fate ({count:,}) is {fate}: {meaning}. {advice}"
 
 
 def steps_table(found: "RouteResult") -> pd.DataFrame:
@@ -72,6 +75,16 @@ def steps_table(found: "RouteResult") -> pd.DataFrame:
         "removed": removed,
     }
     return pd.DataFrame(table)
+
+
+def steps_notes(found: "RouteResult") -> list[str]:
+    """What a reader must know for the adaptive method's steps to add up."""
+    steps, notes = found.steps.to_numpy(), []
+    if back := int((~steps[:, :-1] & steps[:, 1:]).sum()):
+        notes.append(f"Corridors took back {counted(back, 'track')} that had too few like tracks.")
+    if (found.tracks["fate"] == "corridor").any():
+        notes.append("The last three steps find each route's core; their tracks keep their route.")
+    return notes
 
 
 def fates_table(found: "RouteResult") -> pd.DataFrame:
@@ -89,14 +102,17 @@ def fates_table(found: "RouteResult") -> pd.DataFrame:
 def routes_table(found: "RouteResult") -> pd.DataFrame:
     """The routes as people read them, without the columns that say nothing."""
     routes = found.routes
-    origin, dest = ("from_name", "to_name") if "from_name" in routes else ("origin", "dest")
+    origin, dest = (
+        routes.get(name, "R" + routes[number].astype(str)).astype(object).where(routes[number] >= 0)
+        for name, number in (("from_name", "origin"), ("to_name", "dest"))
+    )
     table = {
         "route": routes["route"],
         **({f"by {found.parameters['by']}": routes["by_value"]} if "by_value" in routes else {}),
         "tracks": routes["n_tracks"],
         "movers": routes["n_movers"],
-        "from": routes[origin].astype(object).where(routes["origin"] >= 0),
-        "to": routes[dest].astype(object).where(routes["dest"] >= 0),
+        "from": origin,
+        "to": dest,
         "length": routes["length"].map(lambda metres: distance(metres, found)),
         "duration": routes["duration"].map(duration, na_action="ignore"),
         "width": routes["width"].map(lambda metres: distance(metres, found)),
@@ -125,14 +141,6 @@ def distance(metres: float, found: "RouteResult") -> str:
     unit = "" if found.routes.crs is None else " km" if metres >= 1000 else " m"
     value = metres / 1000 if unit == " km" else metres
     return f"{value:,.0f}{unit}" if value >= 100 else f"{value:.3g}{unit}"
-
-
-def duration(seconds: float) -> str:
-    """In the largest unit of which there are at least two."""
-    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.3g} {unit}"
-    return f"{seconds:.3g} s"
 
 
 def _text(table: pd.DataFrame) -> str:

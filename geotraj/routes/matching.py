@@ -96,7 +96,8 @@ def _checked(routes: Any) -> GeoDataFrame:
     geometry = geometry_of(routes)
     if missing := [name for name in NEEDED if name not in getattr(routes, "columns", ())]:
         raise GeotrajError(
-            f"The routes lack the columns {', '.join(missing)}; give the routes layer of a result."
+            f"The routes lack the columns {', '.join(missing)}; give the routes of a result, "
+            'which read opens with layer="routes".'
         )
     numbers = routes[[name for name in NEEDED if name != "metric"]].apply(
         pd.to_numeric, errors="coerce"

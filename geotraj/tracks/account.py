@@ -8,7 +8,7 @@ import numpy as np
 
 from geotraj.runtime import Array
 from geotraj.tracks.rules import Reason
-from geotraj.words import counted
+from geotraj.words import counted, duration
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +52,8 @@ class Account(NamedTuple):
         if left := [f"{self.fixes[r]:,} {why}" for r, why in _LEFT_OUT.items() if self.fixes[r]]:
             lines.append(f"Fixes in no track: {', '.join(left)}.")
         wordings = (
-            ("a gap is over", _duration),
-            ("a stop lasts", _duration),
+            ("a gap is over", duration),
+            ("a stop lasts", duration),
             ("the speed limit is", _speed),
         )
         rules, varied = [], False
@@ -71,13 +71,6 @@ class Account(NamedTuple):
         """Log it."""
         for line in self.lines():
             log.info(line)
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in ("days", 86_400), ("h", 3_600), ("min", 60):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds:.3g} s"
 
 
 def _speed(speed: float) -> str:

@@ -58,8 +58,9 @@ def _account(found: "RouteResult") -> dict[str, Any]:
     return {
         "headline": account.headline(found),
         "n_tracks": len(found.tracks),
-        "routes": style.routes_table(found),
+        "routes": account.routes_table(found),
         "steps": account.steps_table(found),
+        "notes": account.steps_notes(found),
         "fates": account.fates_table(found),
         "parameters": account.parameters_shown(found),
     }

@@ -3,10 +3,8 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from geotraj.defaults import PALETTE
-from geotraj.routes import account
 from geotraj.routes.layers import region_names
 from geotraj.runtime import Array
 
@@ -64,10 +62,3 @@ def regions_to_label(found: "RouteResult") -> dict[int, str]:
     traffic = found.regions["n_starts"].to_numpy() + found.regions["n_ends"].to_numpy()
     order = np.concatenate([ends[ends >= 0], np.argsort(-traffic, kind="stable")])
     return {int(number): short(labels[number]) for number in order}
-
-
-def routes_table(found: "RouteResult") -> pd.DataFrame:
-    """The account's table of routes, with regions called as they are on the map."""
-    table, labels = account.routes_table(found), np.array([*region_labels(found), "-"], object)
-    ends = {"from": labels[found.routes["origin"]], "to": labels[found.routes["dest"]]}
-    return table.assign(**{name: ends[name] for name in ends if name in table})
