@@ -123,7 +123,8 @@ def rows(millions, megabytes, figures, peaks, disk):
         f"{figures['tracks']:,} tracks saved",
     )
     for step, spent in seconds.items():
-        yield Row(f"Dask step: {step}", "", f"{spent:.1f} s", "", "")
+        if spent >= 0.5:
+            yield Row(f"Dask step: {step}", "", f"{spent:.1f} s", "", "")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import numpy as np
 from geopandas import GeoDataFrame
 
 from geotraj.cluster.dbscan import dbscan
+from geotraj.dispatch import dask_aware
 from geotraj.ground.draw import outlines
 from geotraj.ground.packed import Layer, Lines, offsets_of, pack_lines
 from geotraj.ground.space import Ground
@@ -42,6 +43,7 @@ class Pooled(NamedTuple):
     parameters: dict[str, Any]
 
 
+@dask_aware
 def find_regions(
     tracks: Layer,
     *,
