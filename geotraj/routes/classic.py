@@ -22,7 +22,7 @@ from geotraj.tracks.distances import auto_count
 
 SAMPLE = 3000
 """PAM runs on at most so many tracks; the rest join their nearest medoid."""
-MEMBERS = 32
+MEMBERS = 16
 """Their silhouettes are taken against so many tracks of each cluster."""
 MOST_ROUTES = 30
 

@@ -72,13 +72,14 @@ def constant_columns(table: pd.DataFrame, track_ids: Array, firsts: Array) -> li
     """The columns in which each row of a track (not -1) has the value of that track's first row."""
     parts = []
     for start, stop in pairwise([0, FIRST_LOOK, *range(CHUNK, len(track_ids), CHUNK), None]):
-        rows = np.flatnonzero(track_ids[start:stop] >= 0)
-        parts.append((slice(start, stop), rows, track_ids[start:stop][rows]))
+        ids = track_ids[start:stop]
+        rows = np.flatnonzero(ids >= 0) if (ids < 0).any() else slice(None)  # A slice is no copy.
+        parts.append((slice(start, stop), rows, ids[rows]))
 
     def is_constant(column: pd.Series) -> bool:
         values = column.array
         expected = values.take(firsts)
-        return all(_same(values[part].take(rows), expected.take(ids)) for part, rows, ids in parts)
+        return all(_same(values[part][rows], expected.take(ids)) for part, rows, ids in parts)
 
     verdicts = in_threads(is_constant, [table[name] for name in table.columns])
     return list(table.columns[verdicts])
