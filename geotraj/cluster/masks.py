@@ -11,18 +11,14 @@ The kernels' disk cache does not notice edits to this file: delete `__pycache__`
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 
 from geotraj.cluster.lanes import LANES, Lanes, intrinsic, spread
-from geotraj.runtime import Array
+from geotraj.runtime import Array, inlined
 
 WIDTH = 2 * LANES
 _LANES = Lanes(types.float64)
-
-_BARE: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-inlined: Any = njit(forceinline=True, **_BARE)
-"""For a function that only kernels call. `_nrt=False` spares it the counting of references."""
 
 
 @inlined
