@@ -16,12 +16,11 @@ from geotraj.cluster.masks import (
     boxes_near,
     count_bits,
     first_bit,
-    inlined,
     points_near,
     replace_if,
 )
 from geotraj.errors import GeotrajError
-from geotraj.runtime import Array, in_chunks, kernel, plain
+from geotraj.runtime import Array, in_chunks, inlined, kernel, plain
 
 NOISE = -1
 _NO_CORE, _SEVERAL = -1, -2
