@@ -14,6 +14,7 @@ lint: .venv/with-lint plugin
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy geotraj qgis_plugin
+	$(BIN)/lint-imports
 	rm -rf build/plugin
 	$(BIN)/python -m zipfile -e dist/geotraj_qgis-*.zip build/plugin
 	$(BIN)/bandit -q -r build/plugin

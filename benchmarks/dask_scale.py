@@ -20,8 +20,8 @@ import pyarrow.parquet as pq
 
 import geotraj as gt
 from benchmarks.harness import Row, _peak_megabytes
-from geotraj.distributed.job import local_cluster, routes_from_files
-from geotraj.progress import reporting
+from geotraj.core.progress import reporting
+from geotraj.tools.on_dask import local_cluster, routes_from_files
 
 WORKERS, WORKER_MEGABYTES = 2, 1400
 CHUNK_TRIPS = 10_000

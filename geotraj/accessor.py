@@ -1,16 +1,35 @@
-"""``frame.geotraj.NAME(...)``: a stateless delegate to ``geotraj.NAME(frame, ...)``."""
+"""The public functions: as ``geotraj.NAME(frame)``, as ``frame.geotraj.NAME()``, and on Dask."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import cache, wraps
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder
-from types import MethodType, ModuleType
+from importlib.util import find_spec
+from pathlib import Path
+from types import MethodType
 from typing import Any
 
-import geotraj
-
-_NOT_ON_FRAMES = {"GeotrajError", "RouteResult", "datasets", "pam", "read"}
-_HOSTS = {"pandas": "pandas.api.extensions", "dask.dataframe": "dask.dataframe.extensions"}
+HOMES = {
+    "RouteResult": "routes.result",
+    "build_tracks": "tracks.build",
+    "dbscan": "tracks.points",
+    "distance_matrix": "tracks.distances",
+    "features": "tracks.features",
+    "find_outliers": "attributes.outliers",
+    "find_regions": "routes.regions",
+    "find_stops": "tracks.build",
+    "label_fixes": "tracks.build",
+    "match_routes": "routes.matching",
+    "mine_routes": "routes.mining",
+    "pam": "cluster.pam",
+    "read": "io.reading",
+    "simplify": "tracks.simplify",
+    "sinuosity": "tracks.features",
+    "subclu": "attributes.subspaces",
+    "write": "io.writing",
+}
+"""The module that defines each public name."""
+_METHODS = [name for name in HOMES if name.islower() and name not in ("pam", "read")]
 
 
 class Accessor:
@@ -20,40 +39,43 @@ class Accessor:
         self._frame = frame
 
     def __dir__(self) -> list[str]:
-        return [name for name in geotraj.__all__ if name not in _NOT_ON_FRAMES]
+        return list(_METHODS)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in dir(self):
-            raise AttributeError(f"geotraj has no method {name!r}; it has {', '.join(dir(self))}")
-        return MethodType(getattr(geotraj, name), self._frame)
+        if name not in _METHODS:
+            raise AttributeError(f"geotraj has no method {name!r}; it has {', '.join(_METHODS)}")
+        return MethodType(public(name), self._frame)
+
+
+@cache
+def public(name: str) -> Any:
+    """The function or class of this name. A function hands a Dask frame on to `distributed`."""
+    defined = getattr(import_module(f"geotraj.{HOMES[name]}"), name)
+    if name not in _METHODS:
+        return defined
+    first = defined.__code__.co_varnames[0]
+
+    @wraps(defined)
+    def either(*args: Any, **options: Any) -> Any:
+        if not hasattr(type(args[0] if args else options.get(first)), "__dask_graph__"):
+            return defined(*args, **options)
+        from geotraj.distributed.dispatch import call
+
+        return call(defined, *args, **options)
+
+    either.__module__ = "geotraj"  # Where pickle finds it.
+    return either
 
 
 def register() -> None:
-    """Add the accessor to pandas and to Dask now if they are loaded, or as soon as they are."""
-    for name in _HOSTS.keys() & sys.modules.keys():
-        _extend(name)
-    sys.meta_path.insert(0, _AfterImport())
+    """Add the accessor to the frames of pandas, and to Dask's where geotraj[dask] is installed."""
+    hosts = ["pandas.api", "dask.dataframe"] if find_spec("dask_geopandas") else ["pandas.api"]
+    for extensions in (import_module(f"{host}.extensions") for host in hosts):
+        extensions.register_dataframe_accessor("geotraj")(Accessor)
+        extensions.register_series_accessor("geotraj")(Accessor)
 
 
-def _extend(name: str) -> None:
-    extensions = import_module(_HOSTS[name])
-    extensions.register_dataframe_accessor("geotraj")(Accessor)
-    extensions.register_series_accessor("geotraj")(Accessor)
-
-
-class _AfterImport:
-    """An import hook. Importing pandas here would make every ``geotraj --help`` wait for it."""
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in _HOSTS else None
-        if spec and spec.loader:
-            load = spec.loader.exec_module
-
-            def load_and_extend(module: ModuleType) -> None:
-                load(module)
-                _extend(name)
-
-            spec.loader.exec_module = load_and_extend  # type: ignore[method-assign]
-        return spec
+def is_command() -> bool:
+    """Whether this process is geotraj's own, where ``--help`` should not wait for pandas."""
+    script_or_module = sys.orig_argv[-len(sys.argv) :][:1]
+    return any(Path(name).name.partition(".")[0] == "geotraj" for name in script_or_module)

@@ -9,9 +9,9 @@ import shapely
 from geopandas import GeoDataFrame
 from pyproj import Proj
 
-from geotraj import checks
-from geotraj.errors import GeotrajError
-from geotraj.runtime import Array
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
 
 DEPARTURES = np.datetime64("2024-06-01", "s")
 MONTH = 30 * 86_400

@@ -21,7 +21,7 @@ def build(folder: Path, contacts: dict[str, str]) -> Path:
     """Write the zip into `folder`. The same sources give the same bytes."""
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]
     requirements = project["dependencies"]
-    source = (PROJECT / "geotraj" / "__init__.py").read_text("utf-8")
+    source = (PROJECT / "geotraj" / "core" / "version.py").read_text("utf-8")
     version = re.findall(r'__version__ = "(.+)"', source)[0]
     files = {
         **_contents(PLUGIN, ""),

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from geotraj import checks, defaults
 from geotraj.cluster.dbscan import finite_points
-from geotraj.errors import GeotrajError
-from geotraj.runtime import Array
+from geotraj.core import checks, defaults
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
 
 LABELS = {"track_id", "mover", "route", "origin", "dest", "cluster", "id", "fid", "mmsi"}
 """Columns whose numbers are names, not amounts. They are used only when asked for."""

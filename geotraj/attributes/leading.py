@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.cluster.subclu import Found, Subspace, mask_of
-from geotraj.progress import report
-from geotraj.runtime import Array, kernel, plain
+from geotraj.core.kernels import Array, kernel, plain
+from geotraj.core.progress import report
 
 UNEXPLAINED = 0.25
 """The share of its evidence that a cluster must keep without the rows of those in more columns."""

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from geotraj import checks
 from geotraj.attributes.columns import Columns, pick_columns
 from geotraj.cluster.fences import ROUNDING, iqr_fence
-from geotraj.cluster.oddness import oddness
-from geotraj.defaults import OUTLIER_METHODS
-from geotraj.dispatch import dask_aware
-from geotraj.errors import GeotrajError
-from geotraj.progress import Progress, reporting
-from geotraj.runtime import Array
+from geotraj.cluster.outlier_scores import oddness
+from geotraj.core import checks
+from geotraj.core.defaults import OUTLIER_METHODS
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
+from geotraj.core.progress import Progress, reporting
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,6 @@ class _Verdicts(NamedTuple):
     wordings: tuple[str, ...]
 
 
-@dask_aware
 def find_outliers(
     frame: Any,
     columns: Any = None,

@@ -12,10 +12,10 @@ from geotraj.attributes.columns import Columns
 from geotraj.attributes.leading import find_leaders
 from geotraj.cluster.dbscan import NOISE
 from geotraj.cluster.subclu import Found, Subspace
-from geotraj.defaults import PLOTTED_CLUSTERS
-from geotraj.errors import GeotrajError
-from geotraj.results import attach
-from geotraj.runtime import Array
+from geotraj.core.defaults import PLOTTED_CLUSTERS
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
+from geotraj.core.result_columns import attach
 
 SHOWN = 10
 SQUEEZED = 0.1

@@ -6,19 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geotraj import checks, defaults
 from geotraj.attributes import tuning
 from geotraj.attributes.columns import Columns, pick_columns
 from geotraj.attributes.subspace_result import SubspaceResult
 from geotraj.cluster import subclu as search
-from geotraj.dispatch import dask_aware
-from geotraj.errors import GeotrajError
-from geotraj.progress import Progress, reporting
+from geotraj.core import checks, defaults
+from geotraj.core.errors import GeotrajError
+from geotraj.core.progress import Progress, reporting
 
 log = logging.getLogger(__name__)
 
 
-@dask_aware
 def subclu(
     data: Any,
     eps: float | None = None,

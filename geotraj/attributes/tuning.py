@@ -10,9 +10,9 @@ import numpy as np
 
 from geotraj.attributes.leading import Leader, find_leaders, surprise
 from geotraj.cluster.subclu import Search, TooManySubspaces, mask_of, subclu
-from geotraj.errors import GeotrajError
-from geotraj.progress import report, reporting
-from geotraj.runtime import Array
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
+from geotraj.core.progress import report, reporting
 
 FALSE_ALARM = 0.01
 """At most this share of tables of uniform columns have a cluster in two of them."""

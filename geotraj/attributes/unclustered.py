@@ -8,8 +8,8 @@ import pandas as pd
 from geotraj.attributes.subspaces import subclu
 from geotraj.cluster.dbscan import NOISE, dbscan
 from geotraj.cluster.groups import distance_sums, nearest_member
-from geotraj.cluster.oddness import PAM_SAMPLE, canonical_sample
-from geotraj.runtime import Array, plain
+from geotraj.cluster.outlier_scores import PAM_SAMPLE, canonical_sample
+from geotraj.core.kernels import Array, plain
 
 log = logging.getLogger(__name__)
 

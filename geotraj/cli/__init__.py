@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from geotraj.cli.commands import geotraj
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
 from geotraj.tools import process
 
 

@@ -100,7 +100,7 @@ def _run_on_dask(
     given: Mapping[str, Any],
     console: Console,
 ) -> None:
-    from geotraj.distributed.job import routes_from_files
+    from geotraj.tools.on_dask import routes_from_files
     from geotraj.tools.running import open_input
 
     mining = keywords([option for option in ROUTES.options if option not in BUILDING], given)

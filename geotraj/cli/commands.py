@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from geotraj import __version__
 from geotraj.cli import actions
 from geotraj.cli.console import flag
+from geotraj.core.version import __version__
 from geotraj.io.formats import OUTPUTS
 from geotraj.tools.catalogue import ROUTES, TOOLS
 from geotraj.tools.model import Kind, Option, Tool

@@ -10,8 +10,8 @@ from contextlib import contextmanager, nullcontext
 import click
 
 from geotraj.cli.bar import Bar
-from geotraj.errors import GeotrajError
-from geotraj.progress import reporting
+from geotraj.core.errors import GeotrajError
+from geotraj.core.progress import reporting
 from geotraj.tools import process
 from geotraj.tools.model import Tool, reword
 from geotraj.tools.options import READING

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geotraj import checks
 from geotraj.cluster.index import Boxes, Index, build_index
 from geotraj.cluster.masks import (
     WIDTH,
@@ -19,8 +18,9 @@ from geotraj.cluster.masks import (
     points_near,
     replace_if,
 )
-from geotraj.errors import GeotrajError
-from geotraj.runtime import Array, in_chunks, inlined, kernel, plain
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, in_chunks, inlined, kernel, plain
 
 NOISE = -1
 _NO_CORE, _SEVERAL = -1, -2

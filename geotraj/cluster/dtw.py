@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from geotraj.cluster.lanes import LANES, add_square, empty_lanes, load, spread, store
-from geotraj.runtime import Array, in_chunks, in_threads, kernel, plain
+from geotraj.cluster.simd import LANES, add_square, empty_lanes, load, spread, store
+from geotraj.core.kernels import Array, in_chunks, in_threads, kernel, plain
 
 TASK = 1 << 24
 """The cells of the recurrence in one task for a thread: a few milliseconds."""

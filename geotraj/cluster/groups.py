@@ -10,7 +10,7 @@ import numpy as np
 
 from geotraj.cluster.pam import partition
 from geotraj.cluster.silhouette import silhouette
-from geotraj.runtime import Array, in_chunks, kernel, plain
+from geotraj.core.kernels import Array, in_chunks, kernel, plain
 
 PARTS = (3, 6, 12, 24)
 NO_GROUP = -1

@@ -12,7 +12,7 @@ import numpy as np
 from rtree import index as rtree
 
 from geotraj.cluster.masks import WIDTH
-from geotraj.runtime import Array, in_chunks, kernel, plain
+from geotraj.core.kernels import Array, in_chunks, kernel, plain
 
 TILE = 1024
 """Points in a tile, at most. It grows as the root of n, so that pairs of tiles grow only as n."""

@@ -14,8 +14,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from geotraj.cluster.lanes import LANES, Lanes, intrinsic, spread
-from geotraj.runtime import Array, inlined
+from geotraj.cluster.simd import LANES, Lanes, intrinsic, spread
+from geotraj.core.kernels import Array, inlined
 
 WIDTH = 2 * LANES
 _LANES = Lanes(types.float64)

@@ -12,7 +12,7 @@ import numpy as np
 from geotraj.cluster.pam import partition
 from geotraj.cluster.rows import runs, spaced
 from geotraj.cluster.valley import find_valley
-from geotraj.runtime import Array
+from geotraj.core.kernels import Array
 
 SAMPLE = 160
 MOST_PARTS = 16

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.runtime import Array, in_chunks, kernel, plain
+from geotraj.core.kernels import Array, in_chunks, kernel, plain
 
 LEAF = 16
 STACK = 128

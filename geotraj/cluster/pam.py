@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geotraj import checks
 from geotraj.cluster.silhouette import as_matrix, silhouette
 from geotraj.cluster.swaps import find_medoids
-from geotraj.errors import GeotrajError
-from geotraj.progress import Progress, report, reporting
-from geotraj.runtime import Array, in_chunks, kernel
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, in_chunks, kernel
+from geotraj.core.progress import Progress, report, reporting
 
 TOLERANCE = 1e-5
 """Of the largest distance: what rounding may leave of asymmetry, below zero or on the diagonal."""

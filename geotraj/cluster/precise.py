@@ -4,7 +4,7 @@ import numpy as np
 
 from geotraj.cluster.dtw import Runs, fill_pairs, listed_runs
 from geotraj.cluster.wavefront import long_pairs
-from geotraj.runtime import Array
+from geotraj.core.kernels import Array
 
 LONG = 2000
 """With more points than this, float32 sums can drift by 1e-4, and the lanes outgrow the cache."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geotraj.runtime import Array
+from geotraj.core.kernels import Array
 
 
 def spaced(n: int, most: int) -> Array:

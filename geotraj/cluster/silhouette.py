@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geotraj.runtime import Array, in_chunks, kernel, plain
+from geotraj.core.kernels import Array, in_chunks, kernel, plain
 
 STRIP = 8192
 """The columns in one task for a thread: their sums stay in the cache while the rows stream by."""

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from geotraj.runtime import Array, in_chunks, inlined, kernel, plain
+from geotraj.core.kernels import Array, in_chunks, inlined, kernel, plain
 
 SLACK = 0.1
 """The share of a track that may stick out beyond each end of the route without counting."""

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj import checks, defaults
 from geotraj.cluster.dbscan import NOISE, dbscan
-from geotraj.errors import GeotrajError
-from geotraj.progress import reporting
-from geotraj.runtime import Array, in_threads, plain
+from geotraj.core import checks, defaults
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, in_threads, plain
+from geotraj.core.progress import reporting
 
 Subspace = tuple[int, ...]
 _PROBES = 16

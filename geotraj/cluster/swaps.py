@@ -8,8 +8,8 @@ A round tries each medoid's best swap. Several searches, from different starts, 
 import numpy as np
 
 from geotraj.cluster.silhouette import as_matrix, strip_width
-from geotraj.progress import report
-from geotraj.runtime import Array, in_chunks, kernel
+from geotraj.core.kernels import Array, in_chunks, kernel
+from geotraj.core.progress import report
 
 LABEL, NEAREST, SECOND = range(3)
 """What is kept of each row: its nearest medoid's number, and the distances to the nearest two."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.runtime import Array, kernel
+from geotraj.core.kernels import Array, kernel
 
 SHALLOW = 0.5
 """A dip to more than this share of the lower peak's density is no valley, however certain."""

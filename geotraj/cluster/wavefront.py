@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from geotraj.cluster.dtw import TASK, Runs
-from geotraj.runtime import Array, in_threads, kernel
+from geotraj.core.kernels import Array, in_threads, kernel
 
 
 def long_pairs(lines: Runs, pairs: Array, metric: str, step: str | None = None) -> Array:

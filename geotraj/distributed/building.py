@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
+from geotraj.core.result_columns import attach
 from geotraj.distributed.clock import Clock
-from geotraj.distributed.source import SpreadLayer, pack
+from geotraj.distributed.spread import SpreadLayer, pack
 from geotraj.distributed.survey import Mould, Survey, checksum, flat
 from geotraj.distributed.tasks import TO, exchange, gather, keep, task
-from geotraj.errors import GeotrajError
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
 from geotraj.io.columns import Roles, known_day_order, recognise
 from geotraj.io.fixes import Fixes
-from geotraj.results import attach
-from geotraj.runtime import Array
 from geotraj.tracks.account import Account
 from geotraj.tracks.attributes import Aggregate
 from geotraj.tracks.build import ground_of

@@ -11,7 +11,7 @@ from geopandas import GeoDataFrame
 
 from geotraj.distributed.building import SpreadFixes
 from geotraj.distributed.clock import Clock
-from geotraj.distributed.source import SpreadLayer
+from geotraj.distributed.spread import SpreadLayer
 from geotraj.distributed.survey import Mould, Piece, Survey
 from geotraj.distributed.tasks import task
 from geotraj.ground.antimeridian import rejoin

@@ -12,17 +12,17 @@ from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
 from geotraj.cluster.rows import runs, spaced
+from geotraj.core.kernels import Array
+from geotraj.core.result_columns import attach
 from geotraj.distributed.saving import written
-from geotraj.distributed.source import DaskSource, SpreadLayer
+from geotraj.distributed.spread import DaskSource, SpreadLayer
 from geotraj.distributed.tasks import as_frame, task
 from geotraj.io import formats
 from geotraj.io.writing import check_output, output_files, write_layers
-from geotraj.results import attach
 from geotraj.routes.mining import mine
 from geotraj.routes.options import Options
 from geotraj.routes.result import RouteResult
 from geotraj.routes.source import geometries_of
-from geotraj.runtime import Array
 
 MOST_VERTICES = 1_000_000
 """The client fetches the lines of all tracks up to so many vertices, and else of a sample."""

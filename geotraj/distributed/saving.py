@@ -9,8 +9,8 @@ from typing import Any
 
 from dask.delayed import Delayed
 
+from geotraj.core.errors import GeotrajError
 from geotraj.distributed.tasks import gather, task
-from geotraj.errors import GeotrajError
 from geotraj.io.staging import check_place, unwritten, whole_folder
 from geotraj.io.writers import save
 

@@ -23,19 +23,19 @@ from dask.delayed import Delayed
 from geopandas import GeoSeries
 
 from geotraj.cluster.rows import spaced
+from geotraj.core.kernels import Array, plain
 from geotraj.distributed.tasks import gather, task
 from geotraj.ground.packed import point_coordinates
 from geotraj.ground.space import in_range
 from geotraj.io import names
 from geotraj.io.combining import combine, in_crs
-from geotraj.io.source import Source, as_geometries
-from geotraj.runtime import Array, plain
+from geotraj.io.contents import Contents, as_geometries
 
 SAMPLE = 100_000
 """So many rows are taken from the heads of the pieces, and as many from all along them."""
 LEAST_SHARE = 200
 
-Named = list[tuple[Path, Source]]
+Named = list[tuple[Path, Contents]]
 log = logging.getLogger(__name__)
 
 
@@ -64,7 +64,7 @@ class Survey:
     pieces: Sequence[Piece]
     looks: list[Look]
     named: Named
-    sample: Source
+    sample: Contents
 
     @classmethod
     def of(cls, pieces: Sequence[Piece]) -> "Survey":
@@ -146,7 +146,7 @@ def _look(*inputs: Any, read: Callable[..., tuple[Named, str]], share: int, clie
         table, shapes, crs = flat(source)
         along = spaced(len(table), share if shapes.ndim == 2 else 1)
         rows = np.unique(np.concatenate([along, *_telling_rows(table, shapes, crs, len(along))]))
-        samples.append((path, Source(table.take(rows), shapes[rows], crs)))
+        samples.append((path, Contents(table.take(rows), shapes[rows], crs)))
         weights.append(np.isin(rows, along) * len(table) / max(1, len(along)))
         seen = checksum(shapes) if shapes.ndim == 2 else 0
     unheard = [] if client == _process() else [record.getMessage() for record in records]
@@ -173,7 +173,7 @@ def _telling_rows(table: pd.DataFrame, shapes: Array, crs: Any, share: int) -> I
             yield placed[[values.argmin(), values.argmax()]]
 
 
-def flat(source: Source) -> Any:
+def flat(source: Contents) -> Any:
     """The source with points, or no shapes at all, as coordinates."""
     shapes: Any = source.shapes
     if shapes.ndim == 2 or shapely.get_type_id(shapes).max(initial=-1) > shapely.GeometryType.POINT:

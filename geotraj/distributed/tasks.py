@@ -17,8 +17,8 @@ import distributed
 import pandas as pd
 from dask.delayed import Delayed, delayed
 
-from geotraj.errors import GeotrajError
-from geotraj.progress import report
+from geotraj.core.errors import GeotrajError
+from geotraj.core.progress import report
 
 TO = "to"
 """The column that holds the partition to which `exchange` sends a row."""

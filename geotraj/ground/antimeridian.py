@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from shapely import GeometryType
 
-from geotraj.runtime import Array
+from geotraj.core.kernels import Array
 
 _LINES = (GeometryType.LINESTRING, GeometryType.MULTILINESTRING)
 _AREAS = (GeometryType.POLYGON, GeometryType.MULTIPOLYGON)

@@ -3,11 +3,11 @@
 import numpy as np
 import shapely
 
+from geotraj.core.kernels import Array
 from geotraj.ground.antimeridian import cut
 from geotraj.ground.local import HORIZON, flatten, local_frames, unflatten
 from geotraj.ground.packed import unpack_lines
 from geotraj.ground.space import Ground
-from geotraj.runtime import Array
 
 ARC_POINTS = 17
 

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from geotraj.core.kernels import Array, in_chunks, kernel
 from geotraj.ground.packed import sum_by_line
 from geotraj.ground.space import CHUNK, Ground
-from geotraj.runtime import Array, in_chunks, kernel
 
 HORIZON = math.radians(70)
 """Beyond this angle from the centre the scale stops growing, so that the far side fits too."""

@@ -9,9 +9,9 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 from shapely import GeometryType
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, plain
 from geotraj.ground.space import Ground
-from geotraj.runtime import Array, plain
 
 Layer: TypeAlias = GeoDataFrame | GeoSeries
 JOINT = 1e-3

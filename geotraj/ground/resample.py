@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from geotraj import checks
+from geotraj.core import checks
+from geotraj.core.kernels import Array, in_chunks, kernel, plain
 from geotraj.ground.packed import Lines
-from geotraj.runtime import Array, in_chunks, kernel, plain
 
 LONG_STEP = 0.02
 """In radii (127 km). Along a shorter segment, the chord lifted to the surface is within 2 m of

@@ -8,8 +8,8 @@ import numpy as np
 from pyproj import CRS, Geod, Transformer
 from pyproj.enums import TransformDirection
 
-from geotraj.errors import GeotrajError
-from geotraj.runtime import Array, in_chunks, kernel, plain
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, in_chunks, kernel, plain
 
 SCALE_ERROR = 0.01
 CHUNK = 1 << 16

@@ -13,10 +13,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from geotraj import checks
-from geotraj.errors import GeotrajError
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
 from geotraj.io import formats
-from geotraj.io.source import TOO_LARGE
+from geotraj.io.contents import TOO_LARGE
 
 _OPENERS: dict[str, Any] = {
     ".gz": gzip.open,

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, in_threads
 from geotraj.io import names
 from geotraj.io.times import ISO, MISSING, as_text, from_iso
-from geotraj.runtime import Array, in_threads
 
 FORMULA = r"'*[=+\-@\t\r]"
 """How a cell begins that a spreadsheet would run, with any quotes that already guard it."""

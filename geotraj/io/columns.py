@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from geotraj import checks
-from geotraj.errors import GeotrajError
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
 from geotraj.io import names
 from geotraj.io.fixes import Fixes
 from geotraj.io.movers import id_columns

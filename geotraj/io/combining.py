@@ -12,19 +12,19 @@ import pandas as pd
 from geopandas import GeoSeries
 from pyproj import CRS, Transformer
 
-from geotraj import checks
-from geotraj.errors import GeotrajError
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
+from geotraj.core.result_columns import clashes
 from geotraj.io import formats, names
 from geotraj.io.columns import time_columns
+from geotraj.io.contents import Contents, as_geometries
 from geotraj.io.fixes import Fixes
 from geotraj.io.movers import id_columns
-from geotraj.io.source import Source, as_geometries
 from geotraj.io.times import join_times
-from geotraj.results import clashes
-from geotraj.runtime import Array
 
 
-def combine(named: list[tuple[Path, Source]]) -> Source:
+def combine(named: list[tuple[Path, Contents]]) -> Contents:
     """The rows of all the files in order, in the CRS of the first."""
     named = [(path, source) for path, source in named if len(source.table)] or named[:1]
     if len(named) == 1:
@@ -36,12 +36,12 @@ def combine(named: list[tuple[Path, Source]]) -> Source:
     if "track" in table.columns and share_track_names(paths):
         table["track"] = pd.Series(file_labels(named)).astype(str) + ": " + table["track"]
     if any(source.shapes is None for source in sources):
-        return Source(table)
+        return Contents(table)
     crs = sources[0].crs
     shapes = [in_crs(source, crs, path, paths[0]) for path, source in named]
     if len({part.ndim for part in shapes}) > 1:
         shapes = [as_geometries(part) for part in shapes]
-    return Source(table, np.concatenate(shapes), crs)
+    return Contents(table, np.concatenate(shapes), crs)
 
 
 def share_track_names(paths: Collection[Path]) -> bool:
@@ -50,7 +50,7 @@ def share_track_names(paths: Collection[Path]) -> bool:
     return are_gpx and len({path.stem for path in paths}) < len(paths)
 
 
-def file_labels(named: list[tuple[Path, Source]]) -> pd.Categorical:
+def file_labels(named: list[tuple[Path, Contents]]) -> pd.Categorical:
     """For each row, its file's path from the folder that all the files share."""
     paths = [path.absolute() for path, _ in named]
     folders = zip(*(path.parent.parts for path in paths), strict=False)
@@ -113,7 +113,7 @@ def _one_type(tables: list[pd.DataFrame], name: Any, n_files: int) -> None:
         table[name] = table[name].astype(dtype) if table[name].notna().any() else blank
 
 
-def in_crs(source: Source, crs: CRS | None, path: Path, first: Path) -> Array:
+def in_crs(source: Contents, crs: CRS | None, path: Path, first: Path) -> Array:
     """The shapes of the file at `path`, in the CRS of the `first` file."""
     shapes: Any = source.shapes
     if source.crs == crs:

@@ -11,11 +11,11 @@ from geopandas import GeoDataFrame, GeoSeries
 from geopandas.array import GeometryArray
 from pyproj import CRS
 
-from geotraj import checks
-from geotraj.errors import GeotrajError
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
+from geotraj.core.result_columns import clashes
 from geotraj.ground.packed import geometry_of, point_coordinates
-from geotraj.results import clashes
-from geotraj.runtime import Array
 
 
 @dataclass(frozen=True, eq=False)

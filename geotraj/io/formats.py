@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
 from geotraj.io import names
 from geotraj.io.cells import is_value, unguarded
 from geotraj.io.times import MISSING

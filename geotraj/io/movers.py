@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
 from geotraj.io import names
 from geotraj.io.times import first_value, looks_dated
-from geotraj.runtime import Array
 
 _GLANCE = 2_000
 _SAMPLE = 200_000

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from geotraj.results import NAME_LIMIT
+from geotraj.core.result_columns import NAME_LIMIT
 
 Ranks = Sequence[frozenset[str]]
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from pyproj import CRS
 
-from geotraj import checks
 from geotraj.cluster.rows import runs
+from geotraj.core import checks
 from geotraj.io.cells import to_pandas
-from geotraj.io.shapes import from_wkb
-from geotraj.io.source import TOO_LARGE, Source
+from geotraj.io.contents import TOO_LARGE, Contents
+from geotraj.io.wkb import from_wkb
 
 
 class Part(NamedTuple):
@@ -37,7 +37,7 @@ def parquet_parts(path: Path, n_bytes: int) -> list[Part]:
     return parts
 
 
-def read_parquet(path: Path, part: Part | None = None) -> Source:
+def read_parquet(path: Path, part: Part | None = None) -> Contents:
     """A file, or a folder of them whose subfolders (mmsi=1) may stand for columns; or a part."""
     import pyarrow.parquet as pq
 
@@ -59,14 +59,14 @@ def read_parquet(path: Path, part: Part | None = None) -> Source:
             return file.read([name], use_threads=False)[name]
 
     if b"geo" not in (schema.metadata or {}):
-        return Source(_without_index(to_pandas(schema.names, column, n_rows)))
+        return Contents(_without_index(to_pandas(schema.names, column, n_rows)))
     geo = json.loads(schema.metadata[b"geo"])
     name = geo["primary_column"]
     about = geo["columns"][name]
     if not _is_one_wkb(geo):
         frame = geopandas.read_parquet(path)
         frame = frame.reset_index(drop=frame.index.names == [None])
-        return Source(pd.DataFrame(frame.drop(columns=name)), np.asarray(frame[name]), frame.crs)
+        return Contents(pd.DataFrame(frame.drop(columns=name)), np.asarray(frame[name]), frame.crs)
     if whole is None:
         with pq.ParquetFile(path) as file:
             shapes = from_wkb((batch[0] for batch in file.iter_batches(columns=[name])), n_rows)
@@ -75,7 +75,7 @@ def read_parquet(path: Path, part: Part | None = None) -> Source:
     spatial = [name, *about.get("covering", {}).get("bbox", {}).get("xmin", [])[:1]]
     table = to_pandas([label for label in schema.names if label not in spatial], column, n_rows)
     crs = about.get("crs", "EPSG:4326")
-    return Source(_without_index(table), shapes, crs and CRS(crs))
+    return Contents(_without_index(table), shapes, crs and CRS(crs))
 
 
 def _is_one_wkb(geo: dict[str, Any]) -> bool:

@@ -17,19 +17,19 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from geotraj import checks
-from geotraj.errors import GeotrajError
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
+from geotraj.core.progress import report
 from geotraj.ground.antimeridian import rejoin
 from geotraj.ground.packed import point_coordinates
 from geotraj.io import formats
 from geotraj.io.archives import unpacked
 from geotraj.io.columns import known_day_order, time_columns
 from geotraj.io.combining import combine, file_labels, with_files
+from geotraj.io.contents import TOO_LARGE, Contents
 from geotraj.io.fixes import Fixes, with_geometry
-from geotraj.io.layers import read_layer
 from geotraj.io.parquet import Part, read_parquet
-from geotraj.io.placing import NoPositionError, place
-from geotraj.io.source import TOO_LARGE, Source
+from geotraj.io.positions import NoPositionError, place
 from geotraj.io.tables import read_sheet, read_text
 from geotraj.io.times import (
     YEAR_LAST,
@@ -39,7 +39,7 @@ from geotraj.io.times import (
     first_value,
     to_times,
 )
-from geotraj.progress import report
+from geotraj.io.vector import read_layer
 
 log = logging.getLogger(__name__)
 _DAMAGE = (
@@ -151,7 +151,7 @@ def open_file(
     prefer: str = "tracks",
     need_position: bool = True,
     part: Part | None = None,
-) -> tuple[list[tuple[Path, Source]], str]:
+) -> tuple[list[tuple[Path, Contents]], str]:
     """The file, or each member of an archive, by its path; and where the positions came from."""
     sources, origin = [], ""
     with explaining(file), unpacked(file, layer) as (members, inner_layer):
@@ -188,18 +188,18 @@ def tell_read(data: Any, n_rows: int, files: list[Path], origin: str) -> None:
     log.info("Read %s %s from %s. Position: %s (%s).", f"{n_rows:,}", kind, what, origin, system)
 
 
-def _open(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Source:
+def _open(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Contents:
     suffix = formats.suffix(path)
     if path.is_dir() and not any(path.rglob("*.parquet")):
         raise GeotrajError(f"It is a folder; name its files with a pattern, as in '{path}/*.csv'.")
     if suffix in formats.SHEETS:
-        return Source(read_sheet(path, layer))
+        return Contents(read_sheet(path, layer))
     if suffix in formats.LAYERS:
         return read_layer(path, layer, prefer, encoding)
     if path.is_dir() or suffix in formats.PARQUET:
         return read_parquet(path)
     if suffix in formats.TEXT:
-        return Source(read_text(path, encoding))
+        return Contents(read_text(path, encoding))
     known = ", ".join((*formats.TEXT[:2], *formats.SHEETS[:1], ".parquet", *formats.LAYERS, ".zip"))
     raise GeotrajError(f"Its format is not known by its ending; geotraj reads {known}.")
 
@@ -219,7 +219,7 @@ def _explained(file: Path, error: Exception) -> GeotrajError:
     return GeotrajError(f"Cannot read {file.name}: {reason[0].lower()}{reason[1:]}")
 
 
-def finished(source: Source, dayfirst: bool | None, parse_times: bool) -> Any:
+def finished(source: Contents, dayfirst: bool | None, parse_times: bool) -> Any:
     """The source as Fixes, as a layer of other shapes, or as a bare table."""
     table, shapes, crs = source
     if shapes is None:
@@ -229,7 +229,7 @@ def finished(source: Source, dayfirst: bool | None, parse_times: bool) -> Any:
     kinds = shapely.get_type_id(shapes)
     if kinds.max(initial=-1) == shapely.GeometryType.POINT:
         fixes = finished(
-            Source(table, point_coordinates(GeoSeries(shapes)), crs), dayfirst, parse_times
+            Contents(table, point_coordinates(GeoSeries(shapes)), crs), dayfirst, parse_times
         )
         return replace(fixes, shapes=shapes)
     if len(kinds) and kinds.max() == shapely.GeometryType.MISSING:

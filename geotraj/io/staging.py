@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
 from geotraj.io import formats
 
 

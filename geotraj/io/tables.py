@@ -17,11 +17,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from geotraj import checks
-from geotraj.errors import GeotrajError
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
 from geotraj.io import layout
 from geotraj.io.cells import likely_type, typed
-from geotraj.io.source import TOO_LARGE
+from geotraj.io.contents import TOO_LARGE
 
 log = logging.getLogger(__name__)
 _SEPARATORS = ",;\t| "

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
 from geotraj.io import names
 
 MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "-", "--", "?", "\\n", "<na>", "#n/a")

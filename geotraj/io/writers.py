@@ -16,18 +16,18 @@ import pyogrio
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
 from geotraj.ground.antimeridian import cut
 from geotraj.ground.space import in_range
 from geotraj.io import formats, gdal
 from geotraj.io.columns import position_columns
-from geotraj.io.fitting import fit_table, guarded
+from geotraj.io.contents import Contents, as_geometries
+from geotraj.io.field_types import fit_table, guarded
 from geotraj.io.fixes import Fixes, unwrap
 from geotraj.io.layout import unique
-from geotraj.io.placing import CRS_COLUMN, WGS84
-from geotraj.io.shapes import to_wkb
-from geotraj.io.source import Source, as_geometries
-from geotraj.runtime import Array
+from geotraj.io.positions import CRS_COLUMN, WGS84
+from geotraj.io.wkb import to_wkb
 
 log = logging.getLogger(__name__)
 _DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf"}
@@ -63,7 +63,7 @@ def save(frame: Any, path: Path, layer: str, shown: str, key_by_fid: bool) -> No
         _save_geojson(table, source, path, layer, shown)
 
 
-def _source(frame: Any) -> Source:
+def _source(frame: Any) -> Contents:
     shapes, crs = None, None
     if isinstance(frame, pd.Series):
         frame = GeoDataFrame(geometry=frame) if isinstance(frame, GeoSeries) else frame.to_frame()
@@ -80,7 +80,7 @@ def _source(frame: Any) -> Source:
     if isinstance(table.index, pd.DatetimeIndex) and table.index.name is None:
         table = table.rename_axis("t")
     levels = [name for name in table.index.names if name and name not in table.columns]
-    return Source(table.reset_index(levels) if levels else table, shapes, crs)
+    return Contents(table.reset_index(levels) if levels else table, shapes, crs)
 
 
 def _without_measures(shapes: Array, shown: str) -> Array:
@@ -109,7 +109,7 @@ def _kinds(shapes: Array) -> list[str]:
     return sorted({_KINDS[code // 2] + " Z" * int(code % 2) for code in codes if code >= 0})
 
 
-def _save_parquet(table: Any, source: Source, path: Path) -> None:
+def _save_parquet(table: Any, source: Contents, path: Path) -> None:
     import pyarrow.parquet as pq
 
     if source.shapes is not None:
@@ -125,7 +125,7 @@ def _save_parquet(table: Any, source: Source, path: Path) -> None:
         pq.write_table(table, path)
 
 
-def _save_csv(table: Any, source: Source, path: Path) -> None:
+def _save_csv(table: Any, source: Contents, path: Path) -> None:
     """Points as two columns and other shapes as WKT, with a column for a CRS that needs saying."""
     if (shapes := source.shapes) is not None:
         crs = source.crs
@@ -147,7 +147,7 @@ def _save_csv(table: Any, source: Source, path: Path) -> None:
         pa.csv.write_csv(table, file)
 
 
-def _with_coordinates(table: Any, source: Source) -> Any:
+def _with_coordinates(table: Any, source: Contents) -> Any:
     """The table with columns that a reader takes for the points; None if others mislead."""
     shapes: Any = source.shapes
     xy = shapes if shapes.ndim == 2 else shapely.bounds(shapes)[:, :2]
@@ -171,7 +171,7 @@ def _rises(column: pd.Series) -> bool:
     return column.dtype.kind == "i" and bool((np.diff(column, prepend=-1) > 0).all())
 
 
-def _save_layer(table: Any, source: Source, path: Path, layer: str, shown: str, key: str) -> None:
+def _save_layer(table: Any, source: Contents, path: Path, layer: str, shown: str, key: str) -> None:
     suffix, shapes = formats.suffix(path), source.shapes
     options = {
         ".gpkg": {"OVERWRITE": "YES", "FID": key, "GEOMETRY_NAME": _free_name(table, "geom")},
@@ -196,7 +196,7 @@ def _save_layer(table: Any, source: Source, path: Path, layer: str, shown: str, 
     gdal.check_shapefile(path)
 
 
-def _save_geojson(table: Any, source: Source, path: Path, layer: str, shown: str) -> None:
+def _save_geojson(table: Any, source: Contents, path: Path, layer: str, shown: str) -> None:
     if source.crs is None or source.crs.geodetic_crs is None:
         raise GeotrajError(
             f"{shown} must be in longitude and latitude, and this data has no CRS to convert from; "
@@ -213,12 +213,12 @@ def _save_geojson(table: Any, source: Source, path: Path, layer: str, shown: str
     shapes = shapely.orient_polygons(cut(np.asarray(shapes)))
     buffer = io.BytesIO()  # GDAL does not notice a full disk under GeoJSON.
     with gdal.session():
-        _through_gdal(table, Source(source.table, shapes), buffer, "GeoJSON", layer, options)
+        _through_gdal(table, Contents(source.table, shapes), buffer, "GeoJSON", layer, options)
     path.write_bytes(buffer.getbuffer())
 
 
 def _through_gdal(
-    table: Any, source: Source, target: Any, driver: str, layer: str, options: dict[str, str]
+    table: Any, source: Contents, target: Any, driver: str, layer: str, options: dict[str, str]
 ) -> None:
     geometry: dict[str, Any] = {}
     if (shapes := source.shapes) is not None:

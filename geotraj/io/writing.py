@@ -8,15 +8,13 @@ from typing import Any
 
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from geotraj.dispatch import dask_aware
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
+from geotraj.core.progress import report
 from geotraj.io import formats
 from geotraj.io.staging import check_place, copy_database, unwritten, whole_files
 from geotraj.io.writers import save
-from geotraj.progress import report
 
 
-@dask_aware
 def write(frame: Any, path: formats.PathLike, *, layer: str | None = None) -> None:
     """Save a layer. The file appears whole or not at all.
 

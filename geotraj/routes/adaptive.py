@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 
 from geotraj.cluster.rows import runs, spaced
+from geotraj.core.kernels import Array
 from geotraj.routes import filters
 from geotraj.routes.bundles import Bundle, bundle, split
 from geotraj.routes.channels import find_channels
 from geotraj.routes.classic import SAMPLE, medoids
-from geotraj.routes.company import Company
 from geotraj.routes.corridors import UNMATCHED, Corridors, match
 from geotraj.routes.fragments import join_fragments
 from geotraj.routes.ledger import Ledger, Route
 from geotraj.routes.options import Options
+from geotraj.routes.similarity import Company
 from geotraj.routes.source import Source, shapes_of
-from geotraj.runtime import Array
 
 GROUP_SAMPLE = 20_000
 RIM = 1.5

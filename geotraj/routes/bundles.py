@@ -8,9 +8,9 @@ from geotraj.cluster import dtw
 from geotraj.cluster.modes import find_modes
 from geotraj.cluster.rows import runs, spaced
 from geotraj.cluster.stretch import complete
+from geotraj.core.kernels import Array
 from geotraj.routes.corridors import measure, mismatch
 from geotraj.routes.shapes import sizes, sketches, vectors
-from geotraj.runtime import Array
 
 # As shares of a route's size. Courses and lanes nearer than these are not told apart, and courses
 # as far apart as DISTINCT need less proof.

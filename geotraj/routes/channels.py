@@ -9,13 +9,13 @@ import math
 import numpy as np
 
 from geotraj.cluster.rows import spaced
+from geotraj.core.kernels import Array
 from geotraj.routes.bundles import LEAST_COVER, Bundle, bundle
-from geotraj.routes.company import CHANCE, SWING, decoys
 from geotraj.routes.corridors import carrying, mismatch
 from geotraj.routes.fragments import APART
 from geotraj.routes.shapes import sizes
+from geotraj.routes.similarity import CHANCE, SWING, decoys
 from geotraj.routes.source import Source, shapes_of
-from geotraj.runtime import Array
 
 SAMPLE = 400
 CLOSE = 0.03

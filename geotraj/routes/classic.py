@@ -8,16 +8,16 @@ from geotraj.cluster import dtw
 from geotraj.cluster.pam import Partition, best_partition, partition
 from geotraj.cluster.rows import runs, spaced
 from geotraj.cluster.silhouette import from_sums
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, in_chunks
+from geotraj.core.progress import report
 from geotraj.ground.packed import pack_lines
 from geotraj.ground.resample import resample
-from geotraj.progress import report
 from geotraj.routes import filters
 from geotraj.routes.bundles import NARROWEST
 from geotraj.routes.ledger import Ledger, Route
 from geotraj.routes.options import MOST_POINTS, Options
 from geotraj.routes.source import Part, Source, geometries_of
-from geotraj.runtime import Array, in_chunks
 from geotraj.tracks.distances import auto_count
 
 SAMPLE = 3000

@@ -6,7 +6,7 @@ import numpy as np
 
 from geotraj.cluster import dtw
 from geotraj.cluster.stretch import complete, rough
-from geotraj.runtime import Array, in_chunks
+from geotraj.core.kernels import Array, in_chunks
 
 SHORTLIST = 3
 HOPELESS = 5.0

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from geotraj.cluster.fences import iqr_fence
+from geotraj.core.kernels import Array
 from geotraj.routes.ledger import Ledger
 from geotraj.routes.options import Options
-from geotraj.runtime import Array
 
 SILHOUETTE = 0.5
 ROUNDING = 1e-9

@@ -8,11 +8,11 @@ import numpy as np
 
 from geotraj.cluster.rows import runs, spaced
 from geotraj.cluster.stretch import complete
+from geotraj.core.kernels import Array
 from geotraj.routes.bundles import LEAST_COVER, NARROWEST, UNLIKE_ENDS, Bundle, bundle
 from geotraj.routes.corridors import carrying, mismatch
 from geotraj.routes.shapes import sizes
 from geotraj.routes.source import Source, shapes_of
-from geotraj.runtime import Array
 
 SAMPLE = 2000
 ALONG = 2.5

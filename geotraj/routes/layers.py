@@ -8,14 +8,14 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 from pandas.api.types import infer_dtype
 
+from geotraj.core.kernels import Array
+from geotraj.core.result_columns import attach, clashes
 from geotraj.ground.draw import connections
 from geotraj.ground.space import Ground
-from geotraj.results import attach, clashes
 from geotraj.routes.ledger import Ledger
 from geotraj.routes.options import Options
 from geotraj.routes.regions import Regions, traffic
 from geotraj.routes.source import Source, geometries_of
-from geotraj.runtime import Array
 from geotraj.tracks.features import durations
 
 VERSION = 1

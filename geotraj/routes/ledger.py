@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geotraj.core.kernels import Array
 from geotraj.routes.shapes import sizes, sketches
 from geotraj.routes.source import Part, Source
-from geotraj.runtime import Array
 from geotraj.tracks.features import sinuosity_of
 
 FATES = {

@@ -6,25 +6,23 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
-from geotraj import checks, defaults
 from geotraj.cluster.rows import runs
-from geotraj.dispatch import dask_aware
-from geotraj.errors import GeotrajError
+from geotraj.core import checks, defaults
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
+from geotraj.core.progress import Progress, reporting
 from geotraj.ground.packed import Layer, geometry_of, pack_lines
 from geotraj.ground.space import Ground
 from geotraj.io.fixes import unwrap
-from geotraj.progress import Progress, reporting
 from geotraj.routes.corridors import UNMATCHED, Corridors, match
 from geotraj.routes.layers import VERSION, as_text
 from geotraj.routes.options import check_count
 from geotraj.routes.result import RouteResult
 from geotraj.routes.shapes import plain_shapes, steady_shapes
-from geotraj.runtime import Array
 
 NEEDED = ("route", "width", "cover", "metric", "resample", "version")
 
 
-@dask_aware
 def match_routes(
     tracks: Layer, routes: GeoDataFrame | RouteResult, *, progress: Progress | None = None
 ) -> pd.DataFrame:

@@ -6,23 +6,21 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame, GeoSeries
 
-from geotraj import defaults
 from geotraj.cluster.rows import runs
-from geotraj.dispatch import dask_aware
+from geotraj.core import defaults
+from geotraj.core.kernels import Array
+from geotraj.core.progress import Progress, reporting
+from geotraj.core.result_columns import attach
 from geotraj.ground.packed import Layer, geometry_of
 from geotraj.io.fixes import unwrap
-from geotraj.progress import Progress, reporting
-from geotraj.results import attach
-from geotraj.routes import adaptive, classic, layers, places
+from geotraj.routes import adaptive, classic, endpoints, layers
 from geotraj.routes.ledger import Ledger
 from geotraj.routes.options import Options
 from geotraj.routes.regions import Regions
 from geotraj.routes.result import RouteResult
 from geotraj.routes.source import LocalSource, Source
-from geotraj.runtime import Array
 
 
-@dask_aware
 def mine_routes(
     tracks: Layer,
     *,
@@ -141,11 +139,11 @@ def _subsets(rows: Array, table: pd.DataFrame, by: Hashable | None) -> list[Arra
 
 def _regions(ledger: Ledger, source: Source, subsets: list[Array], options: Options) -> Regions:
     if options.regions is not None:
-        return places.given(ledger, source.ground, options.regions)
+        return endpoints.given(ledger, source.ground, options.regions)
     given = options.tolerance, options.eps, options.min_samples
     if options.method == "classic" or given != (None, None, None):
-        return places.pooled(ledger, source, subsets, options)
-    return places.by_route(ledger, source)
+        return endpoints.pooled(ledger, source, subsets, options)
+    return endpoints.by_route(ledger, source)
 
 
 def _number_routes(ledger: Ledger) -> None:

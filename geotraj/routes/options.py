@@ -7,8 +7,8 @@ from typing import Any
 from geopandas import GeoDataFrame, GeoSeries
 from pandas.api.types import is_hashable, is_list_like
 
-from geotraj import checks, defaults
-from geotraj.errors import GeotrajError
+from geotraj.core import checks, defaults
+from geotraj.core.errors import GeotrajError
 from geotraj.ground.packed import geometry_of
 
 POINTS = 64

@@ -7,15 +7,14 @@ import numpy as np
 from geopandas import GeoDataFrame
 
 from geotraj.cluster.dbscan import dbscan
-from geotraj.dispatch import dask_aware
+from geotraj.core.kernels import Array
+from geotraj.core.progress import Progress, report, reporting
 from geotraj.ground.draw import outlines
 from geotraj.ground.packed import Layer, Lines, offsets_of, pack_lines
 from geotraj.ground.space import Ground
 from geotraj.io.fixes import unwrap
-from geotraj.progress import Progress, report, reporting
 from geotraj.routes.options import POINTS, check_region_options
 from geotraj.routes.shapes import sizes, sketches, steady_shapes
-from geotraj.runtime import Array
 from geotraj.tracks.simplify import kept_vertices
 
 # As shares of the median track's size:
@@ -43,7 +42,6 @@ class Pooled(NamedTuple):
     parameters: dict[str, Any]
 
 
-@dask_aware
 def find_regions(
     tracks: Layer,
     *,

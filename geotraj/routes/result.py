@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from geopandas import GeoDataFrame
 
-from geotraj.routes import account
+from geotraj.routes import summary
 
 if TYPE_CHECKING:
     import folium
@@ -46,7 +46,7 @@ class RouteResult:
 
     def summary(self) -> str:
         """What each step kept, the routes and the parameters; with no route, why."""
-        return account.summary(self)
+        return summary.summary(self)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geotraj import checks
+from geotraj.core import checks
+from geotraj.core.kernels import Array, in_chunks
 from geotraj.ground.packed import Lines
 from geotraj.ground.resample import resample
-from geotraj.runtime import Array, in_chunks
 
 SKETCH = 8
 

@@ -6,10 +6,10 @@ from typing import Protocol, TypeVar
 import numpy as np
 from geopandas import GeoSeries
 
+from geotraj.core.kernels import Array, in_threads
 from geotraj.ground.packed import pack_lines
 from geotraj.ground.space import Ground
 from geotraj.routes.shapes import steady_shapes
-from geotraj.runtime import Array, in_threads
 
 Result = TypeVar("Result")
 

@@ -1,6 +1,6 @@
 """The tools: their inputs, options, help and outputs."""
 
-from .. import defaults
+from ..core import defaults
 from .model import Extra, Holds, Kind, Layer, Option, Tool
 from .options import BUILDING, COLUMNS, FINDING_REGIONS
 

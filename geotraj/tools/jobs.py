@@ -11,9 +11,9 @@ from typing import Any
 import pyogrio
 
 import geotraj as gt
+from geotraj.core.progress import report, reporting
 from geotraj.io.fixes import Fixes
 from geotraj.io.writing import write_layers
-from geotraj.progress import report, reporting
 from geotraj.tools import running
 from geotraj.tools.catalogue import TOOLS
 from geotraj.tools.model import Holds, Layer

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
 
 _NO_MEMORY = ("std::bad_alloc", "can't start new thread")  # As GEOS and threading say it.
 

@@ -9,12 +9,12 @@ import numpy as np
 from geopandas import GeoDataFrame
 
 import geotraj as gt
-from geotraj.defaults import PLOTTED_CLUSTERS
+from geotraj.core.defaults import PLOTTED_CLUSTERS
+from geotraj.core.result_columns import attach
 from geotraj.io.fixes import Fixes
 from geotraj.io.formats import PathLike, Paths
 from geotraj.io.reading import load
 from geotraj.io.staging import whole_file
-from geotraj.results import attach
 from geotraj.tools.model import Holds, Layer, Tool
 from geotraj.tools.options import BUILDING
 from geotraj.tools.values import keywords

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
 from geotraj.tools.model import Kind, Option
 
 _WORDS = {"auto": "auto", "off": None, "none": None, "yes": True, "no": False}

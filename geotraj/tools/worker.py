@@ -12,8 +12,8 @@ import threading
 from concurrent.futures import Future
 from typing import Any
 
-from geotraj.errors import GeotrajError
-from geotraj.progress import reporting
+from geotraj.core.errors import GeotrajError
+from geotraj.core.progress import reporting
 from geotraj.tools import process
 from geotraj.tools.model import MESSAGE_MARK
 

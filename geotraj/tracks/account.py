@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.runtime import Array
+from geotraj.core.kernels import Array
+from geotraj.core.wording import counted, duration
 from geotraj.tracks.rules import Reason
-from geotraj.words import counted, duration
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geotraj import checks
-from geotraj.errors import GeotrajError
-from geotraj.runtime import Array, in_threads
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, in_threads
 
 Aggregate = Mapping[Any, Any] | None
 SUMMARIES = (

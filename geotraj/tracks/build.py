@@ -5,18 +5,16 @@ from typing import Any
 import numpy as np
 from geopandas import GeoDataFrame
 
-from geotraj.dispatch import dask_aware
+from geotraj.core.progress import Progress, reporting
+from geotraj.core.result_columns import attach
 from geotraj.ground.space import Ground, bounding_box, in_range, misfit
 from geotraj.io.columns import recognise
 from geotraj.io.fixes import Fixes
-from geotraj.progress import Progress, reporting
-from geotraj.results import attach
 from geotraj.tracks.attributes import Aggregate
 from geotraj.tracks.journeys import Journeys
 from geotraj.tracks.rules import Duration, Rules, Speed
 
 
-@dask_aware
 def build_tracks(
     points: GeoDataFrame | Fixes,
     *,
@@ -69,7 +67,6 @@ def build_tracks(
     return journeys.tracks(journeys.constant_columns())
 
 
-@dask_aware
 def label_fixes(
     points: GeoDataFrame | Fixes,
     *,
@@ -98,7 +95,6 @@ def label_fixes(
     return attach(frame, journeys.labels())
 
 
-@dask_aware
 def find_stops(
     points: GeoDataFrame | Fixes,
     *,

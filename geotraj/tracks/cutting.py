@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of, sum_by_line
-from geotraj.runtime import Array
 from geotraj.tracks import gaps, jumps, stops
 from geotraj.tracks.moorings import moored
 from geotraj.tracks.rules import Reason, Rules, given_or

@@ -5,16 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from geotraj import checks
 from geotraj.cluster import dtw
 from geotraj.cluster.precise import fill_precisely
-from geotraj.defaults import METRICS
-from geotraj.dispatch import dask_aware
-from geotraj.errors import GeotrajError
+from geotraj.core import checks
+from geotraj.core.defaults import METRICS
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, in_chunks
+from geotraj.core.progress import Progress, reporting
 from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines
 from geotraj.ground.resample import resample as resampled
-from geotraj.progress import Progress, reporting
-from geotraj.runtime import Array, in_chunks
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +26,6 @@ PAIR_LIMIT = 2e10
 WORK_LIMIT = 1e13
 
 
-@dask_aware
 def distance_matrix(
     tracks: Layer,
     *,

@@ -5,17 +5,15 @@ import math
 import numpy as np
 import pandas as pd
 
-from geotraj.dispatch import dask_aware
+from geotraj.core.kernels import Array, in_chunks, kernel
+from geotraj.core.progress import Progress, reporting
 from geotraj.ground.packed import Layer, Lines, pack_lines
-from geotraj.progress import Progress, reporting
-from geotraj.runtime import Array, in_chunks, kernel
 
 CHUNK = 1 << 17
 CLOSED = 1e-9
 """Ends nearer than this share of the length coincide: 180° and -180° differ by rounding."""
 
 
-@dask_aware
 def sinuosity(tracks: Layer) -> pd.Series:
     """Each line's length over the distance between its ends, both on the ground.
 
@@ -28,7 +26,6 @@ def sinuosity(tracks: Layer) -> pd.Series:
     return pd.Series(sinuosity_of(pack_lines(tracks)), index=tracks.index, name="sinuosity")
 
 
-@dask_aware
 def features(tracks: Layer, *, progress: Progress | None = None) -> pd.DataFrame:
     """A table of numbers for each line, on the input's index; NaN where one is undefined.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geotraj.runtime import Array
+from geotraj.core.kernels import Array
 from geotraj.tracks.walks import Walks
 
 SILENCE = 10

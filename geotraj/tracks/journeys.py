@@ -13,13 +13,13 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from geotraj.errors import GeotrajError
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array, in_threads
+from geotraj.core.result_columns import clashes
 from geotraj.ground.packed import offsets_of, unpack_lines
 from geotraj.ground.space import Ground, in_range
 from geotraj.io.columns import Roles
 from geotraj.io.fixes import Fixes, with_geometry
-from geotraj.results import clashes
-from geotraj.runtime import Array, in_threads
 from geotraj.tracks import attributes
 from geotraj.tracks.account import Account
 from geotraj.tracks.cutting import Stops, Trips, Twins, cut

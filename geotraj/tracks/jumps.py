@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from geotraj.runtime import Array, inlined, kernel
+from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.tracks.walks import Walks, apart, offsets_at, owners_of
 
 LONGEST_RUN = 8

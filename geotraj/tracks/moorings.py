@@ -6,10 +6,10 @@ and covers as much ground as a tortoise. Only the shape of its path gives it awa
 
 import numpy as np
 
+from geotraj.core.kernels import Array
 from geotraj.ground.local import flatten
 from geotraj.ground.packed import Lines, offsets_of, sum_by_line
 from geotraj.ground.space import Ground
-from geotraj.runtime import Array
 from geotraj.tracks.simplify import kept_vertices
 from geotraj.tracks.stops import ANCHORAGE, KNOT
 from geotraj.tracks.walks import Walks, spanned

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geotraj.core.kernels import Array, plain
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
-from geotraj.runtime import Array, plain
 from geotraj.tracks.rules import Reason
 from geotraj.tracks.walks import Walks, owners_of
 

@@ -4,9 +4,10 @@ import numpy as np
 import shapely
 from geopandas import GeoSeries
 
-from geotraj import checks
-from geotraj.defaults import SIMPLIFY_METHODS
-from geotraj.dispatch import dask_aware
+from geotraj.core import checks
+from geotraj.core.defaults import SIMPLIFY_METHODS
+from geotraj.core.kernels import Array, in_chunks, kernel, plain
+from geotraj.core.progress import Progress, reporting
 from geotraj.ground.local import flatten
 from geotraj.ground.packed import (
     Layer,
@@ -18,13 +19,10 @@ from geotraj.ground.packed import (
     unpack_lines,
 )
 from geotraj.ground.space import Ground
-from geotraj.progress import Progress, reporting
-from geotraj.runtime import Array, in_chunks, kernel, plain
 
 CHUNK = 1 << 16
 
 
-@dask_aware
 def simplify(
     tracks: Layer,
     tolerance: float,

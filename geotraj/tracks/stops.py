@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.runtime import Array, inlined, kernel
+from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.tracks.rules import given_or
 from geotraj.tracks.walks import Walks, apart, runs_of, spanned
 

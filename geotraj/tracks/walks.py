@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
-from geotraj.runtime import Array, inlined, kernel
 
 
 @dataclass(frozen=True)

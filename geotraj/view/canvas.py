@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 from matplotlib.transforms import Affine2D, IdentityTransform
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from geotraj.runtime import Array
+from geotraj.core.kernels import Array
 from geotraj.view import style
 from geotraj.view.marks import BADGE, Mark, Room, keep_right
 from geotraj.view.sheet import Sheet, vertices

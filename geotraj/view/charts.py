@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
-from geotraj.routes import account
+from geotraj.core.kernels import Array
+from geotraj.core.wording import counted
+from geotraj.routes import summary
 from geotraj.routes.filters import SILHOUETTE
-from geotraj.runtime import Array
 from geotraj.view import style
 from geotraj.view.canvas import Canvas, ticks, title
 from geotraj.view.sheet import SIDE, Sheet
-from geotraj.words import counted
 
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult
@@ -25,7 +25,7 @@ MOST_BARS = 300
 
 def steps(found: "RouteResult", ax: Axes) -> None:
     """A small map for each step, of the tracks that it kept and removed, and one of the routes."""
-    sheet, table = Sheet.of(found), account.steps_table(found).to_numpy().tolist()
+    sheet, table = Sheet.of(found), summary.steps_table(found).to_numpy().tolist()
     sheet = sheet.about(sheet.size / 2, 1.0, np.array([SIDE, sheet.size[1]]))  # Room for captions.
     *panels, last = _panels(ax, sheet, len(table) + 1)
     title(ax, "The tracks that each step kept, in blue, and removed, in orange.", sheet.note)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geotraj.errors import GeotrajError
-from geotraj.routes import account
-from geotraj.runtime import Array
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
+from geotraj.routes import summary
 from geotraj.view import style
 from geotraj.view.marks import BADGE, PROBES, Mark, along, mark
 from geotraj.view.sheet import Sheet
@@ -168,7 +168,7 @@ def _add_routes(web: _WebMap, found: "RouteResult", widths: Array) -> folium.Fea
         {"color": style.colour(n), "weight": widths[n] * PIXELS, "dashArray": dashes.get(n)}
         for n in order
     )
-    return web.layer("Routes", lines[order], _tips(account.routes_table(found).iloc[order]), looks)
+    return web.layer("Routes", lines[order], _tips(summary.routes_table(found).iloc[order]), looks)
 
 
 def _lies_on(lines: Array, route: int) -> bool:

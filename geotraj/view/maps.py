@@ -13,13 +13,13 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
-from geotraj.routes import account
-from geotraj.runtime import Array
+from geotraj.core.kernels import Array
+from geotraj.core.wording import counted
+from geotraj.routes import summary
 from geotraj.view import style
 from geotraj.view.canvas import LITERAL, Canvas, title
 from geotraj.view.marks import MOST_LABELS, SMALL, along, mark, right
 from geotraj.view.sheet import Sheet, sizes
-from geotraj.words import counted
 
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult
@@ -36,7 +36,7 @@ def routes(found: "RouteResult", ax: Axes) -> None:
     sheet, names = Sheet.of(found), style.regions_to_label(found)
     widths = style.widths(found.routes["n_tracks"].to_numpy())
     canvas = Canvas(ax, sheet)
-    _frame(found, canvas, account.headline(found))
+    _frame(found, canvas, summary.headline(found))
     _draw(canvas, widths, names)
     count = int((ACROSS - sheet.size[0]) // CLOSE_UP)
     side = min((ACROSS - sheet.size[0]) / count - 5, 1.3 * CLOSE_UP)

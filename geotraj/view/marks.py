@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geotraj.runtime import Array
+from geotraj.core.kernels import Array
 from geotraj.view.sheet import Sheet, sizes
 
 MOST_LABELS = 30

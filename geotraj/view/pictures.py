@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from geotraj import checks
-from geotraj.errors import GeotrajError
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
 from geotraj.view import charts, maps
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import shapely
 from geopandas import GeoSeries
 from pyproj import Proj
 
+from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines, offsets_of, pack_lines, sum_by_line, unpack_lines
 from geotraj.ground.space import Ground
-from geotraj.runtime import Array
 
 POLAR = 80
 """Tracks that pass this latitude, and stay above half of it, may need a map about the pole."""

@@ -6,12 +6,12 @@ import numpy as np
 import shapely
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from geotraj import __version__
+from geotraj.core.kernels import Array
+from geotraj.core.version import __version__
 from geotraj.io.formats import PathLike
 from geotraj.io.staging import whole_file
 from geotraj.io.writing import check_output
-from geotraj.routes import account
-from geotraj.runtime import Array
+from geotraj.routes import summary
 from geotraj.view import style
 from geotraj.view.marks import keep_right, mark
 from geotraj.view.sheet import Sheet, vertices
@@ -51,23 +51,23 @@ def save(found: "RouteResult", path: PathLike) -> str:
 def fragment(found: "RouteResult") -> str:
     """The account alone, to stand within a notebook's page."""
     template = _TEMPLATES.get_template("notebook.html")
-    return template.render(_account(found), most=account.MOST_ROWS)
+    return template.render(_account(found), most=summary.MOST_ROWS)
 
 
 def _account(found: "RouteResult") -> dict[str, Any]:
     return {
-        "headline": account.headline(found),
+        "headline": summary.headline(found),
         "n_tracks": len(found.tracks),
-        "routes": account.routes_table(found),
-        "steps": account.steps_table(found),
-        "notes": account.steps_notes(found),
-        "fates": account.fates_table(found),
-        "parameters": account.parameters_shown(found),
+        "routes": summary.routes_table(found),
+        "steps": summary.steps_table(found),
+        "notes": summary.steps_notes(found),
+        "fates": summary.fates_table(found),
+        "parameters": summary.parameters_shown(found),
     }
 
 
 def _flows(found: "RouteResult") -> dict[str, Any]:
-    labels, listed = style.region_labels(found), found.flows.head(account.MOST_ROWS)
+    labels, listed = style.region_labels(found), found.flows.head(summary.MOST_ROWS)
     rows = listed[["origin", "dest", "n_tracks"]].to_numpy().tolist()
     return {
         "rows": [(labels[origin], labels[dest], count) for origin, dest, count in rows],

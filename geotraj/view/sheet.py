@@ -10,9 +10,9 @@ import shapely
 from geopandas import GeoSeries
 
 from geotraj.cluster.fences import iqr_fence
+from geotraj.core.kernels import Array
 from geotraj.ground.packed import pack_lines
-from geotraj.routes import account
-from geotraj.runtime import Array
+from geotraj.routes import summary
 from geotraj.view.plane import Plane
 
 if TYPE_CHECKING:
@@ -129,7 +129,7 @@ class Sheet:
         most = self.metres * min(SIDE / 5, self.size[0] / 3)
         power = 10 ** math.floor(math.log10(most))
         metres = max(step * power for step in (1, 2, 5) if step * power <= most * (1 + 1e-9))
-        label = account.distance(metres, found) + (" units" if found.routes.crs is None else "")
+        label = summary.distance(metres, found) + (" units" if found.routes.crs is None else "")
         if self.plane.ground.geod and self.metres * self.size[1] > 1e6:
             label += " at the centre"
         return metres / self.metres, label

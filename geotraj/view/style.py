@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from geotraj.defaults import PALETTE
+from geotraj.core.defaults import PALETTE
+from geotraj.core.kernels import Array
 from geotraj.routes.layers import region_names
-from geotraj.runtime import Array
 
 if TYPE_CHECKING:
     from geotraj.routes.result import RouteResult

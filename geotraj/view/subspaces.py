@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from geotraj import checks
-from geotraj.runtime import Array
+from geotraj.core import checks
+from geotraj.core.kernels import Array
 from geotraj.view import style
 from geotraj.view.canvas import LITERAL
 

@@ -25,12 +25,12 @@ LIBRARY = Path(__file__).parent / "library"
 __path__ = [str(LIBRARY / "geotraj")]
 
 if TYPE_CHECKING:
-    from geotraj.defaults import PALETTE
+    from geotraj.core.defaults import PALETTE
     from geotraj.tools.catalogue import TOOLS
     from geotraj.tools.model import MESSAGE_MARK, Extra, Holds, Kind, Layer, Option, Tool, reword
     from geotraj.tools.options import DAYFIRST
 else:
-    from .declared.defaults import PALETTE
+    from .declared.core.defaults import PALETTE
     from .declared.tools.catalogue import TOOLS
     from .declared.tools.model import MESSAGE_MARK, Extra, Holds, Kind, Layer, Option, Tool, reword
     from .declared.tools.options import DAYFIRST

@@ -1,0 +1,1 @@
+"""What every package needs: errors, checks, progress, kernels, defaults and wording."""

@@ -1,0 +1,117 @@
+"""How kernels are compiled, cached and spread over threads."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from geotraj.core.progress import report
+
+Array = NDArray[Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+_this_thread = threading.local()
+
+
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile a function to run without the GIL: ``@kernel`` or ``@kernel(inline="always")``.
+
+    The disk cache notices edits only in a kernel's own file, so a kernel calls only its neighbours.
+    It is given all its arrays and can make none: without numba's reference counting (`_nrt`) it
+    compiles sooner, and threads do not contend for the counts.
+    """
+    if function is None:
+        return lambda function: kernel(function, **options)
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "_nrt": False,
+        **options,
+    }
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder is writable: compile in every process.
+        _CompileNotice.words = "Compiling; set NUMBA_CACHE_DIR to a writable folder to do so once."
+        return numba.njit(**options)(function)
+
+
+inlined = kernel(forceinline=True, no_cpython_wrapper=True)
+"""For a small function that only kernels call."""
+
+
+def plain(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
+    """The one layout that kernels are given, since each other one would compile them again."""
+    return np.require(np.asarray(values), dtype, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED"])
+
+
+def n_threads() -> int:
+    """GEOTRAJ_THREADS if it is set, else the cores that this process may use."""
+    asked = os.environ.get("GEOTRAJ_THREADS", "")
+    cores: int = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
+    return max(1, int(asked)) if asked.isdigit() else cores
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], step: str | None = None
+) -> list[Result]:
+    """`work` on each item, in order, reporting progress (and so cancelling) between items.
+
+    A call from inside such work stays on its own thread.
+    """
+    pooled = len(items) > 1 and n_threads() > 1 and not hasattr(_this_thread, "pooled")
+    futures = [_pool(os.getpid(), n_threads()).submit(work, i) for i in items] if pooled else []
+    results = []
+    try:
+        for done, item in enumerate(items):
+            if step:
+                report(done / len(items), step)
+            results.append(futures[done].result() if pooled else work(item))
+    except BaseException:
+        wait([future for future in futures if not future.cancel()])
+        raise
+    if step:
+        report(1.0, step)
+    return results
+
+
+def in_chunks(
+    work: Callable[[int, int], Result], n: int, size: int, step: str | None = None
+) -> list[Result]:
+    """`work(start, stop)` over range(n) in chunks of `size`, whatever the number of threads."""
+    size = max(1, int(size))
+    return in_threads(lambda start: work(start, min(start + size, n)), range(0, n, size), step)
+
+
+@cache
+def _pool(process_id: int, threads: int) -> ThreadPoolExecutor:
+    """One pool for each process: a forked child inherits none of its parent's threads."""
+    return ThreadPoolExecutor(threads, "geotraj", setattr, (_this_thread, "pooled", True))
+
+
+class _CompileNotice(event.Listener):
+    """Logs once that kernels are being compiled, which explains the pause on a first run."""
+
+    told = False
+    words = "Compiling for this machine; later runs load the result from a cache."
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("geotraj"):
+            self.told = True
+            log.info(self.words)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,240 @@
+import io
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+from matplotlib import pyplot
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgb
+from matplotlib.offsetbox import AnchoredOffsetbox
+from matplotlib.text import Text
+from pyproj import Geod
+
+import geotraj as gt
+from geotraj.view import sheet, style
+from geotraj.view.pictures import offscreen
+from tests.view.scenes import AWKWARD, SCENES, bundles, result
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+PLACED = [
+    "degrees", "feet", "mercator", "across 180", "mercator across 180", "0 to 360",
+    "over the pole", "near the pole",
+]  # fmt: skip
+
+
+def drawn(found, kind="routes"):
+    """The axes, laid out and rendered."""
+    ax = found.plot(kind, ax=offscreen())
+    FigureCanvasAgg(ax.figure).draw()
+    return ax
+
+
+def texts(ax):
+    return [text.get_text() for text in ax.figure.findobj(Text)]
+
+
+def route_line(ax, number):
+    return next(line for line in ax.lines if line.get_gid() == f"route-{number}")
+
+
+def pixels_of(ax, route):
+    """The (x, y) of the pixels in the axes that have exactly a route's colour."""
+    image = np.asarray(ax.figure.canvas.buffer_rgba())[::-1, :, :3]
+    xy = np.argwhere((image == np.round(np.array(to_rgb(style.colour(route))) * 255)).all(axis=2))
+    xy = xy[:, ::-1]
+    return xy[((xy >= ax.bbox.min) & (xy <= ax.bbox.max)).all(axis=1)]
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_every_route_lies_whole_within_the_map(name):
+    found = result(name)
+    ax = found.plot(ax=offscreen())
+    assert " ".join(ax.get_title("left").split()) == found.summary().splitlines()[0]
+    assert len(ax.lines) == len(found.routes)
+    low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
+    for line in ax.lines:
+        assert ((line.get_xydata() > low) & (line.get_xydata() < high)).all()
+
+
+@pytest.mark.parametrize("kind", ["steps", "silhouette", "flows"])
+@pytest.mark.parametrize("name", ["over the pole", "one route", "no routes", "no tracks"])
+def test_the_other_pictures_have_a_title_whatever_the_result(name, kind):
+    assert result(name).plot(kind, ax=offscreen()).get_title("left").endswith(".")
+
+
+@pytest.mark.parametrize("name", PLACED)
+def test_the_scale_bar_measures_a_route_as_the_ground_does(name):
+    found = result(name)
+    ax = drawn(found)
+    (bar,) = (artist for artist in ax.artists if isinstance(artist, AnchoredOffsetbox))
+    figure, unit = bar.txt_label.get_text().split()
+    across = bar.size_bar.get_children()[0].get_window_extent().width
+    on_paper = shapely.LineString(ax.transData.transform(route_line(ax, 0).get_xydata())).length
+    on_ground = Geod(ellps="WGS84").geometry_length(found.routes.to_crs(4326).geometry[0])
+    assert unit == "km"
+    assert on_paper / across * float(figure) * 1000 == pytest.approx(on_ground, rel=0.015)
+    assert on_paper > 0.7 * ax.bbox.width
+
+
+@pytest.mark.parametrize("name", ["degrees", "feet", "mercator", "0 to 360", "classic"])
+def test_a_map_is_in_the_layers_own_coordinates(name):
+    found = result(name)
+    ends = route_line(found.plot(ax=offscreen()), 0).get_xydata()[[0, -1]]
+    np.testing.assert_allclose(ends, np.array(found.routes.geometry[0].coords)[[0, -1]])
+
+
+def test_longitudes_past_180_are_labelled_as_west():
+    labels = [label.get_text() for label in drawn(result("across 180")).get_xticklabels()]
+    assert {"179.5°E", "180°", "179.5°W"} <= set(labels)
+
+
+def test_a_long_segment_follows_the_great_circle():
+    found = gt.mine_routes(bundles([[(-120, 35), (140, 35)]], 4326))
+    lon, lat = route_line(found.plot(ax=offscreen()), 0).get_xydata().T
+    assert np.ptp(lon) == pytest.approx(100)
+    assert lat.max() == pytest.approx(Geod(ellps="WGS84").npts(-120, 35, 140, 35, 1)[0][1], abs=0.1)
+
+
+def test_both_directions_show_each_on_its_right():
+    found = gt.mine_routes(bundles([[(0, 0), (100, 0)], [(100, 0), (0, 0)]], jitter=0))
+    ax = drawn(found)
+    path = ax.transData.transform((0, 0))[1]
+    for number, line in enumerate(found.routes.geometry):
+        xy = pixels_of(ax, number)
+        assert len(xy) > 2 * ax.bbox.width
+        assert (np.median(xy[:, 1]) < path) == (line.coords[0][0] < line.coords[-1][0])
+
+
+def test_a_route_does_not_hide_another_that_goes_its_way():
+    paths = [[(0, 0), (80, 0), (100, 30)], [(0, 0), (80, 0), (100, -30)]]
+    ax = drawn(gt.mine_routes(bundles(paths, jitter=0)))
+    halfway = ax.transData.transform((50, 0))[0]
+    for number in 0, 1:
+        assert (pixels_of(ax, number)[:, 0] < halfway).sum() > ax.bbox.width
+
+
+def test_arrows_point_the_way_of_travel():
+    ax = gt.mine_routes(bundles([[(0, 100), (0, 0)]])).plot(ax=offscreen())
+    for head in ax.collections[-1].get_paths():
+        assert head.vertices[:, 1].argmin() == 0
+
+
+def test_busier_routes_are_wider():
+    paths = [[(0, 0), (100, 0)]] * 3 + [[(0, 50), (100, 60)]]
+    ax = gt.mine_routes(bundles(paths)).plot(ax=offscreen())
+    assert route_line(ax, 0).get_linewidth() > 1.5 * route_line(ax, 1).get_linewidth()
+
+
+def test_a_ferry_beside_a_passage_gets_a_close_up_clear_of_the_legend():
+    found = result("ferry")
+    ax = drawn(found)
+    (close_up,) = ax.child_axes
+    ferry = pixels_of(close_up, found.routes["length"].argmin())
+    assert np.ptp(ferry[:, 0]) > close_up.bbox.width / 2
+    assert not close_up.bbox.overlaps(ax.get_legend().get_window_extent())
+    assert not result("degrees").plot(ax=offscreen()).child_axes
+
+
+def test_a_stray_track_is_counted_and_does_not_shrink_the_map():
+    ax = result("untidy").plot(ax=offscreen())
+    assert np.ptp(ax.get_xlim()) < 2
+    assert "of the 91 tracks" in ax.get_xlabel()
+
+
+def test_the_legend_counts_the_routes_that_it_leaves_out():
+    keys = [
+        text.get_text() for text in result("many").plot(ax=offscreen()).get_legend().get_texts()
+    ]
+    listed = [key for key in keys if "6 tracks" in key]
+    assert f"and {200 - len(listed)} more" in keys
+
+
+def test_a_sample_is_declared_and_keeps_a_rare_route():
+    found = result("degrees")
+    route = found.tracks["route"].to_numpy()
+    rows = np.repeat(np.arange(len(route)), np.where(route == 1, 1, 2000))
+    large = replace(found, tracks=found.tracks.iloc[rows], steps=found.steps.iloc[rows])
+    laid = sheet.Sheet.of(large)
+    assert len(laid.tracks) == sheet.MOST_TRACKS
+    assert (laid.route == 1).sum() >= sheet.FEWEST_PER_ROUTE
+    assert f"A sample of 3,000 of the {len(rows):,} tracks" in laid.note
+    assert "A sample of 10 of the 90" in result("partly held").plot(ax=offscreen()).get_xlabel()
+
+
+def test_a_long_noisy_track_is_thinned():
+    x = np.linspace(0, 100, 20_000)
+    noisy = np.column_stack([x, np.random.default_rng(0).normal(0, 0.1, len(x))])
+    laid = sheet.Sheet.of(gt.mine_routes(bundles([noisy])))
+    assert shapely.get_num_coordinates([*laid.routes, *laid.tracks]).max() <= sheet.MOST_PER_LINE
+
+
+def test_the_steps_show_what_each_kept_and_removed():
+    found = result("classic")
+    *panels, last = found.plot("steps", ax=offscreen()).child_axes
+    steps = found.steps.to_numpy().T
+    for panel, before, after in zip(panels, steps[:-1], steps[1:], strict=True):
+        counts = sorted(len(lines.get_segments()) for lines in panel.collections)
+        assert counts == sorted([after.sum(), (before & ~after).sum()])
+        assert f"{after.sum()} kept" in panel.get_title("left")
+    assert len(last.lines) == len(found.routes)
+
+
+def test_the_silhouette_plot_holds_each_tracks_value():
+    found = result("degrees")
+    for number, band in enumerate(found.plot("silhouette", ax=offscreen()).patches):
+        values = found.tracks["silhouette"][found.tracks["route"] == number]
+        np.testing.assert_allclose(band.get_data().values, sorted(values, reverse=True))
+    assert number == 1
+
+
+def test_flows_show_their_counts():
+    found = result("across 180")
+    ax = found.plot("flows", ax=offscreen())
+    assert len(ax.lines) == len(found.flows) > 0
+    assert set(found.flows["n_tracks"].astype(str)) <= set(texts(ax))
+
+
+@pytest.mark.parametrize("kind", ["routes", "flows"])
+def test_users_text_is_not_read_as_a_formula(kind):
+    assert set(AWKWARD) <= set(texts(drawn(result("named"), kind)))
+
+
+def test_regions_take_their_names_from_an_index_too():
+    named = result("named").regions
+    ports = named.geometry.set_axis(["Oban", "Mull", "Iona"])
+    found = gt.mine_routes(gt.datasets.three_routes(), regions=ports)
+    assert {"Oban", "Mull", "Iona"} <= set(texts(found.plot(ax=offscreen())))
+
+
+def test_plot_makes_a_pyplot_figure_and_changes_nothing():
+    found = result("degrees")
+    before = {name: layer.copy() for name, layer in found.layers.items()}
+    ax = found.plot()
+    assert pyplot.gca() is ax
+    svg = io.BytesIO()
+    ax.figure.savefig(svg, format="svg")
+    pyplot.close(ax.figure)
+    assert b'id="route-1"' in svg.getvalue()
+    assert all(layer.equals(before[name]) for name, layer in found.layers.items())
+
+
+def test_a_picture_can_be_saved_with_no_usable_backend(tmp_path, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "module://not_installed")
+    code = (
+        "import sys, geotraj as gt; found = gt.mine_routes(gt.datasets.three_routes());"
+        "assert not {'matplotlib', 'jinja2', 'folium'} & set(sys.modules);"
+        "from geotraj.view.pictures import offscreen;"
+        "found.plot(ax=offscreen()).figure.savefig(sys.argv[1])"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "routes.png"], check=True)
+    assert (tmp_path / "routes.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_bad_options_are_refused():
+    with pytest.raises(gt.GeotrajError, match="'routes', 'steps', 'silhouette', 'flows'"):
+        result("degrees").plot("map")
+    with pytest.raises(gt.GeotrajError, match="one matplotlib Axes"):
+        result("degrees").plot(ax=offscreen().figure)
