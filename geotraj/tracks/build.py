@@ -13,6 +13,7 @@ from geotraj.io.fixes import Fixes
 from geotraj.tracks.attributes import Aggregate
 from geotraj.tracks.journeys import Journeys
 from geotraj.tracks.rules import Duration, Rules, Speed
+from geotraj.tracks.trips import Trips
 
 
 def build_tracks(
@@ -121,6 +122,21 @@ def find_stops(
     """
     rules = Rules.of(max_gap, stops, max_speed)
     return _journeys(points, id, time, rules, aggregate, progress).stops()
+
+
+def find_trips(
+    points: Any,
+    *,
+    id: Any = None,
+    time: Any = None,
+    max_gap: Duration = "auto",
+    stops: Duration = "auto",
+    max_speed: Speed = "auto",
+    aggregate: Aggregate = None,
+) -> "Trips":
+    """The trips of `build_tracks`, with the row and the time of each vertex."""
+    rules = Rules.of(max_gap, stops, max_speed)
+    return Trips(_journeys(points, id, time, rules, aggregate, None))
 
 
 def ground_of(fixes: Fixes) -> Ground:
