@@ -5,12 +5,13 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from geotraj.core.progress import report
@@ -39,11 +40,12 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         "_nrt": False,
         **options,
     }
+    compiled = numba.njit(**options)(function)
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled._cache = _Cache(function)
     except RuntimeError:  # No folder is writable: compile in every process.
         _CompileNotice.words = "Compiling; set NUMBA_CACHE_DIR to a writable folder to do so once."
-        return numba.njit(**options)(function)
+    return compiled
 
 
 inlined = kernel(forceinline=True, no_cpython_wrapper=True)
@@ -97,6 +99,22 @@ def in_chunks(
 def _pool(process_id: int, threads: int) -> ThreadPoolExecutor:
     """One pool for each process: a forked child inherits none of its parent's threads."""
     return ThreadPoolExecutor(threads, "geotraj", setattr, (_this_thread, "pooled", True))
+
+
+class _Cache(caching.FunctionCache):
+    """numba's disk cache, but a damaged file or a full disk costs only another compilation."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # Unpickling damaged bytes can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
 
 
 class _CompileNotice(event.Listener):

@@ -9,7 +9,7 @@ from pyproj import CRS, Geod, Transformer
 from pyproj.enums import TransformDirection
 
 from geotraj.core.errors import GeotrajError
-from geotraj.core.kernels import Array, in_chunks, kernel, plain
+from geotraj.core.kernels import Array, in_chunks, inlined, kernel, plain
 
 SCALE_ERROR = 0.01
 CHUNK = 1 << 16
@@ -234,7 +234,7 @@ def _true_to_scale(crs: CRS, box: tuple[float, ...]) -> bool:
     return not (np.abs(in_plane - on_ground) >= SCALE_ERROR * on_ground).any()
 
 
-@kernel(forceinline=True, no_cpython_wrapper=True)
+@inlined
 def _sine_and_cosine(degrees: float) -> tuple[float, float]:
     """By series about the nearest right angle: exact there, and vectorised, unlike libm's."""
     quarters = np.rint(degrees * (1 / 90))
