@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -95,8 +96,6 @@ def scene(
     steps = np.abs(np.diff(km, prepend=km[:, :1])) * 1000
     seconds = np.cumsum(np.ceil(steps / speed[:, None]), axis=1).astype(np.int64)
     seconds += rng.integers(MONTH, size=(n_trips, 1))
-    metres = (km.ravel() - (50 + 40j)) * 1000 + _gaussian(rng, km.size) * 5
-    local = Proj(proj="aeqd", lon_0=centre[0], lat_0=centre[1], ellps="WGS84")
     kinds = pd.Series([*(lane.kind for lane in lanes), "pleasure"])
     trip = np.repeat(np.arange(n_trips), n_fixes)
     columns = {
@@ -106,6 +105,91 @@ def scene(
         "speed": speed.round(2)[trip],
         "truth": truth[trip],
     }
+    return _on_earth(columns, km.ravel(), centre, rng)
+
+
+PIERS = {"west": (6, 10), "north": (20, 32), "south": (26, 3), "east": (52, 24), "cape": (50, 6)}
+SERVICES = (
+    (Lane([PIERS["west"], (18, 16), (34, 17), PIERS["east"]], spread=0.08, kind="ferry"), 3),
+    (Lane([PIERS["west"], (18, 16), (22, 22), PIERS["north"]], spread=0.08, kind="ferry"), 2),
+    (Lane([PIERS["south"], (38, 9), PIERS["cape"]], spread=0.06, speed=5, kind="ferry"), 1),
+)
+"""Each ferry service, and how many vessels work it in both directions."""
+FAIRWAY = ((14, 24), (30, 27), (44, 33), (58, 33))
+"""Cargo ships share it, eastbound, between a different point at sea and another each time."""
+FIX_SECONDS = 60
+
+
+def ferries(days: int = 2, seed: int = 0) -> GeoDataFrame:
+    """Raw lon/lat fixes, with no trip id, of vessels that make many trips.
+
+    Six ferries shuttle between five piers, and now and then turn straight round. Cargo ships
+    share a fairway but not their ends, and yachts wander. So the scene has places, routes and
+    lanes. The columns are vessel, time, kind, and truth: the ferries' route, and otherwise -1.
+
+    >>> ferries().groupby("kind")["vessel"].nunique().to_dict()
+    {'cargo': 24, 'ferry': 6, 'yacht': 16}
+    """
+    days = checks.whole("days", days)
+    checks.fits(5e6 * days, f"A scene of {days:,} days", "ask for fewer")
+    rng, end = np.random.default_rng(checks.whole("seed", seed, least=0)), days * 86_400.0
+    voyages = [
+        (lane.kind, _shuttle(lane, 2 * number, end, rng))
+        for number, (lane, n_vessels) in enumerate(SERVICES)
+        for _ in range(n_vessels)
+    ]
+    for _ in range(12 * days):
+        at_sea = rng.uniform((-8, 16), (4, 44)), rng.uniform((68, 16), (76, 48))
+        lane = Lane([tuple(at_sea[0]), *FAIRWAY, tuple(at_sea[1])], spread=0.2)
+        voyages.append(("cargo", _timed(_sail(lane, _EVENLY, rng)[0], rng.uniform(0, end), 8.0)))
+    for _ in range(8 * days):
+        km = _wander(_EVENLY, rng)[0] * 0.55
+        voyages.append(("yacht", _timed(km, rng.uniform(0, end), 3.0)))
+
+    tables = []
+    for number, (kind, voyage) in enumerate(voyages):
+        seconds = np.arange(np.ceil(voyage["seconds"][0]), voyage["seconds"][-1], FIX_SECONDS)
+        columns = {
+            "vessel": f"{kind} {number}",
+            "time": DEPARTURES + seconds.astype(np.int64),
+            "kind": kind,
+            "truth": voyage["truth"][np.searchsorted(voyage["seconds"], seconds, "right") - 1],
+            "km": np.interp(seconds, voyage["seconds"], voyage["km"]),
+        }
+        tables.append(pd.DataFrame(columns))
+    table = pd.concat(tables, ignore_index=True)
+    return _on_earth(table, table.pop("km").to_numpy(), (-30.0, 45.0), rng)
+
+
+_EVENLY = np.linspace(0, 1, 200)[None]
+
+
+def _timed(km: Array, start: float, speed: float, truth: int = -1) -> Array:
+    """Records of `km`, `seconds` and `truth` along a path that is sailed at a steady speed."""
+    seconds = start + np.cumsum(np.abs(np.diff(km, prepend=km[0]))) * 1000 / speed
+    return np.rec.fromarrays([km, seconds, np.full(len(km), truth)], names="km,seconds,truth")
+
+
+def _shuttle(lane: Lane, route: int, end: float, rng: np.random.Generator) -> Array:
+    """As `_timed`, for trips out (on `route`) and back (on the next), with waits at the piers."""
+    piers = np.array([complex(*lane.waypoints[0]), complex(*lane.waypoints[-1])])
+    now, back, trips = rng.uniform(0, 7200), 0, []
+    while now < end:
+        km = _sail(lane, _EVENLY, rng)[0]
+        km -= np.interp(_EVENLY[0], [0, 1], km[[0, -1]] - piers)  # It lands at the piers exactly.
+        trip = _timed(km[::-1] if back else km, now, lane.speed * rng.normal(1, 0.05), route + back)
+        trip["truth"][-1] = -1
+        trips.append(trip)
+        now, back = trip["seconds"][-1] + rng.choice([30, 600, 900, 1500]), 1 - back
+    return np.concatenate(trips)
+
+
+def _on_earth(
+    columns: Any, km: Array, centre: tuple[float, float], rng: np.random.Generator
+) -> GeoDataFrame:
+    """The columns as lon/lat points, with a receiver's error of 5 m."""
+    metres = (km - (50 + 40j)) * 1000 + _gaussian(rng, km.size) * 5
+    local = Proj(proj="aeqd", lon_0=centre[0], lat_0=centre[1], ellps="WGS84")
     lon, lat = local(metres.real, metres.imag, inverse=True)
     return GeoDataFrame(columns, geometry=shapely.points(lon, lat), crs=4326)
 

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 import geotraj as gt
-from geotraj.datasets import HARBOUR, Lane, harbour, scene, three_routes
+from geotraj.datasets import HARBOUR, Lane, ferries, harbour, scene, three_routes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.mark.parametrize("make", [three_routes, lambda seed: harbour(20, seed)])
+@pytest.mark.parametrize(
+    "make", [three_routes, lambda seed: harbour(20, seed), lambda seed: ferries(1, seed)]
+)
 def test_the_seed_decides_the_scene(make):
     assert make(1).equals(make(1))
     assert not make(1).geometry.equals(make(2).geometry)
@@ -49,6 +51,7 @@ def test_a_lane_has_its_length_anywhere():
         (lambda: harbour(2.5), "n_trips must"),
         (lambda: harbour(10**12), "memory"),
         (lambda: harbour(5, seed=-1), "seed must"),
+        (lambda: ferries(0), "days must"),
         (lambda: three_routes("one"), "seed must"),
         (lambda: scene(HARBOUR, 5, n_fixes=1), "n_fixes must"),
         (lambda: scene(HARBOUR, 5, wanderers=30), "wanderers must"),
