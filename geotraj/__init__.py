@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from geotraj.cluster.pam import pam as pam
     from geotraj.io.reading import read as read
     from geotraj.io.writing import write as write
+    from geotraj.lanes.network import find_lanes as find_lanes
+    from geotraj.lanes.result import LaneResult as LaneResult
     from geotraj.routes.matching import match_routes as match_routes
     from geotraj.routes.mining import mine_routes as mine_routes
     from geotraj.routes.regions import find_regions as find_regions
     from geotraj.routes.result import RouteResult as RouteResult
     from geotraj.tracks.build import build_tracks as build_tracks
+    from geotraj.tracks.build import find_places as find_places
     from geotraj.tracks.build import find_stops as find_stops
     from geotraj.tracks.build import label_fixes as label_fixes
     from geotraj.tracks.distances import distance_matrix as distance_matrix
@@ -29,6 +32,11 @@ if TYPE_CHECKING:
     from geotraj.tracks.features import sinuosity as sinuosity
     from geotraj.tracks.points import dbscan as dbscan
     from geotraj.tracks.simplify import simplify as simplify
+    from geotraj.traffic.deviations import find_deviations as find_deviations
+    from geotraj.traffic.gates import crossings as crossings
+    from geotraj.traffic.profiles import profile as profile
+    from geotraj.view.charts import plot_profile as plot_profile
+    from geotraj.view.charts import plot_traffic as plot_traffic
 
 
 __all__ = ["GeotrajError", "datasets"]

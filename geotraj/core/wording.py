@@ -20,3 +20,14 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.3g} {unit}"
     return f"{seconds:.3g} s"
+
+
+def distance(metres: float, crs: object = True) -> str:
+    """A length to three figures. It has no unit where the layer's `crs` is None.
+
+    >>> distance(1250), distance(87.65), distance(1250, None)
+    ('1.25 km', '87.7 m', '1,250')
+    """
+    unit = "" if crs is None else " km" if metres >= 1000 else " m"
+    value = metres / 1000 if unit == " km" else metres
+    return f"{value:,.0f}{unit}" if value >= 100 else f"{value:.3g}{unit}"
