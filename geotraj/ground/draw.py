@@ -21,11 +21,11 @@ def outlines(ground: Ground, points: Array, offsets: Array, margins: Array) -> A
     margins = np.maximum(margins, 1e-11 * np.abs(points).max())  # Less is lost in rounding.
     shapes = shapely.buffer(shapely.convex_hull(doubled), margins, quad_segs=4)
     if ground.geod is None:
-        return _on_map(ground, shapes, shapely.get_coordinates(shapes))
+        return on_map(ground, shapes, shapely.get_coordinates(shapes))
     shapes = shapely.segmentize(shapes, shapely.length(shapes) / 32)
     corners, owners = shapely.get_coordinates(shapes, return_index=True)
     frames = local_frames(ground, points, offsets)
-    shapes = _on_map(ground, shapes, unflatten(corners, frames[owners]))
+    shapes = on_map(ground, shapes, unflatten(corners, frames[owners]))
     reach = np.maximum.reduceat(np.linalg.norm(flat, axis=1), offsets[:-1])
     for run in np.flatnonzero(reach > ground.radius * np.tan(HORIZON)):
         shapes[run] = _belt(ground, points[offsets[run] : offsets[run + 1]])
@@ -45,10 +45,10 @@ def connections(ground: Ground, starts: Array, ends: Array) -> Array:
     count = ARC_POINTS if ground.geod else 2
     fractions = np.tile(np.linspace(0, 1, count), len(starts))
     points = ground.between(starts.repeat(count, axis=0), ends.repeat(count, axis=0), fractions)
-    return _on_map(ground, unpack_lines(points[:, :2], np.arange(len(starts) + 1) * count), points)
+    return on_map(ground, unpack_lines(points[:, :2], np.arange(len(starts) + 1) * count), points)
 
 
-def _on_map(ground: Ground, shapes: Array, points: Array) -> Array:
+def on_map(ground: Ground, shapes: Array, points: Array) -> Array:
     """The shapes with their vertices moved to the given points."""
     if ground.geod is None:
         return shapely.set_coordinates(shapes, ground.from_metres(points))
