@@ -1,0 +1,1 @@
+"""Lanes: the network of stretches that many tracks share."""
