@@ -71,7 +71,7 @@ def _in_zone(times: pd.Series | None, tz: str | None) -> pd.DatetimeIndex:
 def _periods(moments: pd.DatetimeIndex, freq: str, most: int) -> pd.DatetimeIndex:
     """The start of each period, from the one with the first moment to the one with the last."""
     try:
-        step = to_offset(_CALENDAR.get(freq, freq))
+        step = to_offset(_CALENDAR.get(freq, freq or ""))
         sample = pd.date_range("2001-01-01", periods=2, freq=step)
     except (ValueError, TypeError) as error:
         raise _bad_period(freq) from error
@@ -100,4 +100,6 @@ def _periods(moments: pd.DatetimeIndex, freq: str, most: int) -> pd.DatetimeInde
 
 
 def _bad_period(freq: object) -> GeotrajError:
-    return GeotrajError(f"freq must be a period such as 'h', '15min', 'D', 'W' or 'M', not {freq!r}.")
+    return GeotrajError(
+        f"freq must be a period such as 'h', '15min', 'D', 'W' or 'M', not {freq!r}."
+    )
