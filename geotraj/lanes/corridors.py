@@ -19,7 +19,7 @@ FEWEST_SECTIONS, MOST_SECTIONS = 32, 512
 """Between these, a corridor has two sections for each vertex of its centre line."""
 POOLED = 2
 """The edges at a section also heed so many sections on each side, which keeps them smooth."""
-THINNEST = 1e-5
+THINNEST = 5e-5
 """Of its length: the least margin of a corridor, so that identical tracks give a polygon too."""
 
 
