@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench plugin clean
+.PHONY: demo test lint bench plugin wine lowest clean
 
 demo: .venv/with-explore
 	$(BIN)/geotraj demo
@@ -26,6 +26,18 @@ bench: .venv/with-bench
 plugin:
 	rm -f dist/geotraj_qgis-*.zip
 	$(PYTHON) qgis_plugin/build.py $(PLUGIN_OPTIONS)
+
+# Set up, the demo and the I/O tests on a Windows Python. It needs wine and micromamba.
+wine: $(BIN)/python
+	$(BIN)/python -m tests.windows.wine build/wine
+
+# The tests, with the lowest version that pyproject.toml allows of each dependency.
+lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	sed -n '/^dependencies/,/^test = /p' pyproject.toml | tr '"' '\n' \
+		| sed -n 's/\[.*\]//; s/>=\([^,]*\).*/==\1/p' > build/lowest/pins.txt
+	build/lowest/bin/python -m pip install --quiet --constraint build/lowest/pins.txt --editable ".[test]"
+	NUMBA_CACHE_DIR=build/lowest/kernels build/lowest/bin/pytest --ignore tests/qgis $(ONLY)
 
 clean:
 	rm -rf .venv build demo dist

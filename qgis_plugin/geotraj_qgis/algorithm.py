@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import html
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
-
-from qgis.core import QgsProcessingUtils
 
 from . import environment, styles, worker
 from .base import Algorithm
@@ -76,8 +72,7 @@ class ToolAlgorithm(Algorithm):
             if (path := self.parameterAsFileOutput(parameters, extra.name.upper(), context))
         }
         results = {name.upper(): path for name, path in extras.items()}
-        folder = Path(tempfile.mkdtemp(dir=QgsProcessingUtils.tempFolder(context)))
-        try:
+        with worker.scratch_folder(context) as folder:
             with worker.start(self.python) as working:
                 job = self._job(parameters, folder, context, feedback)
                 worker.run(working, {**job, "extras": extras}, feedback, self._in_labels)
@@ -85,8 +80,6 @@ class ToolAlgorithm(Algorithm):
                 layer_id = output.deliver(self, self.inputs["input"], folder, context, feedback)
                 styles.style_on_loading(output.layer, layer_id, context)
                 results[output.name] = layer_id
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
         feedback.setProgress(100)
         return results
 

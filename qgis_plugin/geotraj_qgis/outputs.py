@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from qgis.core import (
     Qgis,
@@ -98,7 +99,7 @@ class Output:
         )
         if self.file and self.may_replace and is_final:
             del written  # Closes the file.
-            _move(self.staged(folder), self.file)
+            _publish(self.staged(folder), self.file)
             return algorithm.parameterAsOutputLayer({self.name: self.value}, self.name, context)
         # The id column is not fid where a field of that name has repeated values.
         options = [f"FID={written.fields()[0].name()}"] if self.is_geopackage else []
@@ -145,11 +146,16 @@ def _is_plain(value: Any) -> bool:
     return not (isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping())
 
 
-def _move(staged: Path, target: Path) -> None:
-    """Whole or not at all, also from another disk."""
-    beside = target.with_name(f".{target.name}.part")
+def _publish(staged: Path, target: Path) -> None:
+    """Put a copy in place, whole or not at all.
+
+    On Windows a moved file would keep the owner-only permissions of the temporary folder.
+    """
+    beside = target.with_name(f".{uuid4().hex}.part")
     try:
-        shutil.move(staged, beside)
+        shutil.copyfile(staged, beside)
+        if target.exists():
+            shutil.copymode(target, beside)
         beside.replace(target)
     finally:
         beside.unlink(missing_ok=True)

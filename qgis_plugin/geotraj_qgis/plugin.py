@@ -9,7 +9,7 @@ from qgis.core import Qgis, QgsApplication
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QPushButton
 
-from . import environment
+from . import environment, warming
 from .base import ICON
 from .provider import Provider
 
@@ -21,6 +21,7 @@ class Plugin:
         self.iface = iface
         self.provider: Provider | None = None
         self.menu: Any = None
+        self.warming: warming.Task | None = None
 
     def initProcessing(self) -> None:
         if self.provider is None:
@@ -35,13 +36,18 @@ class Plugin:
         self.menu.addAction("Example model…", _open_example_model)
         if environment.problem():
             self._offer_set_up()
+        elif not warming.is_warm(python := environment.python()):
+            self.warming = warming.Task(python)
+            QgsApplication.taskManager().addTask(self.warming)
 
     def unload(self) -> None:
+        if self.warming is not None:
+            self.warming.stop()
         if self.menu is not None:
             self.iface.pluginMenu().removeAction(self.menu.menuAction())
         if self.provider is not None:
             QgsApplication.processingRegistry().removeProvider(self.provider)
-        self.provider = self.menu = None
+        self.provider = self.menu = self.warming = None
 
     def _offer_set_up(self) -> None:
         bar = self.iface.messageBar()

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import html
 import json
-from collections.abc import Callable
-from contextlib import suppress
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-from qgis.core import QgsMessageLog, QgsProcessingException, QgsProcessingFeedback
+from qgis.core import (
+    QgsMessageLog,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingUtils,
+)
 
 from . import child, environment
 from .declared import MESSAGE_MARK
@@ -45,6 +53,17 @@ class _Listener:
             self.step, self.step_start = step, self.feedback.progress()
         reached = self.step_start + (100 - self.step_start) * _STEP_SHARE * fraction
         self.feedback.setProgress(max(reached, self.feedback.progress()))
+
+
+@contextmanager
+def scratch_folder(context: Any = None) -> Iterator[Path]:
+    """A folder for one job's files. On Windows `mkdtemp` never ends where it may not write."""
+    folder = Path(QgsProcessingUtils.tempFolder(context), uuid4().hex)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def start(python: str) -> child.Child:

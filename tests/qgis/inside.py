@@ -8,6 +8,8 @@ import os
 import sys
 import time
 import traceback
+from contextlib import ExitStack, nullcontext
+from unittest.mock import MagicMock, patch
 
 import qgis.utils
 from qgis.core import (
@@ -158,6 +160,54 @@ def run(algorithm, parameters, load=(), selected=False, cancel_on=None):
         "progress": feedback.fractions,
         "cancelled": feedback.isCanceled(),
     }
+
+
+def set_up_on(
+    system, prefix, variables, options, warm, registry=(), mac_folders=(), mac_release=""
+):
+    """Run Set up as on another system. `registry` has each Python's folder by its version."""
+
+    def install_path(versions, key):
+        if folder := registry[key.partition("\\")[0]]:
+            return folder
+        raise FileNotFoundError
+
+    winreg = MagicMock(QueryValue=install_path, OpenKey=lambda hive, key: nullcontext())
+    winreg.QueryInfoKey.return_value = [len(registry)]
+    winreg.EnumKey = lambda versions, number: list(registry)[number]
+    replaced = {
+        "geotraj_qgis.pythons.SYSTEM": system,
+        "geotraj_qgis.pythons.MAC_FOLDERS": mac_folders,
+        "sys.prefix": prefix,
+        "sys.executable": f"{prefix}/qgis-bin",
+        "platform.mac_ver": lambda: (mac_release, (), "arm64" if mac_release else ""),
+    }
+    if not warm:
+        replaced["geotraj_qgis.warming.warm_up"] = lambda python, feedback: None
+    sys.modules["winreg"] = winreg
+    with ExitStack() as stack:
+        stack.callback(sys.modules.pop, "winreg")
+        stack.enter_context(patch.dict(os.environ, variables))
+        for name, value in replaced.items():
+            stack.enter_context(patch(name, value))
+        return run("setup", {"PIP_OPTIONS": options})
+
+
+def open_window(python, wait=True):
+    """Start the plugin as the desktop does, and unload it; say what ran in the background."""
+    from geotraj_qgis.plugin import Plugin
+
+    plugin, tasks = Plugin(MagicMock()), QgsApplication.taskManager()
+    with patch.dict(os.environ, GEOTRAJ_PYTHON=python), patch.object(plugin, "initProcessing"):
+        plugin.initGui()
+    started = [task.description() for task in tasks.activeTasks()]
+    if not wait:
+        plugin.unload()
+    while tasks.countActiveTasks():
+        QgsApplication.processEvents()
+        time.sleep(0.01)
+    plugin.unload()
+    return {"tasks": started}
 
 
 def plain(value):
