@@ -1,0 +1,74 @@
+"""How well lanes agree with a road map, and with the tracks that cross a gate."""
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.spatial import KDTree
+
+GATES = [
+    ("ais_hampton_roads.csv", (-76.17, 36.965), (-76.16, 37.01)),
+    ("ais_hampton_roads.csv", (-76.36, 36.93), (-76.32, 36.93)),
+    ("ais_brest.parquet", (-4.83, 48.03), (-4.72, 48.03)),
+    ("ais_brest.parquet", (-5.45, 47.65), (-4.85, 47.95)),
+    ("ais_brest.parquet", (-4.57, 48.355), (-4.55, 48.325)),
+    ("storks.parquet", (2.0, 43.2), (3.6, 42.6)),
+]
+
+
+def at_gate(lines, a, b, weights=None):
+    """The summed weights of the lines that end up across a gate to its left, and to its right."""
+    xy, line = shapely.get_coordinates(np.asarray(lines), return_index=True)
+    gate = np.subtract(b, a)
+    ahead, left = (xy - a) @ gate / (gate @ gate), (xy - a) @ [-gate[1], gate[0]]
+    i = np.flatnonzero((line[1:] == line[:-1]) & ((left[1:] > 0) != (left[:-1] > 0)))
+    where = ahead[i] + (ahead[i + 1] - ahead[i]) * left[i] / (left[i] - left[i + 1])
+    i = i[(where >= 0) & (where <= 1)]
+    weights = np.ones(len(lines), int) if weights is None else np.asarray(weights)
+    return tuple(int(weights[np.unique(line[i[way]])].sum()) for way in (left[i] <= 0, left[i] > 0))
+
+
+def agree(carried, crossed):
+    return all(abs(a - b) <= max(3, b / 5) for a, b in zip(carried, crossed, strict=True))
+
+
+class RoadMap:
+    """Marks every 10 m, near each other within 20 m and 45°. Roads count in both directions."""
+
+    def __init__(self, roads, tracks):
+        roads = shapely.get_parts(np.asarray(roads))
+        self.roads = _marks(np.concatenate([roads, shapely.reverse(roads)]))
+        mark, road, metres = _near(_marks(np.asarray(tracks)), self.roads)
+        order = np.argsort(metres, kind="stable")
+        nearest = order[np.unique(mark[order], return_index=True)[1]]
+        self.traffic = np.bincount(road[nearest], minlength=len(self.roads[0]))
+
+    def scores(self, lines):
+        """Precision, where each road mark pairs with one lane mark at most; recall; and F."""
+        marks = _marks(np.asarray(lines))
+        mark, road, _ = _near(marks, self.roads)
+        used = self.traffic[road] > 0
+        shape = len(marks[0]), len(self.traffic)
+        pairs = coo_array((np.ones(used.sum()), (mark[used], road[used])), shape=shape).tocsr()
+        precision = (maximum_bipartite_matching(pairs, "column") >= 0).mean()
+        recall = np.isin(np.flatnonzero(self.traffic >= 10), road).mean()
+        return precision, recall, 2 * precision * recall / (precision + recall)
+
+
+def _marks(lines):
+    xy, line = shapely.get_coordinates(lines, return_index=True)
+    moves = np.diff(xy, axis=0)
+    steps = np.hypot(*moves.T) * (np.diff(line) == 0)
+    along = np.append(0, np.cumsum(steps))
+    starts = along[np.searchsorted(line, np.arange(len(lines)))]
+    lengths = shapely.length(lines)
+    metres = np.concatenate([a + np.arange(5, n, 10) for a, n in zip(starts, lengths, strict=True)])
+    i = along.searchsorted(metres, side="right").clip(1, len(steps)) - 1
+    headings = moves[i] / steps[i, None]
+    return xy[i] + headings * (metres - along[i])[:, None], headings
+
+
+def _near(some, others):
+    pairs = KDTree(some[0]).sparse_distance_matrix(KDTree(others[0]), 20, output_type="ndarray")
+    pairs = pairs[(some[1][pairs["i"]] * others[1][pairs["j"]]).sum(axis=1) >= np.sqrt(0.5)]
+    return pairs["i"], pairs["j"], pairs["v"]

@@ -1,0 +1,93 @@
+"""Centre lines laid end to end on one axis, and the stays of tracks as intervals on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from geotraj.core.kernels import Array
+from geotraj.ground.packed import offsets_of
+from geotraj.lanes.globe import norms, ranges
+
+STAY = np.dtype([(name, float) for name in ("start", "end", "enters", "leaves", "offset")])
+"""From `start` to `end`, in metres of `Paths.along`, a track goes from `enters` to `leaves` on an
+axis, at `offset` metres to the left. Arrays of these are kept in order of `start`."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Line i has the rows offsets[i]:offsets[i + 1] of x, y, z and spread, at metres `along`."""
+
+    rows: Array
+    offsets: Array
+    along: Array
+
+    @classmethod
+    def of(cls, lines: Sequence[Array]) -> "Axis":
+        """The axis of these lines. Adding more lines does not move the earlier ones on it."""
+        rows, offsets = np.vstack(lines), offsets_of(np.array([len(line) for line in lines]))
+        steps = np.maximum(norms(np.diff(rows[:, :3], axis=0)), rows[1:, 3] / 1000)
+        steps[offsets[1:-1] - 1] = rows[offsets[1:-1], 3]
+        return cls(rows, offsets, np.concatenate([[0], np.cumsum(steps)]))
+
+    @property
+    def starts(self) -> Array:
+        """Where each line begins."""
+        return self.along[self.offsets[:-1]]
+
+    @property
+    def ends(self) -> Array:
+        """Where each line ends."""
+        return self.along[self.offsets[1:] - 1]
+
+    def line_at(self, metres: Array) -> Array:
+        """The line at each place on the axis; between two lines, the nearer."""
+        return ((self.ends[:-1] + self.starts[1:]) / 2).searchsorted(metres)
+
+    def at(self, metres: Array) -> Array:
+        """The x, y, z and spread at each place."""
+        row = (self.along.searchsorted(metres, side="right") - 1).clip(0, len(self.along) - 2)
+        part = (metres - self.along[row]) / (self.along[row + 1] - self.along[row])
+        return self.rows[row] + (self.rows[row + 1] - self.rows[row]) * part[..., None]
+
+    def spread_at(self, metres: Array) -> Array:
+        """The spread alone."""
+        return np.interp(metres, self.along, self.rows[:, 3])
+
+    def between(self, low: float, high: float) -> Array:
+        """The rows of the stretch between two places on one line."""
+        first, last = self.at(np.array([low, high]))
+        inner = slice(self.along.searchsorted(low, side="right"), self.along.searchsorted(high))
+        return np.vstack([first, self.rows[inner], last])
+
+
+def clipped(stays: Array, low: Array, high: Array) -> Array:
+    """The part of each stay between two places. One wholly outside has `leaves` <= `enters`."""
+    part = stays.copy()
+    part["enters"] = np.maximum(stays["enters"], low)
+    part["leaves"] = np.minimum(stays["leaves"], high)
+    pace = (stays["end"] - stays["start"]) / (stays["leaves"] - stays["enters"])
+    part["start"] += pace * (part["enters"] - stays["enters"])
+    part["end"] -= pace * (stays["leaves"] - part["leaves"])
+    return part
+
+
+def divided(stays: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
+    """The parts of the stays within each of some rising intervals, and the interval of each."""
+    first = highs.searchsorted(stays["enters"], side="right")
+    interval, owner = ranges(first, np.maximum(lows.searchsorted(stays["leaves"]) - first, 0))
+    return clipped(stays[owner], lows[interval], highs[interval]), interval
+
+
+def merged(stays: Array, goes_on: Array) -> Array:
+    """The stays, each made one with the next where `goes_on` says so."""
+    whole = stays[np.append(True, ~goes_on)[: len(stays)]]
+    last = np.append(~goes_on, True)[: len(stays)]
+    whole["end"], whole["leaves"] = stays["end"][last], stays["leaves"][last]
+    return whole
+
+
+def traffic_at(stays: Array, metres: Array) -> Array:
+    """How many stays pass each place."""
+    entered = np.sort(stays["enters"]).searchsorted(metres, side="right")
+    return entered - np.sort(stays["leaves"]).searchsorted(metres, side="right")

@@ -1,0 +1,129 @@
+"""Counting passages, on lanes that are cut wherever their traffic changes between junctions."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from geotraj.core.kernels import Array
+from geotraj.lanes.axis import divided, merged, traffic_at
+from geotraj.lanes.globe import distances_along, norms, ranges
+from geotraj.lanes.junctions import Graph
+from geotraj.lanes.paths import Paths
+from geotraj.lanes.tracing import REACH
+
+TOLERANCE, TOLERANCE_TRACKS = 0.15, 2
+"""All along a lane, its traffic is within this share of its count, or within so many tracks."""
+SHORTEST_PART = 4
+"""In spreads, for the parts of a lane that is cut, and for a change of traffic that cuts it."""
+MOST_SAMPLES = 256
+"""The places along a lane at which its traffic is compared."""
+ROUNDINGS = 2
+"""How often the corners of each centre line are cut."""
+
+
+class Network(NamedTuple):
+    """Lanes as points on the sphere, with their nodes, widths and the passes of `Paths`' tracks."""
+
+    lines: list[Array]
+    ends: Array
+    widths: Array
+    passes: pd.DataFrame
+
+
+def count(paths: Paths, graph: Graph) -> Network:
+    """The lanes of a graph, each counted at the section that has its median traffic."""
+    axis, stays = graph.axis, graph.stays
+    spreads = np.minimum.reduceat(axis.rows[:, 3], axis.offsets[:-1])
+    lengths = axis.ends - axis.starts
+    counts = np.clip(lengths / spreads, 3, MOST_SAMPLES).astype(np.int64)
+    number, line = ranges(0 * counts, counts)
+    samples = axis.starts[line] + (number + 0.5) * (lengths / counts)[line]
+    bounds = np.cumsum(counts)[:-1]
+    profiles = (np.split(a, bounds) for a in (samples, traffic_at(stays, samples)))
+    lanes, n_nodes = [], graph.ends.max() + 1
+    for i, (places, traffic) in enumerate(zip(*profiles, strict=True)):
+        steps = _changes(traffic, np.cumsum(lengths[i] / counts[i] / axis.spread_at(places)))
+        cuts = [axis.starts[i], *((places[k - 1] + places[k]) / 2 for k in steps), axis.ends[i]]
+        nodes = [graph.ends[i, 0], *range(n_nodes, n_nodes + len(steps)), graph.ends[i, 1]]
+        n_nodes += len(steps)
+        for k, (here, passing) in enumerate(zip(np.split(places, steps), np.split(traffic, steps))):
+            odd = np.abs(passing - np.median(passing) - 0.1) + np.abs(np.linspace(-0.01, 0.01, len(here)))
+            lanes.append((cuts[k], cuts[k + 1], here[odd.argmin()], nodes[k], nodes[k + 1]))
+    low, high, marks, *nodes = np.array(lanes).T
+    stays, lane = divided(stays, low, high)
+    widths = _widths(stays, lane, len(low))
+    lines = [_rounded(axis.between(*stretch)) for stretch in zip(low, high, strict=True)]
+    ends = np.column_stack(nodes).astype(np.int64)
+    return Network(lines, ends, widths, _passes(paths, graph, stays, lane, marks, low, high))
+
+
+def _changes(traffic: Array, extent: Array) -> list[int]:
+    """The samples before which to cut, so that the traffic of each part is nearly constant."""
+    usual = np.median(traffic)
+    odd = np.abs(traffic - usual) > max(TOLERANCE * usual, TOLERANCE_TRACKS)
+    room = (extent - extent[0] >= SHORTEST_PART) & (extent[-1] - extent >= SHORTEST_PART - 1)
+    if not room.any() or np.diff(extent)[odd[1:]].sum() < SHORTEST_PART:
+        return []
+    before = np.flatnonzero(room)
+    excess = np.cumsum(traffic - traffic.mean())[before - 1]
+    k = int(before[(excess**2 / (before * (len(traffic) - before))).argmax()])
+    later = _changes(traffic[k:], extent[k:])
+    return [*_changes(traffic[:k], extent[:k]), k, *(k + step for step in later)]
+
+
+def _widths(stays: Array, lane: Array, n_lanes: int) -> Array:
+    """Metres across nine tenths of the distance that is travelled on each lane."""
+    order = np.argsort(stays["offset"])
+    order = order[np.argsort(lane[order], kind="stable")]
+    weights = (stays["leaves"] - stays["enters"])[order]
+    weights /= np.bincount(lane[order], weights)[lane[order]]
+    passed = np.cumsum(weights)
+    used = np.flatnonzero(np.bincount(lane, minlength=n_lanes))
+    right, left = stays["offset"][order[passed.searchsorted(np.arange(len(used)) + [[0.05], [0.95]])]]
+    widths = np.zeros(n_lanes)
+    widths[used] = left - right
+    return widths
+
+
+def _passes(
+    paths: Paths, graph: Graph, stays: Array, lane: Array, marks: Array, low: Array, high: Array
+) -> pd.DataFrame:
+    """A row for each stretch of one track on one lane."""
+    first, last = paths.along[paths.offsets[:-1]], paths.along[paths.offsets[1:] - 1]
+    flipped = stays.copy()
+    for name, other in ("start", "enters"), ("end", "leaves"):
+        flipped[name], flipped[other] = stays[other], stays[name]
+    flipped["leaves"] = np.maximum(flipped["leaves"], np.nextafter(flipped["enters"], np.inf))
+    flipped, track = divided(flipped, first, last)
+    stays = flipped.copy()
+    for name, other in ("start", "enters"), ("end", "leaves"):
+        stays[name], stays[other] = flipped[other], flipped[name]
+    lane = low.searchsorted((stays["enters"] + stays["leaves"]) / 2, side="right") - 1
+    slack = 2 * REACH * graph.axis.spread_at(stays["leaves"][:-1])
+    ahead = stays["enters"][1:] - stays["leaves"][:-1]
+    direct = (np.diff(track) == 0) & (stays["start"][1:] - stays["end"][:-1] <= 2 * slack)
+    goes_on = direct & (np.diff(lane) == 0) & (np.abs(ahead) <= np.minimum(slack, (high - low)[lane[1:]] / 2))
+    meet = np.flatnonzero(direct & ~goes_on)
+    stays["end"][meet] = stays["start"][meet + 1] = (stays["end"][meet] + stays["start"][meet + 1]) / 2
+    begins = np.append(True, ~goes_on)[: len(stays)]
+    stays, lane, track = merged(stays, goes_on), lane[begins], track[begins]
+    return pd.DataFrame(
+        {
+            "track": paths.rows[track],
+            "lane": lane,
+            "start": np.maximum(stays["start"] - first[track], 0),
+            "end": stays["end"] - first[track],
+            "counted": (stays["enters"] <= marks[lane]) & (marks[lane] < stays["leaves"]),
+        }
+    )
+
+
+def _rounded(rows: Array) -> Array:
+    """The line's points with its corners cut (Chaikin), by no more than about a spread."""
+    for _ in range(ROUNDINGS):
+        steps = np.diff(rows, axis=0)
+        part = np.minimum(0.25, rows[1:, 3] / np.maximum(norms(steps[:, :3]), 1e-300))[:, None]
+        inner = np.stack([rows[:-1] + part * steps, rows[1:] - part * steps], axis=1).reshape(-1, 4)
+        rows = np.vstack([rows[:1], inner[1:-1], rows[-1:]])
+    return rows[:, :3]

@@ -1,0 +1,156 @@
+"""Links: short lines from one strand to another, wherever enough tracks change between them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from geotraj.core.kernels import Array
+from geotraj.lanes.axis import STAY, Axis, clipped
+from geotraj.lanes.globe import distances_along, norms, units
+from geotraj.lanes.paths import Paths
+from geotraj.lanes.tracing import REACH
+
+LONGEST_GAP = 16.0
+"""In spreads, beyond the two segments that a track cuts a corner with: the most that it travels
+off any strand and still counts as going straight from one to the next."""
+SCATTER = 6.0
+"""In spreads: tracks that change strands further apart than this make different links."""
+FEWEST_AT_AN_END = 3
+"""So many tracks link the end of a strand, which has borne out `min_tracks` already."""
+DETOUR = 1.5
+"""The most that a track and the line that stands for it may differ in length, as a ratio."""
+TRIALS = 65
+"""The places on each strand that are tried for the one where two meet."""
+
+
+class Link(NamedTuple):
+    """It leaves one place on the axis and enters another, by the rows of `line`."""
+
+    leaves: float
+    enters: float
+    line: Array
+    changes: Array
+    """The stays after which a track takes it."""
+
+
+def linked(paths: Paths, lines: list[Array], stays: Array, least: int) -> tuple[Axis, list[Link], Array]:
+    """The axis of the strands and then the links; the links; and the stays on them all."""
+    axis = Axis.of(lines)
+    before, after = stays[:-1], stays[1:]
+    travelled, ahead = after["start"] - before["end"], after["enters"] - before["leaves"]
+    spread = axis.spread_at(before["leaves"])
+    goes_on = (travelled == 0) & (ahead == 0)
+    gaps = np.flatnonzero(~goes_on)
+    ends, starts = before["end"][gaps], after["start"][gaps]
+    wider = np.maximum(spread[gaps], axis.spread_at(after["enters"][gaps]))
+    longest = LONGEST_GAP * wider + paths.step_at(ends) + paths.step_at(starts)
+    gaps = gaps[(travelled[gaps] <= longest) & paths.joined(ends, starts, REACH * wider)]
+    same = axis.line_at(before["leaves"][gaps]) == axis.line_at(after["enters"][gaps])
+    slack = REACH * spread[gaps]
+    same &= (ahead[gaps] >= -slack) & (ahead[gaps] <= DETOUR * travelled[gaps] + slack)
+    goes_on[gaps[same & (travelled[gaps] <= DETOUR * ahead[gaps] + slack)]] = True
+    groups = _groups(axis, stays, gaps[~same], least)
+    links = [_link(paths, axis, stays, changes) for changes in groups]
+    whole = Axis.of([*lines, *(link.line for link in links)])
+    return whole, links, _rerouted(stays, goes_on, links, whole, len(lines))
+
+
+def _groups(axis: Axis, stays: Array, changes: Array, least: int) -> Iterator[Array]:
+    """Sets of enough changes that leave one strand at one place, and enter another at one place."""
+    places = stays["leaves"][changes], stays["enters"][changes + 1]
+    lines = [axis.line_at(place) for place in places]
+    travelled = stays["start"][changes + 1] - stays["end"][changes]
+    scatter = SCATTER * np.maximum(*map(axis.spread_at, places)) + travelled
+    group = lines[0] * len(axis.offsets) + lines[1]
+    for place in places:
+        order = np.lexsort((place, group))
+        apart = (np.diff(group[order]) != 0) | (np.diff(place[order]) > scatter[order][1:])
+        group[order] = np.append(0, np.cumsum(apart))[: len(order)]
+    at_end = np.minimum(axis.ends[lines[0]] - places[0], places[1] - axis.starts[lines[1]]) < scatter
+    needed = np.where(at_end, min(least, FEWEST_AT_AN_END), least)
+    order = np.argsort(group, kind="stable")
+    order = order[np.bincount(group)[group[order]] >= min(least, FEWEST_AT_AN_END)]
+    for rows in filter(len, np.split(order, np.flatnonzero(np.diff(group[order])) + 1)):
+        place = places[0][rows]
+        rows = rows[np.abs(place - np.sort(place)[len(rows) // 2]) <= 3 * scatter[rows]]
+        if len(rows) >= needed[rows].mean():
+            yield changes[rows]
+
+
+def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link:
+    """The link by way of the point where the strands meet, or else along a typical track."""
+    before, after = stays[changes], stays[changes + 1]
+    places = np.array([np.median(before["leaves"]), np.median(after["enters"])])
+    ends, lines = axis.at(places), axis.line_at(places)
+    spread, travelled = ends[:, 3].min(), np.median(after["start"] - before["end"])
+    far = LONGEST_GAP * spread + travelled
+    tried = places[:, None] + np.linspace(-far, far, TRIALS)
+    ports = tried.clip(axis.starts[lines, None], axis.ends[lines, None])
+    points = axis.at(ports)[..., :3]
+    points[0] += np.maximum(tried[0] - ports[0], 0)[:, None] * _heading(axis, lines[0], -1)
+    points[1] += np.minimum(tried[1] - ports[1], 0)[:, None] * _heading(axis, lines[1], 0)
+    apart = norms(points[0][:, None] - points[1])
+    moved = np.maximum(tried[0], ports[0]) - places[0], places[1] - np.minimum(tried[1], ports[1])
+    way = moved[0][:, None] + moved[1] + apart
+    cost = apart + (np.abs(moved[0])[:, None] + np.abs(moved[1])) / 32
+    cost[way > DETOUR * travelled + REACH * ends[:, 3].max()] = np.inf
+    i, j = np.unravel_index(cost.argmin(), cost.shape)
+    if np.isfinite(cost[i, j]) and apart[i, j] <= ends[:, 3].max() + 2 * far / TRIALS:
+        places = np.array([ports[0, i], ports[1, j]])
+        ends = axis.at(places)
+        inner = [points[side, k] for side, k in enumerate((i, j)) if (tried != ports)[side, k]]
+        inner = np.mean(inner, axis=0, keepdims=True) if inner else np.empty((0, 3))
+    else:
+        odd = np.abs(before["leaves"] - places[0]) + np.abs(after["enters"] - places[1])
+        odd += np.abs(before["offset"]) + np.abs(after["start"] - before["end"] - travelled)
+        typical = odd.argmin()
+        metres = np.linspace(before["end"][typical], after["start"][typical], 9)[2:-2]
+        inner = paths.points_at(metres)[:: 1 if travelled > SCATTER * spread else 0 + 99]
+        inner = inner if len(inner) > 1 else np.empty((0, 3))
+    line = np.vstack([ends[0, :3], inner, ends[1, :3]])
+    return Link(places[0], places[1], np.column_stack([line, np.full(len(line), spread)]), changes)
+
+
+def _heading(axis: Axis, line: int, end: int) -> Array:
+    """The direction of a line near its start (0) or its end (-1), leaving out the frayed tip."""
+    rows = axis.rows[axis.offsets[line] : axis.offsets[line + 1]]
+    rows = rows[::-1] if end else rows
+    back = min(int(distances_along(rows[:9, :3]).searchsorted(4 * rows[0, 3])), len(rows) - 1)
+    return units(rows[back, :3] - rows[0, :3]) * (-1 if end else 1)
+
+
+def _rerouted(stays: Array, goes_on: Array, links: list[Link], axis: Axis, first: int) -> Array:
+    """The stays with short gaps closed, cut or drawn out to their links, and those on the links."""
+    stays, bridged = stays.copy(), np.flatnonzero(goes_on)
+    bridged = bridged[stays["enters"][bridged + 1] > stays["enters"][bridged]]
+    stays["end"][bridged] = stays["start"][bridged + 1]
+    stays["leaves"][bridged] = stays["enters"][bridged + 1]
+    if not links:
+        return stays
+    changes = np.concatenate([link.changes for link in links])
+    taken = np.repeat(np.arange(len(links)), [len(link.changes) for link in links])
+    leaves, enters = np.array([link[:2] for link in links])[taken].T
+    room = np.maximum(stays["start"][changes + 1] - stays["end"][changes], 0) / 2
+    further = np.maximum(leaves - stays["leaves"][changes], 0)
+    sooner = np.maximum(stays["enters"][changes + 1] - enters, 0)
+    stays["leaves"][changes] += further
+    stays["end"][changes] += np.minimum(further, room)
+    stays["enters"][changes + 1] -= sooner
+    stays["start"][changes + 1] -= np.minimum(sooner, room)
+
+    run = np.append(0, np.cumsum(~goes_on))
+    low, high = np.full(run[-1] + 1, -np.inf), np.full(run[-1] + 1, np.inf)
+    high[run[changes]], low[run[changes + 1]] = leaves, enters
+    parts = clipped(stays, low[run], high[run])
+    kept = np.flatnonzero(parts["leaves"] > parts["enters"])
+    on_link = np.empty(len(changes), STAY)
+    on_link["start"], on_link["end"] = stays["end"][changes], stays["start"][changes + 1]
+    slot = kept.searchsorted(changes, side="right")
+    previous, following = kept[(slot - 1).clip(0)], kept[slot.clip(0, len(kept) - 1)]
+    np.putmask(on_link["start"], run[previous] == run[changes], parts["end"][previous])
+    np.putmask(on_link["end"], run[following] == run[changes + 1], parts["start"][following])
+    on_link["enters"], on_link["leaves"] = axis.starts[first + taken], axis.ends[first + taken]
+    on_link["offset"] = stays["offset"][changes]
+    order = np.argsort(changes)
+    return np.insert(parts[kept], slot[order], on_link[order])

@@ -1,0 +1,344 @@
+"""The kernels that find a lane's edge, and follow its tracks from one cross-section to the next.
+
+A *frame* is a section's centre, its heading and its left, as the rows of a (3, 3) array. The last
+two are tangent to the sphere, so a point's product with them is its metres ahead and to the left.
+A lane's *spread* is the distance from its centre to its edge, which holds about 85% of its tracks.
+"""
+
+import math
+
+from geotraj.core.kernels import Array, kernel
+
+REACH = 2.6
+"""In spreads: how far from its centre a track is still on a lane."""
+SURROUNDINGS = 8.0
+"""In spreads: a few tracks are no chance cluster if little else passes within this."""
+EDGE = 0.7
+"""Traffic has an edge if this share of what is within reach is within the spread."""
+SPREAD = 1.8
+"""In mean deviations from the centre."""
+LIKE_HEADED = 0.8
+"""The cosine of 37°."""
+TOGETHER = 0.4
+"""Radians. Tracks that turn further from the majority's way have left it."""
+COHORT, ROOM = 24, 64
+"""About so many tracks steer a lane, however busy it is; and never more than so many."""
+PROBATION = 6.0
+"""In spreads: how far a new track goes along before it steers, so that none steers in crossing."""
+SHORTEST_STRIDE, LONGEST_STRIDE = 1.5, 12.0
+"""In spreads: the step between sections, which is long where the lane is straight and steady."""
+FANNING = 0.12
+"""The most that the spread changes, for each metre along."""
+GOLDEN = 0.6180339887498949
+
+helper = kernel(no_cpython_wrapper=True)
+Index = tuple[Array, Array, int, Array]
+"""`Paths.boxes`, `children` and `n_leaves`, and room for a stack."""
+
+
+@helper
+def _dot(points: Array, row: int, frame: Array, axis: int) -> float:
+    x, y, z = frame[axis, 0], frame[axis, 1], frame[axis, 2]
+    return points[row, 0] * x + points[row, 1] * y + points[row, 2] * z
+
+
+@helper
+def _dot_at(points: Array, position: float, frame: Array, axis: int) -> float:
+    row = int(position)
+    here = _dot(points, row, frame, axis)
+    return here + (position - row) * (_dot(points, row + 1, frame, axis) - here)
+
+
+@helper
+def _misses(boxes: Array, box: int, frame: Array, axis: int, margin: float) -> bool:
+    x, y, z = abs(frame[axis, 0]), abs(frame[axis, 1]), abs(frame[axis, 2])
+    size = boxes[box, 3] * x + boxes[box, 4] * y + boxes[box, 5] * z
+    return abs(_dot(boxes, box, frame, axis)) > size + margin
+
+
+@kernel
+def cross(points: Array, index: Index, frame: Array, reach: float, out: Array, n: int) -> int:
+    """Add each forward crossing of a section to `out`, from row n; give the rows then needed.
+
+    A row is the position, the offset to the left, and the cosine between the two headings.
+    """
+    boxes, children, n_leaves, stack = index
+    stack[0], depth = len(boxes) - 1, 1
+    while depth:
+        depth -= 1
+        box = stack[depth]
+        for child in range(children[box, 0], children[box, 1]):
+            if box >= n_leaves:
+                stack[depth] = child
+                depth += not (
+                    _misses(boxes, child, frame, 1, 0.0) | _misses(boxes, child, frame, 2, reach)
+                )
+                continue
+            behind, ahead = _dot(points, child, frame, 1), _dot(points, child + 1, frame, 1)
+            if (behind <= 0) & (ahead > 0):
+                left, fraction = _dot(points, child, frame, 2), behind / (behind - ahead)
+                aside = _dot(points, child + 1, frame, 2) - left
+                left += fraction * aside
+                if abs(left) <= reach and _dot(points, child, frame, 0) > 0:
+                    if n < len(out):
+                        out[n, 0], out[n, 1] = child + 0.999999 * fraction, left
+                        out[n, 2] = (ahead - behind) / math.sqrt((ahead - behind) ** 2 + aside**2)
+                    n += 1
+    return n
+
+
+@kernel
+def cross_all(
+    points: Array, index: Index, frames: Array, reaches: Array, out: Array, ends: Array
+) -> None:
+    """`cross` for several sections. Those of section i end at row ends[i + 1]."""
+    for i in range(len(frames)):
+        ends[i + 1] = cross(points, index, frames[i], reaches[i], out, ends[i])
+
+
+@helper
+def _move(frame: Array, turn: float, ahead: float, left: float) -> None:
+    """Turn the frame to the left by so many radians, then move it over the sphere."""
+    cosine, sine, squared = math.cos(turn), math.sin(turn), _dot(frame, 0, frame, 0)
+    shrink = 1 / math.sqrt(1 + (ahead * ahead + left * left) / squared)
+    for axis in range(3):
+        centre, h, side = frame[0, axis], frame[1, axis], frame[2, axis]
+        h, side = h * cosine + side * sine, side * cosine - h * sine
+        frame[0, axis] = (centre + ahead * h + left * side) * shrink
+        frame[1, axis] = (h - centre * (ahead / squared)) * shrink
+        frame[2, axis] = (side - centre * (left / squared)) * shrink
+
+
+@helper
+def _turn(
+    points: Array, gap: Array, position: float, sign: int, frame: Array, far: float, reach: float
+) -> tuple[float, float]:
+    """Where a track first gets so far from a position, and the angle of its way there.
+
+    It goes with its own direction, or against it if `sign` is -1. The position is -1 if it ends.
+    """
+    x0, y0 = _dot_at(points, position, frame, 1), _dot_at(points, position, frame, 2)
+    x = y = distance = 0.0
+    segment = int(position)
+    while segment >= 0 and gap[segment] <= reach:
+        vertex = segment + (sign > 0)
+        x1, y1 = _dot(points, vertex, frame, 1) - x0, _dot(points, vertex, frame, 2) - y0
+        further = math.sqrt(x1 * x1 + y1 * y1)
+        if further >= far:
+            part = (far - distance) / (further - distance)
+            angle = math.atan2(sign * (y + part * (y1 - y)), sign * (x + part * (x1 - x)))
+            return position + part * (vertex - position), angle
+        x, y, distance, position, segment = x1, y1, further, float(vertex), segment + sign
+    return -1.0, 0.0
+
+
+@helper
+def _advance(
+    points: Array, gap: Array, position: float, sign: int, frame: Array, far: float, reach: float
+) -> float:
+    """Where a track next crosses the section; -1 if it ends or strays so far from it first."""
+    short = -sign * _dot_at(points, position, frame, 1)
+    segment = int(position)
+    while short > 0:
+        if segment < 0 or gap[segment] > reach:
+            return -1.0
+        vertex = segment + (sign > 0)
+        beyond = sign * _dot(points, vertex, frame, 1)
+        if beyond > 0:
+            return position + (vertex - position) * short / (short + beyond)
+        if abs(_dot(points, vertex, frame, 2)) - beyond > far:
+            return -1.0
+        short, position, segment = 1e-300 - beyond, float(vertex), segment + sign
+    return position
+
+
+@helper
+def _near(values: Array, n: int, centre: float, radius: float) -> tuple[int, float]:
+    """The number of the first n values that are within the radius, and their mean."""
+    count, total = 0, 0.0
+    for i in range(n):
+        inside = abs(values[i] - centre) <= radius
+        count += inside
+        total += values[i] if inside else 0.0
+    return count, total / count if count else centre
+
+
+@helper
+def _mode(values: Array, n: int, radius: float) -> float:
+    """The mean of the first n values about the one that has the most others near it."""
+    best, most = 0.0, 0.0
+    for i in range(n):
+        density = 0.0
+        for j in range(n):
+            closeness = radius * radius - (values[i] - values[j]) ** 2
+            density += closeness if closeness > 0 else 0.0
+        if density > most:
+            best, most = values[i], density
+    return _near(values, n, best, radius)[1]
+
+
+@helper
+def _surprise(inside: int, n: int, ratio: float) -> float:
+    """The log-likelihood ratio against even traffic, of so many of n in one part in `ratio`."""
+    outside = n - inside + 1e-9
+    return inside * math.log(inside * ratio / n) + outside * math.log(outside / (n - n / ratio))
+
+
+@helper
+def _has_edge(offsets: Array, n: int, centre: float, spread: float, least: int) -> bool:
+    """Whether most traffic within reach is within the spread, and not by chance."""
+    inside = _near(offsets, n, centre, spread)[0]
+    reached = _near(offsets, n, centre, REACH * spread)[0]
+    if inside < least or inside < EDGE * reached:
+        return False
+    around = _near(offsets, n, centre, SURROUNDINGS * spread)[0]
+    needed = 2 * least - 1 if least < 5 else 9
+    return _surprise(inside, reached, REACH) >= needed or (
+        inside * SURROUNDINGS > around and _surprise(inside, around, SURROUNDINGS) >= needed
+    )
+
+
+@helper
+def _is_free(claims: Array, position: float) -> bool:
+    return not claims[int(position), 0] <= position % 1 <= claims[int(position), 1]
+
+
+@kernel
+def judge_seeds(
+    points: Array, gap: Array, sag: Array, index: Index, claims: Array, seeds: Array,
+    frames: Array, spread: float, least: int, found: Array, offsets: Array, scores: Array,
+) -> int:  # fmt: skip
+    """Score each seed by the free tracks inside its edge, and centre its frame; give the work."""
+    work = 0
+    for i in range(len(seeds)):
+        frame, reach = frames[i], REACH * spread
+        end, angle = _turn(points, gap, seeds[i], len(seeds[i : i + 1]), frame, reach, reach)
+        if end < 0:
+            continue
+        _move(frame, angle, 0.0, 0.0)
+        crossed = cross(points, index, frame, (SURROUNDINGS + 1) * spread, found, work * 0)
+        work, n = work + crossed, 0
+        for row in range(crossed if crossed < len(found) else len(found)):
+            offsets[n], found[n, 0] = found[row, 1], found[row, 0]
+            n += found[row, 2] > LIKE_HEADED
+        centre = _near(offsets, n, _near(offsets, n, 0.0, 1.5 * spread)[1], spread)[1]
+        if _has_edge(offsets, n, centre, spread, least):
+            inside = 0
+            for row in range(n):
+                if abs(offsets[row] - centre) <= spread:
+                    inside += 1
+                    scores[i] += _is_free(claims, found[row, 0]) and sag[int(found[row, 0])] <= spread
+            if scores[i] < least or 2 * scores[i] < inside:
+                scores[i] = 0
+            _move(frame, 0.0, 0.0, centre)
+    return work
+
+
+@helper
+def _recruit(
+    found: Array, crossed: int, claims: Array, cohort: Array, m: int, steers_from: float
+) -> int:
+    """Add free, like-headed crossings to a cohort of m, up to about COHORT; give its new size."""
+    n = 0
+    for row in range(crossed if crossed < len(found) else len(found)):
+        found[n, 0] = found[row, 0]
+        n += found[row, 2] > LIKE_HEADED and _is_free(claims, found[row, 0])
+    wanted = COHORT - m
+    for row in range(n):
+        position = found[row, 0]
+        if m < ROOM and (n <= COHORT or int(position) * GOLDEN % 1 * n < wanted):
+            cohort[0, m], cohort[1, m] = position, steers_from
+            m += _near(cohort[0], m, position, 1.0)[0] == 0
+    return m
+
+
+@helper
+def _centre_and_spread(offsets: Array, n: int, spread: float, least: int) -> tuple[float, float]:
+    """Those of all the offsets, or at a fork those of the busier branch."""
+    centre, radius = 0.0, math.inf
+    for branch in 0.1 * spread, 0.3 * spread:
+        mode = _mode(offsets, n, branch)
+        if 3 * _near(offsets, n, mode, branch)[0] >= n and _has_edge(offsets, n, mode, branch, least):
+            centre, radius = mode, REACH * branch
+    count, middle = _near(offsets, n, centre, radius)
+    deviation = 0.0
+    for i in range(n):
+        deviation += abs(offsets[i] - middle) if abs(offsets[i] - centre) <= radius else 0.0
+    return middle, SPREAD * deviation / (count - 0.5)
+
+
+@kernel
+def follow(
+    points: Array, gap: Array, sag: Array, index: Index, claims: Array, frame: Array,
+    spread: float, fixed: bool, sign: int, least: int, found: Array, cohort: Array, out: Array,
+) -> int:  # fmt: skip
+    """Write the centre and spread of each section, on from the frame or back; give their number.
+
+    The rows of `cohort` hold each member's position and from how far along it steers; the third
+    is scratch. It stops where too few go on together, or where it comes round to itself.
+    """
+    values, fewest = cohort[2], 3 if least > 3 else least
+    n = m = len(out[:0])
+    travelled, stride = 0.0, SHORTEST_STRIDE
+    while n < len(out):
+        out[n, 0], out[n, 1], out[n, 2], out[n, 3] = frame[0, 0], frame[0, 1], frame[0, 2], spread
+        n, reach = n + 1, REACH * spread
+        if m < 0.75 * COHORT:
+            crossed = cross(points, index, frame, 2 * spread, found, n * 0)
+            m = _recruit(found, crossed, claims, cohort, m, (travelled + PROBATION * spread) * (n > 1))
+        while True:
+            voters = asked = n * 0
+            for i in range(m):
+                if cohort[1, i] <= travelled:
+                    end, angle = _turn(points, gap, cohort[0, i], sign, frame, stride * spread, reach)
+                    values[voters] = angle
+                    asked += 1
+                    voters += end >= 0 and abs(angle) < 1.6 and _is_free(claims, end - 1e-7)
+            turn = _mode(values, voters, TOGETHER)
+            going = _near(values, voters, turn, TOGETHER)[0]
+            steady = going >= 0.85 * asked and abs(turn) * stride < 0.7
+            if steady or stride <= SHORTEST_STRIDE:
+                break
+            stride /= 2
+        if voters < fewest:
+            break
+        step = stride * spread
+        _move(frame, turn, sign * step, 0.0)
+        kept = voters = n * 0
+        least_spread = 0.0
+        for i in range(m):
+            position = _advance(points, gap, cohort[0, i], sign, frame, step + 2 * reach, reach)
+            if position >= 0 and _is_free(claims, position):
+                values[voters] = _dot_at(points, position, frame, 2)
+                if abs(values[voters]) <= reach + sag[int(position)]:
+                    cohort[0, kept], cohort[1, kept] = position, cohort[1, i]
+                    if cohort[1, i] <= travelled:
+                        least_spread += math.sqrt(sag[int(position)])
+                        voters += 1
+                    kept += 1
+        if voters < fewest:
+            break
+        m, travelled = kept, travelled + step
+        centre, wanted = _centre_and_spread(values, voters, spread, least)
+        _move(frame, 0.0, 0.0, centre)
+        least_spread = (least_spread / voters) ** 2
+        change = ((wanted if wanted > least_spread else least_spread) - spread) / 2
+        if not fixed:
+            spread += FANNING * step if change > FANNING * step else change * (1 if change > 0 else 0.5)
+        if steady and abs(turn) * stride < 0.35 and stride < LONGEST_STRIDE:
+            stride *= 2
+        if _comes_round(out, n, frame, reach, sign):
+            break
+    return n
+
+
+@helper
+def _comes_round(out: Array, n: int, frame: Array, reach: float, sign: int) -> bool:
+    """Whether the line of the first n centres crosses the section, the same way, within reach."""
+    for i in range(n - 2):
+        if sign * _dot(out, i, frame, 1) <= 0 < sign * _dot(out, i + 1, frame, 1):
+            ahead = sign * (_dot(out, i + 1, frame, 1) - _dot(out, i, frame, 1))
+            left, right = _dot(out, i, frame, 2), _dot(out, i + 1, frame, 2)
+            if abs(left + right) < 2 * reach and abs(left - right) < ahead:
+                return True
+    return False
