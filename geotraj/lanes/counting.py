@@ -48,7 +48,9 @@ def count(paths: Paths, graph: Graph) -> Network:
         nodes = [graph.ends[i, 0], *range(n_nodes, n_nodes + len(steps)), graph.ends[i, 1]]
         n_nodes += len(steps)
         for k, (here, passing) in enumerate(zip(np.split(places, steps), np.split(traffic, steps))):
-            odd = np.abs(passing - np.median(passing) - 0.1) + np.abs(np.linspace(-0.01, 0.01, len(here)))
+            odd = np.abs(passing - np.median(passing) - 0.1) + np.abs(
+                np.linspace(-0.01, 0.01, len(here))
+            )
             lanes.append((cuts[k], cuts[k + 1], here[odd.argmin()], nodes[k], nodes[k + 1]))
     low, high, marks, *nodes = np.array(lanes).T
     stays, lane = divided(stays, low, high)
@@ -80,7 +82,9 @@ def _widths(stays: Array, lane: Array, n_lanes: int) -> Array:
     weights /= np.bincount(lane[order], weights)[lane[order]]
     passed = np.cumsum(weights)
     used = np.flatnonzero(np.bincount(lane, minlength=n_lanes))
-    right, left = stays["offset"][order[passed.searchsorted(np.arange(len(used)) + [[0.05], [0.95]])]]
+    right, left = stays["offset"][
+        order[passed.searchsorted(np.arange(len(used)) + [[0.05], [0.95]])]
+    ]
     widths = np.zeros(n_lanes)
     widths[used] = left - right
     return widths
@@ -103,9 +107,15 @@ def _passes(
     slack = 2 * REACH * graph.axis.spread_at(stays["leaves"][:-1])
     ahead = stays["enters"][1:] - stays["leaves"][:-1]
     direct = (np.diff(track) == 0) & (stays["start"][1:] - stays["end"][:-1] <= 2 * slack)
-    goes_on = direct & (np.diff(lane) == 0) & (np.abs(ahead) <= np.minimum(slack, (high - low)[lane[1:]] / 2))
+    goes_on = (
+        direct
+        & (np.diff(lane) == 0)
+        & (np.abs(ahead) <= np.minimum(slack, (high - low)[lane[1:]] / 2))
+    )
     meet = np.flatnonzero(direct & ~goes_on)
-    stays["end"][meet] = stays["start"][meet + 1] = (stays["end"][meet] + stays["start"][meet + 1]) / 2
+    stays["end"][meet] = stays["start"][meet + 1] = (
+        stays["end"][meet] + stays["start"][meet + 1]
+    ) / 2
     begins = np.append(True, ~goes_on)[: len(stays)]
     stays, lane, track = merged(stays, goes_on), lane[begins], track[begins]
     return pd.DataFrame(

@@ -34,7 +34,9 @@ class Link(NamedTuple):
     """The stays after which a track takes it."""
 
 
-def linked(paths: Paths, lines: list[Array], stays: Array, least: int) -> tuple[Axis, list[Link], Array]:
+def linked(
+    paths: Paths, lines: list[Array], stays: Array, least: int
+) -> tuple[Axis, list[Link], Array]:
     """The axis of the strands and then the links; the links; and the stays on them all."""
     axis = Axis.of(lines)
     before, after = stays[:-1], stays[1:]
@@ -67,7 +69,9 @@ def _groups(axis: Axis, stays: Array, changes: Array, least: int) -> Iterator[Ar
         order = np.lexsort((place, group))
         apart = (np.diff(group[order]) != 0) | (np.diff(place[order]) > scatter[order][1:])
         group[order] = np.append(0, np.cumsum(apart))[: len(order)]
-    at_end = np.minimum(axis.ends[lines[0]] - places[0], places[1] - axis.starts[lines[1]]) < scatter
+    at_end = (
+        np.minimum(axis.ends[lines[0]] - places[0], places[1] - axis.starts[lines[1]]) < scatter
+    )
     needed = np.where(at_end, min(least, FEWEST_AT_AN_END), least)
     order = np.argsort(group, kind="stable")
     order = order[np.bincount(group)[group[order]] >= min(least, FEWEST_AT_AN_END)]

@@ -27,6 +27,8 @@ from geotraj.lanes.strands import find_strands
 
 WIDTH = 2.3
 """In spreads: the width that holds 90% of normally scattered traffic."""
+BYTES_PER_VERTEX = 200
+"""About what finding lanes needs at its peak."""
 
 
 def find_lanes(
@@ -215,7 +217,9 @@ def _result(
     )
 
 
-_PASS = np.dtype([("track", int), ("lane", int), ("start", float), ("end", float), ("counted", bool)])
+_PASS = np.dtype(
+    [("track", int), ("lane", int), ("start", float), ("end", float), ("counted", bool)]
+)
 
 
 def _described(
@@ -236,7 +240,9 @@ def _described(
     columns["time"] = pd.DatetimeIndex([None] * len(track)) if not times else times[0]
     if len(times) == 2 and (times[0].tz is None) == (times[1].tz is None):
         part = (columns["start"] + columns["end"]) / 2 / lengths[track]
-        columns["time"] = times[0] + ((times[1] - times[0]) * part).floor("s").fillna(pd.Timedelta(0))
+        columns["time"] = times[0] + ((times[1] - times[0]) * part).floor("s").fillna(
+            pd.Timedelta(0)
+        )
     columns["counted"] = passes.counted.to_numpy()
     if by is not None and by != "mover":
         columns[clashes([by], columns).get(by, by)] = tracks[by].array.take(track)

@@ -84,7 +84,9 @@ class Paths:
         """The point at each place in `along`."""
         vertex = self.along.searchsorted(metres).clip(1, len(self.along) - 1)
         short = (self.along[vertex] - metres) / np.maximum(self.step_at(metres), 1e-300)
-        return self.points[vertex] + (self.points[vertex - 1] - self.points[vertex]) * short[:, None]
+        return (
+            self.points[vertex] + (self.points[vertex - 1] - self.points[vertex]) * short[:, None]
+        )
 
     def track_at(self, positions: Array) -> Array:
         """The track that holds each position."""

@@ -54,7 +54,10 @@ class LaneResult:
     def corridors(self, share: float = 0.9) -> GeoDataFrame:
         """A polygon for each lane that holds this share of its traffic, with width varying along it."""
         passes = self.passes.sort_values(["lane", "end", "start"])
-        rank, total = passes.groupby("lane").cumcount(), passes.groupby("lane").lane.transform("size")
+        rank, total = (
+            passes.groupby("lane").cumcount(),
+            passes.groupby("lane").lane.transform("size"),
+        )
         passes = passes[rank * MOST_TRACKS % total < MOST_TRACKS]
         lines, spans = self._lines(passes.track.to_numpy()), passes[["start", "end"]].to_numpy()
         polygons = corridors(self.lanes.geometry, lines, passes.lane.to_numpy(), share, spans)

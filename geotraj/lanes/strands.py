@@ -130,7 +130,12 @@ class _Tracer:
                 self.fixed, sign, self.min_tracks, self.found, self.cohort, self.line,
             )  # fmt: skip
             halves.append(self.line[:n].copy())
-            if n > 2 and norms(self.line[n - 1, :3] - frame[0]) < 2 * tracing.LONGEST_STRIDE * spread < norms(halves[0][:, :3] - frame[0]).max():
+            if (
+                n > 2
+                and norms(self.line[n - 1, :3] - frame[0])
+                < 2 * tracing.LONGEST_STRIDE * spread
+                < norms(halves[0][:, :3] - frame[0]).max()
+            ):
                 halves.append(halves[0][:1])
                 break
         line = np.vstack([halves[0][:0:-1], halves[1]])
@@ -240,7 +245,9 @@ def _smoothed(line: Array) -> Array:
 
 def _covering(first: Array, last: Array, n: int) -> Array:
     """For each of n sections, how many of the ranges first..last hold it."""
-    return np.cumsum(np.bincount(first, minlength=n + 1) - np.bincount(last + 1, minlength=n + 1))[:n]
+    return np.cumsum(np.bincount(first, minlength=n + 1) - np.bincount(last + 1, minlength=n + 1))[
+        :n
+    ]
 
 
 def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, int]]:
@@ -248,6 +255,9 @@ def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, 
     good = np.flatnonzero(borne)
     lapses = np.cumsum(~passable)[good]
     apart = (np.diff(good) > 1) & ((np.diff(extent[good]) > 3 * SHORTEST) | (np.diff(lapses) > 1))
-    first, last = good[np.append(True, apart)[: len(good)]], good[np.append(apart, True)[: len(good)]]
+    first, last = (
+        good[np.append(True, apart)[: len(good)]],
+        good[np.append(apart, True)[: len(good)]],
+    )
     long = extent[last] - extent[first] >= SHORTEST
     return list(zip(first[long].tolist(), last[long].tolist(), strict=True))

@@ -227,7 +227,9 @@ def judge_seeds(
             for row in range(n):
                 if abs(offsets[row] - centre) <= spread:
                     inside += 1
-                    scores[i] += _is_free(claims, found[row, 0]) and sag[int(found[row, 0])] <= spread
+                    scores[i] += (
+                        _is_free(claims, found[row, 0]) and sag[int(found[row, 0])] <= spread
+                    )
             if scores[i] < least or 2 * scores[i] < inside:
                 scores[i] = 0
             _move(frame, 0.0, 0.0, centre)
@@ -258,7 +260,9 @@ def _centre_and_spread(offsets: Array, n: int, spread: float, least: int) -> tup
     centre, radius = 0.0, math.inf
     for branch in 0.1 * spread, 0.3 * spread:
         mode = _mode(offsets, n, branch)
-        if 3 * _near(offsets, n, mode, branch)[0] >= n and _has_edge(offsets, n, mode, branch, least):
+        if 3 * _near(offsets, n, mode, branch)[0] >= n and _has_edge(
+            offsets, n, mode, branch, least
+        ):
             centre, radius = mode, REACH * branch
     count, middle = _near(offsets, n, centre, radius)
     deviation = 0.0
@@ -285,12 +289,16 @@ def follow(
         n, reach = n + 1, REACH * spread
         if m < 0.75 * COHORT:
             crossed = cross(points, index, frame, 2 * spread, found, n * 0)
-            m = _recruit(found, crossed, claims, cohort, m, (travelled + PROBATION * spread) * (n > 1))
+            m = _recruit(
+                found, crossed, claims, cohort, m, (travelled + PROBATION * spread) * (n > 1)
+            )
         while True:
             voters = asked = n * 0
             for i in range(m):
                 if cohort[1, i] <= travelled:
-                    end, angle = _turn(points, gap, cohort[0, i], sign, frame, stride * spread, reach)
+                    end, angle = _turn(
+                        points, gap, cohort[0, i], sign, frame, stride * spread, reach
+                    )
                     values[voters] = angle
                     asked += 1
                     voters += end >= 0 and abs(angle) < 1.6 and _is_free(claims, end - 1e-7)
@@ -324,7 +332,9 @@ def follow(
         least_spread = (least_spread / voters) ** 2
         change = ((wanted if wanted > least_spread else least_spread) - spread) / 2
         if not fixed:
-            spread += FANNING * step if change > FANNING * step else change * (1 if change > 0 else 0.5)
+            spread += (
+                FANNING * step if change > FANNING * step else change * (1 if change > 0 else 0.5)
+            )
         if steady and abs(turn) * stride < 0.35 and stride < LONGEST_STRIDE:
             stride *= 2
         if _comes_round(out, n, frame, reach, sign):
