@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geotraj.cluster.index import Boxes, Index, build_index
+from geotraj.cluster.index import Boxes, Index, build_index, share_of
 from geotraj.cluster.masks import (
     WIDTH,
     boxes_near,
@@ -24,6 +24,7 @@ from geotraj.core.kernels import Array, in_chunks, inlined, kernel, plain
 
 NOISE = -1
 _NO_CORE, _SEVERAL = -1, -2
+_ROOT, _NOT_CORE = -1, -2
 
 
 class _State(NamedTuple):
@@ -32,39 +33,35 @@ class _State(NamedTuple):
     core: Array  # For each leaf, the mask of its core points.
     fringe: Array  # For each leaf, the mask of its other points that have a neighbour.
     group: Array  # For each core point, the mask of those connected to it inside its leaf.
-    parent: Array  # The union-find forest of core points. A root is its cluster's first row.
+    parent: Array  # The union-find forest of core points. A _ROOT is its cluster's first row.
     delegate: Array  # For each tile, a point joined to all its core points; _NO_CORE; _SEVERAL.
 
 
 def dbscan(points: ArrayLike, eps: float, min_samples: int) -> Array:
     """The cluster of each row of an (n, d) array, numbered by first core row; -1 for noise."""
-    return dbscan_with_cores(points, eps, min_samples)[0]
-
-
-def dbscan_with_cores(points: ArrayLike, eps: float, min_samples: int) -> tuple[Array, Array]:
-    """The labels of `dbscan`, and for each row whether it is a core point."""
     eps, min_samples = checks.positive("eps", eps), checks.whole("min_samples", min_samples)
     points = finite_points(points)
     n = len(points)
-    labels, is_core = np.full(n, NOISE), np.zeros(n, bool)
+    labels = np.full(n, NOISE)
     if n < min_samples:
-        return labels, is_core
+        return labels
     index = build_index(points, eps)
     n_leaves, n_tiles = len(index.leaves.starts) - 1, len(index.tiles.starts) - 1
     core, fringe = np.zeros((2, n_leaves), np.int64)
-    state = _State(core, fringe, np.empty(n, np.uint32), np.full(n, -1), np.full(n_tiles, _NO_CORE))
-    chunk = 32 // points.shape[1]
+    group, parent = np.empty(n, np.uint32), np.empty(n, np.int64)
+    state = _State(core, fringe, group, parent, np.full(n_tiles, _NO_CORE))
+    chunk = 2 * n_tiles * share_of(n) // (n * points.shape[1])
 
     def find_cores(start: int, stop: int) -> None:
         _find_cores(index, state, min_samples, np.empty(WIDTH, np.int64), start, stop)
-        _join_inside(index, state, start, stop)
+        _join(index, state, True, start, stop)
 
     in_chunks(find_cores, n_tiles, chunk, "Finding core points")
-    in_chunks(lambda i, j: _join_between(index, state, i, j), n_tiles, chunk, "Joining clusters")
-    roots = np.flatnonzero(state.parent == np.arange(n))
+    in_chunks(lambda i, j: _join(index, state, False, i, j), n_tiles, chunk, "Joining clusters")
+    roots = np.flatnonzero(parent == _ROOT)
     labels[np.sort(index.rows[roots])] = np.arange(len(roots))
-    in_chunks(lambda i, j: _label(index, state, labels, is_core, i, j), n_tiles, chunk, "Labelling")
-    return labels, is_core
+    in_chunks(lambda i, j: _label(index, state, labels, i, j), n_tiles, chunk, "Labelling")
+    return labels
 
 
 def finite_points(values: ArrayLike) -> Array:
@@ -92,29 +89,34 @@ def _find_cores(
     points, rows, leaves, tiles, _, _, limit = index
     for tile in range(start, stop):
         for leaf in range(tiles.starts[tile], tiles.starts[tile + 1]):
-            first = leaves.starts[leaf]
-            left = state.core[leaf] = _count(index, state, min_samples, counts, tile, leaf)
+            first, after = leaves.starts[leaf], leaves.starts[leaf + 1]
+            tight = _farthest(leaves, leaf, leaves, leaf) <= limit
+            left = (1 << after - first) - 1
+            if not tight or after - first < min_samples:
+                left = _count(index, state.fringe, min_samples, counts, tile, leaf, tight)
+            state.core[leaf], state.parent[first:after] = left, _NOT_CORE
             while left:
-                group = unvisited = left & -left
+                group = unvisited = left if tight else left & -left
                 while unvisited and group != left:
                     point = first + first_bit(unvisited)
                     found = points_near(points, first, point, limit) & left & ~group
                     group, unvisited = group | found, unvisited & unvisited - 1 | found
                 left &= ~group
-                root, root_row, members = first, len(rows), group
+                least, members = len(rows) * WIDTH, group  # A row, and below it the lane.
                 while members:
-                    point, members = first + first_bit(members), members & members - 1
-                    if rows[point] < root_row:
-                        root, root_row = point, rows[point]
-                members = group
+                    lane, members = first_bit(members), members & members - 1
+                    key = rows[np.uintp(first + lane)] * WIDTH + lane
+                    least = key if key < least else least
+                root, members = first + (least & WIDTH - 1), group
                 while members:
-                    point, members = first + first_bit(members), members & members - 1
-                    state.parent[point], state.group[point] = root, group
+                    member, members = np.uintp(first + first_bit(members)), members & members - 1
+                    state.parent[member], state.group[member] = root, group
+                state.parent[root] = _ROOT
 
 
 @inlined
 def _count(
-    index: Index, state: _State, min_samples: int, counts: Array, tile: int, leaf: int
+    index: Index, fringes: Array, min_samples: int, counts: Array, tile: int, leaf: int, tight: bool
 ) -> int:
     """The mask of a leaf's core points. Counting stops, point by point, at `min_samples`.
 
@@ -123,25 +125,24 @@ def _count(
     points, _, leaves, tiles, near, near_starts, limit = index
     first, size = leaves.starts[leaf], leaves.starts[leaf + 1] - leaves.starts[leaf]
     everyone, short, needs = (1 << size) - 1, 0, min_samples
-    tight = _farthest(leaves, leaf, leaves, leaf) <= limit
-    if tight and size >= needs:
-        return everyone
     for lane in range(size):
         found = everyone if tight else points_near(points, first, first + lane, limit)
         counts[lane] = count_bits(found & everyone)
         short |= (counts[lane] < needs) << lane
-    for position in range(near_starts[tile], near_starts[tile + 1]):
-        if not short or needs <= 1:
-            return everyone
+    for position in range(near_starts[tile], near_starts[tile + 1] if short else 0):
         other_tile = near[position]
         if not short & _points_near_box(index, leaf, tiles, other_tile):
             continue
         start, stop = tiles.starts[other_tile], tiles.starts[other_tile + 1]
         if _farthest(leaves, leaf, tiles, other_tile) <= limit:
             needs -= leaves.starts[stop] - leaves.starts[start] - size * (other_tile == tile)
+            if needs <= 1:
+                return everyone
             continue
-        for block in range(start, stop, WIDTH):
-            others = _leaves_near(index, leaf, other_tile, block)
+        n_blocks, own = -((start - stop) // WIDTH), (leaf - start) // WIDTH * (other_tile == tile)
+        for turn in range(own, own + n_blocks):  # The leaf's own block is likeliest to be enough.
+            block = start + WIDTH * (turn if turn < n_blocks else turn - n_blocks)
+            others = _leaves_near(index, leaf, block, stop)
             while others and short and needs > 1:
                 other, others = block + first_bit(others), others & others - 1
                 if other == leaf:
@@ -157,100 +158,99 @@ def _count(
                     found = points_near(points, theirs, first + lane, limit)
                     counts[lane] += count_bits(found & (1 << their_size) - 1)
                     short &= ~((counts[lane] >= needs) << lane)
+            if not short or needs <= 1:
+                return everyone
     core = fringe = 0
     for lane in range(size):
         core |= (counts[lane] >= needs) << lane
         fringe |= (counts[lane] > 1 or needs < min_samples) << lane
-    state.fringe[leaf] = fringe & ~core
+    fringes[leaf] = fringe & ~core
     return core
 
 
 @kernel
-def _join_inside(index: Index, state: _State, start: int, stop: int) -> None:
-    """Join the core points inside each of these tiles, and find its delegate."""
+def _join(index: Index, state: _State, inside: bool, start: int, stop: int) -> None:
+    """Join the core points `inside` each of these tiles, or else to those of earlier tiles."""
+    parent, delegate, leaves = state.parent, state.delegate, index.tiles.starts
     for tile in range(start, stop):
-        leaves = range(index.tiles.starts[tile], index.tiles.starts[tile + 1])
-        for leaf in leaves:
-            _join_leaf(index, state, leaf, tile)
-            _widen(index, state, tile, leaf)
-        if state.delegate[tile] == _SEVERAL:  # Later leaves may have joined the earlier ones up.
-            state.delegate[tile] = _NO_CORE
-            for leaf in leaves:
-                _widen(index, state, tile, leaf)
+        itself = index.near_starts[tile]
+        for position in range(itself, itself + 1 if inside else index.near_starts[tile + 1]):
+            other = index.near[position]
+            ours, theirs = delegate[tile], delegate[other]
+            if not inside and (other >= tile or ours == _NO_CORE):
+                continue
+            for leaf in range(leaves[tile], leaves[tile + 1]):
+                if ours >= 0 and theirs >= 0 and _root(parent, ours) == _root(parent, theirs):
+                    break
+                _join_leaf(index, state, leaf, other)
+                if inside:
+                    _widen(state, tile, leaf, index.leaves.starts[leaf])
+        if inside and delegate[tile] == _SEVERAL:  # Later leaves may have joined the earlier up.
+            delegate[tile] = _NO_CORE
+            for leaf in range(leaves[tile], leaves[tile + 1]):
+                _widen(state, tile, leaf, index.leaves.starts[leaf])
 
 
 @inlined
-def _widen(index: Index, state: _State, tile: int, leaf: int) -> None:
-    """Make a tile's delegate stand for one more of its leaves."""
-    if state.core[leaf] and state.delegate[tile] == _NO_CORE:
-        state.delegate[tile] = index.leaves.starts[leaf] + first_bit(state.core[leaf])
-    if state.delegate[tile] >= 0 and _apart(index, state, leaf, state.delegate[tile]):
-        state.delegate[tile] = _SEVERAL
-
-
-@kernel
-def _join_between(index: Index, state: _State, start: int, stop: int) -> None:
-    """Join the core points of each of these tiles to those of the earlier tiles near it."""
-    parent = state.parent
-    for tile in range(start, stop):
-        for position in range(index.near_starts[tile], index.near_starts[tile + 1]):
-            other = index.near[position]
-            ours, theirs = state.delegate[tile], state.delegate[other]
-            if other >= tile or ours == _NO_CORE:
-                continue
-            for leaf in range(index.tiles.starts[tile], index.tiles.starts[tile + 1]):
-                if min(ours, theirs) >= 0 and _root(parent, ours) == _root(parent, theirs):
-                    break
-                _join_leaf(index, state, leaf, other)
+def _widen(state: _State, tile: int, leaf: int, first: int) -> None:
+    """Make a tile's delegate stand for one more of its leaves, which begins at `first`."""
+    core, delegate = state.core[leaf], state.delegate[tile]
+    if core and delegate == _NO_CORE:
+        delegate = first + first_bit(core)
+    several = delegate >= 0 and _apart(state.parent, state.group, first, core, delegate) != 0
+    state.delegate[tile] = _SEVERAL if several else delegate
 
 
 @inlined
 def _join_leaf(index: Index, state: _State, leaf: int, tile: int) -> None:
     """Join a leaf's core points to those of a tile's earlier leaves, unless they are already."""
     points, rows, leaves, tiles, _, _, limit = index
-    delegate = state.delegate[tile]
+    parent, group, delegate = state.parent, state.group, state.delegate[tile]
     if delegate == _NO_CORE or not state.core[leaf]:
         return
     facing = state.core[leaf] & _points_near_box(index, leaf, tiles, tile)
-    if not facing:
-        return
     first = leaves.starts[leaf]
-    for block in range(tiles.starts[tile], min(tiles.starts[tile + 1], leaf), WIDTH):
-        others = _leaves_near(index, leaf, tile, block) & (1 << min(leaf - block, WIDTH)) - 1
+    if not (_apart(parent, group, first, facing, delegate) if delegate >= 0 else facing):
+        return
+    for stop in range(min(tiles.starts[tile + 1], leaf), tiles.starts[tile], -WIDTH):
+        block = max(stop - WIDTH, tiles.starts[tile])  # The nearest on the curve come first.
+        others = _leaves_near(index, leaf, block, stop)
         while others:
-            if delegate >= 0 and not facing & _apart(index, state, leaf, delegate):
-                return
             other, others = block + first_bit(others), others & others - 1
             theirs, left, narrowed = leaves.starts[other], facing, False
             while left:
                 member = first + first_bit(left)
-                apart = _apart(index, state, other, member)
+                apart = _apart(parent, group, theirs, state.core[other], member)
                 if apart and not narrowed:
                     left, narrowed = left & _points_near_box(index, leaf, leaves, other), True
-                asking, left = left & state.group[member], left & ~np.int64(state.group[member])
+                asking, left = left & group[member], left & ~np.int64(group[member])
                 while asking and apart:
                     point, asking = first + first_bit(asking), asking & asking - 1
                     found = points_near(points, theirs, point, limit) & apart
                     while found:
                         neighbour = theirs + first_bit(found)
-                        _unite(state.parent, rows, point, neighbour)
-                        apart &= ~np.int64(state.group[neighbour])
+                        _unite(parent, rows, point, neighbour)
+                        apart &= ~np.int64(group[neighbour])
                         found &= apart
+            if delegate >= 0 and not _apart(parent, group, first, facing, delegate):
+                return
 
 
 @kernel
-def _label(
-    index: Index, state: _State, labels: Array, is_core: Array, start: int, stop: int
-) -> None:
+def _label(index: Index, state: _State, labels: Array, start: int, stop: int) -> None:
     """Label the points of these tiles, given the labels of the roots."""
     _, rows, leaves, tiles, near, near_starts, _ = index
+    parent = state.parent
     for tile in range(start, stop):
         for leaf in range(tiles.starts[tile], tiles.starts[tile + 1]):
             first, core, fringe = leaves.starts[leaf], state.core[leaf], state.fringe[leaf]
             while core:
-                point, core = first + first_bit(core), core & core - 1
-                labels[rows[point]] = labels[rows[_root(state.parent, point)]]
-                is_core[rows[point]] = True
+                point = first + first_bit(core)
+                members, label = np.int64(state.group[point]), labels[rows[_root(parent, point)]]
+                core &= ~members
+                while members:
+                    labels[np.uintp(rows[np.uintp(first + first_bit(members))])] = label
+                    members &= members - 1
             for position in range(near_starts[tile], near_starts[tile + 1] if fringe else 0):
                 other_tile = near[position]
                 if state.delegate[other_tile] == _NO_CORE or not fringe & _points_near_box(
@@ -258,7 +258,7 @@ def _label(
                 ):
                     continue
                 for block in range(tiles.starts[other_tile], tiles.starts[other_tile + 1], WIDTH):
-                    others = _leaves_near(index, leaf, other_tile, block)
+                    others = _leaves_near(index, leaf, block, tiles.starts[other_tile + 1])
                     while others:
                         other, others = block + first_bit(others), others & others - 1
                         if state.core[other]:
@@ -282,11 +282,11 @@ def _claim(index: Index, state: _State, labels: Array, leaf: int, other: int) ->
 
 
 @inlined
-def _leaves_near(index: Index, leaf: int, tile: int, block: int) -> int:
-    """The mask of the tile's leaves from `block` on whose boxes are within eps of a leaf's."""
+def _leaves_near(index: Index, leaf: int, block: int, stop: int) -> int:
+    """Which leaves from `block`, short of `stop`, have a box within eps of a leaf's."""
     _, lows, highs = index.leaves
-    in_tile = (1 << min(index.tiles.starts[tile + 1] - block, WIDTH)) - 1
-    return in_tile & boxes_near(lows, highs, block, lows, highs, leaf, index.limit)
+    wanted = (1 << min(stop - block, WIDTH)) - 1
+    return wanted & boxes_near(lows, highs, block, lows, highs, leaf, index.limit)
 
 
 @inlined
@@ -309,27 +309,27 @@ def _farthest(ours: Boxes, a: int, theirs: Boxes, b: int) -> float:
 
 
 @inlined
-def _apart(index: Index, state: _State, leaf: int, member: int) -> int:
-    """The mask of a leaf's core points that are not yet joined to a core point."""
-    root = _root(state.parent, member)
-    left = apart = state.core[leaf]
+def _apart(parent: Array, groups: Array, first: int, among: int, member: int) -> int:
+    """Which core points, of a mask on the leaf from `first`, are not yet joined to `member`."""
+    root, left = _root(parent, member), among
     while left:
-        point = index.leaves.starts[leaf] + first_bit(left)
-        group = np.int64(state.group[point])
+        point = first + first_bit(left)
+        group = int(np.int64(groups[np.uintp(point)]))
         left &= ~group
-        if _root(state.parent, point) == root:
-            apart &= ~group
-    return apart
+        if _root(parent, point) == root:
+            among &= ~group
+    return among
 
 
 @inlined
 def _root(parent: Array, point: int) -> int:
     """The root of a core point. Threads may race here: any ancestor is a valid parent."""
-    above = parent[point]
-    while parent[above] != above:
-        higher = parent[point] = parent[above]
-        point, above = above, higher
-    return above
+    below, above = point, parent[np.uintp(point)]
+    while above != _ROOT:
+        if below != point:
+            parent[np.uintp(below)] = above
+        below, point, above = point, above, parent[np.uintp(above)]
+    return point
 
 
 @inlined
@@ -339,5 +339,5 @@ def _unite(parent: Array, rows: Array, a: int, b: int) -> None:
         a, b = _root(parent, a), _root(parent, b)
         if rows[a] > rows[b]:
             a, b = b, a
-        if a == b or replace_if(parent, b, b, a):
+        if a == b or replace_if(parent, b, _ROOT, a):
             return

@@ -12,12 +12,15 @@ import numpy as np
 from rtree import index as rtree
 
 from geotraj.cluster.masks import WIDTH
-from geotraj.core.kernels import Array, in_chunks, kernel, plain
+from geotraj.core.bounds import bounding_box
+from geotraj.core.kernels import Array, in_chunks, in_threads, kernel, plain
 
 TILE = 1024
 """Points in a tile, at most. It grows as the root of n, so that pairs of tiles grow only as n."""
 MOST_AXES = 10
 """The curve and the R*-tree use this many axes, the most varied; distances use them all."""
+LEAST_SHARE = 1 << 14
+"""Fewer points are done before another thread could start on them."""
 _TABLE_BITS = 11
 _LEAF_CUT, _TILE_CUT = 1, 2
 
@@ -57,7 +60,10 @@ def build_index(points: Array, eps: float) -> Index:
     starts = np.flatnonzero(cuts != 0)
     ordered = np.zeros((d, n + WIDTH))
     leaves = _empty_boxes(starts, d)
-    in_chunks(lambda i, j: _fill_leaves(points, rows, ordered, leaves, i, j), len(starts) - 1, 2048)
+    share = share_of(n) // (WIDTH // 2)
+    in_chunks(
+        lambda i, j: _fill_leaves(points, rows, ordered, leaves, i, j), len(starts) - 1, share
+    )
 
     tiles = _empty_boxes(np.flatnonzero(cuts[starts] == _TILE_CUT), d)
     n_tiles = _fill_tiles(leaves, tiles, eps * eps)
@@ -79,19 +85,40 @@ def _along_curve(points: Array, eps: float) -> tuple[Array, Array]:
     n, d = points.shape
     row_bits, tile = n.bit_length(), max(TILE, 5 * math.isqrt(n))
     n_cells = 2 ** min((63 - row_bits) // d, 2 * _TABLE_BITS)
-    negligible = max(eps / 64, 1e-290)
     keys, cuts = np.arange(n), np.zeros(n + 1, np.uint8)
     cuts[0] = cuts[n] = _TILE_CUT
+
+    def make_keys(runs: Array, boxes: Array) -> Array:
+        """Key each run on a curve through its box, and give those that then need sorting."""
+        corners = plain(boxes[:, 0] / 2)  # Halved, so that no difference overflows.
+        extents = (boxes[:, 1] / 2 - corners).max(axis=1)
+        scales = (n_cells - 0.5) / np.where(extents > max(eps / 64, 1e-290), extents, np.inf)
+        _make_keys(points, runs, corners, scales, _spaced(d), row_bits, keys)
+        return runs[scales > 0]
+
+    def refine(crowded: Array) -> None:
+        boxes = np.empty((len(crowded), 2, d))
+        _bound_runs(points, keys, (1 << row_bits) - 1, crowded, boxes)
+        for start, stop in make_keys(crowded, boxes).tolist():
+            keys[start:stop].sort()
+
+    box = bounding_box(points)[None]
+    in_chunks(lambda i, j: make_keys(np.array([[i, j]]), box), n, share_of(n))
+    if n > LEAST_SHARE:
+        keys.partition(n // 2)
+    in_threads(np.ndarray.sort, np.split(keys, [n // 2] if n > LEAST_SHARE else []))
     runs = np.array([[0, n]])
     while len(runs):
-        extents, corner = np.empty(len(runs)), np.empty(d)
-        _make_keys(points, runs, _spaced(d), n_cells, row_bits, negligible, corner, extents, keys)
-        for start, stop in runs[extents > negligible].tolist():
-            keys[start:stop].sort()
         crowded = np.empty((n // WIDTH + 1, 2), np.int64)
         runs = crowded[: _cut(keys, runs, row_bits, tile, np.empty(64, np.int64), cuts, crowded)]
+        in_threads(refine, np.array_split(runs, 1 + len(runs) // 1024) if len(runs) else [])
     keys &= (1 << row_bits) - 1
     return keys, cuts
+
+
+def share_of(n: int) -> int:
+    """How many of n points make one task for a thread."""
+    return max(LEAST_SHARE, n // 64)
 
 
 @cache
@@ -124,39 +151,39 @@ def _near_tiles(lows: Array, highs: Array, eps: float) -> tuple[Array, Array]:
 
 
 @kernel
+def _bound_runs(points: Array, keys: Array, row_mask: int, runs: Array, boxes: Array) -> None:
+    """Write the least and the greatest corner of each run's points to `boxes`."""
+    for run in range(len(runs)):
+        for axis in range(points.shape[1]):
+            low, high = math.inf, -math.inf
+            for key in keys[runs[run, 0] : runs[run, 1]]:
+                value = points[np.uintp(key & row_mask), axis]
+                low, high = value if value < low else low, value if value > high else high
+            boxes[run, 0, axis], boxes[run, 1, axis] = low, high
+
+
+@kernel
 def _make_keys(
     points: Array,
     runs: Array,
+    corners: Array,
+    scales: Array,
     spaced: Array,
-    n_cells: int,
     row_bits: int,
-    negligible: float,
-    corner: Array,
-    extents: Array,
     keys: Array,
 ) -> None:
-    """Key each run on a curve through its own box; one of negligible extent keeps its order.
-
-    Coordinates are halved, so that no difference overflows.
-    """
+    """Key each run on a curve from its corner; one whose scale is 0 keeps its order."""
     d, row_mask = points.shape[1], (1 << row_bits) - 1
     upper_shift = min(_TABLE_BITS * d, 63)
     for run in range(len(runs)):
-        start, stop, extent = runs[run, 0], runs[run, 1], 0.0
-        for axis in range(d):
-            low, high = math.inf, -math.inf
-            for i in range(start, stop):
-                value = points[keys[i] & row_mask, axis]
-                low, high = value if value < low else low, value if value > high else high
-            corner[axis], extent = low / 2, max(extent, high / 2 - low / 2)
-        extents[run], scale = extent, (n_cells - 0.5) / extent
-        for i in range(start, stop):
-            row, cell = keys[i] & row_mask, i - start
-            if extent > negligible:
+        scale, corner = scales[run], corners[run]
+        for i in range(np.uintp(runs[run, 0]), np.uintp(runs[run, 1])):
+            row, cell = keys[i] & row_mask, np.intp(i)
+            if scale > 0:
                 cell = 0
                 for axis in range(d):
-                    step = int((points[row, axis] / 2 - corner[axis]) * scale)
-                    upper, lower = step >> _TABLE_BITS, step & (1 << _TABLE_BITS) - 1
+                    step = int((points[np.uintp(row), axis] * 0.5 - corner[axis]) * scale)
+                    upper, lower = np.uintp(step >> _TABLE_BITS), step & (1 << _TABLE_BITS) - 1
                     cell = cell << 1 | spaced[upper] << upper_shift | spaced[lower]
             keys[i] = cell << row_bits | row
 
@@ -200,11 +227,13 @@ def _fill_leaves(
     points: Array, rows: Array, ordered: Array, leaves: Boxes, start: int, stop: int
 ) -> None:
     """Copy the points of these leaves to `ordered`, and bound them."""
-    for leaf in range(start, stop):
+    for i in range(np.uintp(leaves.starts[start]), np.uintp(leaves.starts[stop])):
         for axis in range(points.shape[1]):
+            ordered[axis, i] = points[np.uintp(rows[i]), axis]
+    for axis in range(points.shape[1]):
+        for leaf in range(start, stop):
             low, high = math.inf, -math.inf
-            for i in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
-                value = ordered[axis, i] = points[rows[i], axis]
+            for value in ordered[axis, leaves.starts[leaf] : leaves.starts[leaf + 1]]:
                 low, high = value if value < low else low, value if value > high else high
             leaves.lows[axis, leaf], leaves.highs[axis, leaf] = low, high
 

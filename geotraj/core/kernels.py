@@ -2,10 +2,10 @@
 
 import logging
 import os
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
-_this_thread = threading.local()
+_in_work = ContextVar("in_work", default=False)
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -67,24 +67,49 @@ def n_threads() -> int:
 def in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], step: str | None = None
 ) -> list[Result]:
-    """`work` on each item, in order, reporting progress (and so cancelling) between items.
+    """The results of `work` on each item, with progress (and so cancelling) between items.
 
-    A call from inside such work stays on its own thread.
+    The caller works too, so a short job never waits for a thread to wake. Of several errors, the
+    earliest item's is raised. A call from inside such work stays on its own thread.
     """
-    pooled = len(items) > 1 and n_threads() > 1 and not hasattr(_this_thread, "pooled")
-    futures = [_pool(os.getpid(), n_threads()).submit(work, i) for i in items] if pooled else []
-    results = []
-    try:
-        for done, item in enumerate(items):
-            if step:
-                report(done / len(items), step)
-            results.append(futures[done].result() if pooled else work(item))
-    except BaseException:
-        wait([future for future in futures if not future.cancel()])
-        raise
+    results: dict[int, Result] = {}
+    errors: dict[int, BaseException] = {}
+    waiting = iter(range(len(items)))
+
+    def take_items(tell: Callable[[], object]) -> None:
+        while not errors and (number := next(waiting, None)) is not None:
+            try:
+                tell()
+                results[number] = work(items[number])
+            except BaseException as error:
+                errors[number] = error
+
+    def tell() -> None:
+        if step:
+            caller.run(report, len(results) / len(items), step)
+
+    caller, n_helpers = copy_context(), 0 if _in_work.get() else min(n_threads(), len(items)) - 1
+    helpers = [
+        _pool(os.getpid(), n_threads()).submit(_as_work, take_items, lambda: None)
+        for _ in range(n_helpers)
+    ]
+    if helpers:
+        _as_work(take_items, tell)
+    else:
+        take_items(tell)
+    wait([helper for helper in helpers if not helper.cancel()])
+    if errors:
+        raise errors[min(errors)]
     if step:
         report(1.0, step)
-    return results
+    return [results[number] for number in range(len(items))]
+
+
+def _as_work(function: Callable[..., None], *arguments: Any) -> None:
+    """Call in a context of its own, so that work does the same on every thread."""
+    context = Context()
+    context.run(_in_work.set, True)
+    context.run(function, *arguments)
 
 
 def in_chunks(
@@ -98,7 +123,7 @@ def in_chunks(
 @cache
 def _pool(process_id: int, threads: int) -> ThreadPoolExecutor:
     """One pool for each process: a forked child inherits none of its parent's threads."""
-    return ThreadPoolExecutor(threads, "geotraj", setattr, (_this_thread, "pooled", True))
+    return ThreadPoolExecutor(threads, "geotraj")
 
 
 class _Cache(caching.FunctionCache):

@@ -8,6 +8,7 @@ import numpy as np
 from pyproj import CRS, Geod, Transformer
 from pyproj.enums import TransformDirection
 
+from geotraj.core.bounds import bounding_box
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array, in_chunks, inlined, kernel, plain
 
@@ -148,17 +149,6 @@ class Ground:
             return metres
         half_angle = metres / (2 * self.radius)
         return 2 * (self.radius * math.sin(half_angle) if half_angle < math.pi / 2 else self.geod.a)
-
-
-def bounding_box(xy: Array) -> Array:
-    """[[least x, least y], [greatest x, greatest y]], or no rows for no points."""
-    if not len(xy):
-        return np.empty((0, 2))
-    whole = len(xy) // 256 * 256  # numpy is quick only along long rows.
-    blocks, rest = xy[:whole].reshape(-1, 512), xy[whole:]
-    least = np.vstack([blocks.min(axis=0, initial=np.inf).reshape(-1, 2), rest])
-    greatest = np.vstack([blocks.max(axis=0, initial=-np.inf).reshape(-1, 2), rest])
-    return np.array([least.min(axis=0), greatest.max(axis=0)])
 
 
 def in_range(crs: CRS | None, xy: Array) -> Array:

@@ -11,7 +11,6 @@ from pyproj import Geod
 from sklearn.cluster import DBSCAN
 
 import geotraj as gt
-from geotraj.cluster.dbscan import dbscan_with_cores
 from geotraj.cluster.index import build_index
 from geotraj.cluster.masks import WIDTH
 
@@ -19,8 +18,7 @@ from geotraj.cluster.masks import WIDTH
 def assert_as_scikit_learn(points, eps, min_samples):
     """Its k-d tree sums squares as we do; its brute force rounds ties in another way."""
     oracle = DBSCAN(eps, min_samples=min_samples, algorithm="kd_tree").fit(points)
-    labels, is_core = dbscan_with_cores(points, eps, min_samples)
-    np.testing.assert_array_equal(np.flatnonzero(is_core), oracle.core_sample_indices_)
+    labels = gt.dbscan(points, eps, min_samples)
     np.testing.assert_array_equal(labels, oracle.labels_)
 
 
@@ -37,16 +35,14 @@ def layer(coordinates, crs=4326, **options):
 def test_worked_example():
     x = [1, 2, 2, 2, 3, 3, 4, 5, 6, 6, 6, 6, 7, 7]
     y = [4, 3, 4, 5, 4, 5, 1, 6, 2, 3, 5, 6, 3, 4]
-    labels, is_core = dbscan_with_cores(np.column_stack([x, y]), 2**0.5, 4)
+    labels = gt.dbscan(np.column_stack([x, y]), 2**0.5, 4)
     assert labels.tolist() == [0, 0, 0, 0, 0, 0, -1, 1, 1, 1, 1, 1, 1, 1]
-    assert np.flatnonzero(is_core).tolist() == [0, 1, 2, 3, 4, 5, 9, 10, 12, 13]
 
 
 def test_a_shared_border_point_goes_to_the_first_cluster():
     points = np.column_stack([[1, 1, 2, 4, 6, 7, 7], [3, 5, 4, 4, 4, 3, 5]])
-    labels, is_core = dbscan_with_cores(points, 2, 4)
+    labels = gt.dbscan(points, 2, 4)
     assert labels.tolist() == [0, 0, 0, 0, 1, 1, 1]
-    assert np.flatnonzero(is_core).tolist() == [2, 4]
 
 
 @given(
