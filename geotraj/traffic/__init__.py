@@ -1,0 +1,1 @@
+"""The questions that follow mining: crossings of gates, deviations, and profiles."""

@@ -1,0 +1,166 @@
+"""A tree of boxes over segments, and its two searches: those that meet, and the nearest one."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from geotraj.core.kernels import Array, in_chunks, kernel, plain
+
+BLOCK = 16
+"""So many steps of a path descend the tree together."""
+CHUNK = 1 << 16
+
+
+class Tree(NamedTuple):
+    """Node n has the children 2n and 2n + 1, and the box `boxes[n]`: least, then greatest corner.
+
+    The later half of the nodes are leaves. Leaf i holds `segments[i]`, start then end, which was
+    given as row `rows[i]`; spare leaves repeat a segment, and have an empty box.
+    """
+
+    boxes: Array
+    segments: Array
+    rows: Array
+
+    @classmethod
+    def of(cls, starts: Array, ends: Array) -> "Tree":
+        """The tree of at least one segment, halved along the widest axis at each level."""
+        n, d = starts.shape
+        depth = (n - 1).bit_length()
+        order = np.arange(1 << depth)
+        middles = (starts + ends)[order % n].T.copy()
+        for level in range(depth):
+            nodes = middles.reshape(d, 1 << level, -1)
+            keys = nodes[np.ptp(nodes, axis=2).argmax(axis=0), np.arange(1 << level)]
+            size = keys.shape[1]
+            halved = keys.argpartition(size // 2) + size * np.arange(1 << level)[:, None]
+            order, middles = order[halved.ravel()], middles.take(halved.ravel(), axis=1)
+        a, b = starts[order % n], ends[order % n]
+        boxes = np.empty((2 << depth, 2 * d))
+        boxes[1 << depth :] = np.hstack([np.minimum(a, b), np.maximum(a, b)])
+        boxes[1 << depth :][order >= n] = np.repeat([np.inf, -np.inf], d)
+        for level in reversed(range(depth)):
+            children = boxes[2 << level : 4 << level]
+            boxes[1 << level : 2 << level, :d] = np.minimum(children[::2], children[1::2])[:, :d]
+            boxes[1 << level : 2 << level, d:] = np.maximum(children[::2], children[1::2])[:, d:]
+        return cls(boxes, plain(np.hstack([a, b])), order % n)
+
+    def meeting(self, xy: Array, offsets: Array) -> tuple[Array, Array]:
+        """Each step of the paths that meets a segment in the plane: its first vertex, and that row.
+
+        To touch is to meet.
+        """
+        xy, offsets, room = plain(xy), plain(offsets, np.int64), len(xy)
+        while True:
+            pairs = np.empty((room, 2), np.int64)
+            if (found := _meeting(xy, offsets, self.boxes, self.segments, pairs)) <= room:
+                return pairs[:found, 0], self.rows[pairs[:found, 1]]
+            room = found
+
+    def nearest(self, points: Array, headings: Array) -> tuple[Array, Array, Array]:
+        """For each point of four axes, the nearest segment's row, fraction along it, and distance.
+
+        A segment that runs against the point's heading counts as further by the heading's length,
+        and one across it by half of that. The search is quickest on points in order of travel.
+        """
+        points, headings = plain(points), plain(headings)
+        leaves, (fractions, distances) = np.empty(len(points), np.int64), np.empty((2, len(points)))
+
+        def search(i: int, j: int) -> None:
+            found = leaves[i:j], fractions[i:j], distances[i:j]
+            _nearest(points[i:j], headings[i:j], self.boxes, self.segments, self.rows, *found)
+
+        in_chunks(search, len(points), CHUNK)
+        return self.rows[leaves], fractions, distances
+
+
+@kernel
+def _meeting(xy: Array, offsets: Array, boxes: Array, segments: Array, pairs: Array) -> int:
+    """Write the (vertex, leaf) pairs for which there is room, and give the count of all."""
+    found = 0
+    for path in range(len(offsets) - 1):
+        for first in range(offsets[path], offsets[path + 1] - 1, BLOCK):
+            last = min(first + BLOCK, offsets[path + 1] - 1)
+            west = east = xy[first, 0]
+            south = north = xy[first, 1]
+            for i in range(first + 1, last + 1):
+                west, east = min(west, xy[i, 0]), max(east, xy[i, 0])
+                south, north = min(south, xy[i, 1]), max(north, xy[i, 1])
+            node = 1
+            while node:
+                x0, y0, x1, y1 = boxes[node, 0], boxes[node, 1], boxes[node, 2], boxes[node, 3]
+                if (x0 <= east) & (x1 >= west) & (y0 <= north) & (y1 >= south):
+                    leaf = node - len(segments)
+                    if leaf < 0:
+                        node *= 2
+                        continue
+                    cx, cy = segments[leaf, 0], segments[leaf, 1]
+                    dx, dy = segments[leaf, 2], segments[leaf, 3]
+                    after = (dx - cx) * (xy[first, 1] - cy) - (dy - cy) * (xy[first, 0] - cx)
+                    for i in range(first, last):
+                        ax, ay, bx, by = xy[i, 0], xy[i, 1], xy[i + 1, 0], xy[i + 1, 1]
+                        before, after = after, (dx - cx) * (by - cy) - (dy - cy) * (bx - cx)
+                        if before * after > 0:
+                            continue
+                        c = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
+                        d = (bx - ax) * (dy - ay) - (by - ay) * (dx - ax)
+                        near = (x0 <= max(ax, bx)) & (x1 >= min(ax, bx))
+                        if near & (y0 <= max(ay, by)) & (y1 >= min(ay, by)) & (c * d <= 0):
+                            if found < len(pairs):
+                                pairs[found, 0], pairs[found, 1] = i, leaf
+                            found += 1
+                while node & 1:
+                    node >>= 1
+                node += node > 0
+    return found
+
+
+@kernel
+def _nearest(
+    points: Array,
+    headings: Array,
+    boxes: Array,
+    segments: Array,
+    rows: Array,
+    leaves: Array,
+    fractions: Array,
+    distances: Array,
+) -> None:
+    """Search outwards from the last point's leaf: that leaf, then the sibling of each ancestor."""
+    best = 0
+    for i in range(len(points)):
+        hx, hy, hz = headings[i, 0], headings[i, 1], headings[i, 2]
+        against, least = math.sqrt(hx * hx + hy * hy + hz * hz), math.inf
+        node = top = ancestor = best + len(segments)
+        while top:
+            squared = 0.0
+            for axis in range(4):
+                value = points[i, axis]
+                squared += max(boxes[node, axis] - value, value - boxes[node, 4 + axis], 0.0) ** 2
+            if squared <= least * least and squared < math.inf:
+                leaf = node - len(segments)
+                if leaf < 0:
+                    node *= 2
+                    continue
+                ex, ey = segments[leaf, 4] - segments[leaf, 0], segments[leaf, 5] - segments[leaf, 1]
+                ez = segments[leaf, 6] - segments[leaf, 2]
+                px, py = points[i, 0] - segments[leaf, 0], points[i, 1] - segments[leaf, 1]
+                pz, pw = points[i, 2] - segments[leaf, 2], points[i, 3] - segments[leaf, 3]
+                length = ex * ex + ey * ey + ez * ez + 1e-300
+                t = min(max((px * ex + py * ey + pz * ez) / length, 0.0), 1.0)
+                distance = math.sqrt(
+                    (px - t * ex) ** 2 + (py - t * ey) ** 2 + (pz - t * ez) ** 2 + pw * pw
+                )
+                turn = against - (hx * ex + hy * ey + hz * ez) / math.sqrt(length)
+                cost = distance + max(turn, 0.0) / 2
+                if cost < least or (cost == least and rows[leaf] < rows[best]):
+                    least, best, fractions[i], distances[i] = cost, leaf, t, distance
+            while node != top and node & 1:
+                node >>= 1
+            if node == top:
+                node = top = ancestor ^ 1
+                ancestor >>= 1
+            else:
+                node += 1
+        leaves[i] = best
