@@ -1,0 +1,147 @@
+"""Fixes or lines as one thing: tracks, with times and stops where the input has them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+
+from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
+from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines
+from geotraj.ground.space import Ground
+from geotraj.io.fixes import Fixes, unwrap
+from geotraj.tracks.build import find_trips
+from geotraj.tracks.trips import Trips
+
+OF_A_TRACK = ("t_start", "t_end", "n_fixes", "length", "duration")
+"""The columns of `build_tracks` that say nothing of a part of the track."""
+
+
+class Stays(NamedTuple):
+    lines: Lines
+    seconds: Array
+    arriving: Array
+    leaving: Array
+
+
+class Movement(NamedTuple):
+    """Row i of `table` describes line i, and begins with `track_id` and `mover`.
+
+    `seconds` is the time of each vertex, NaN where unknown; `times` turns seconds into datetimes.
+    """
+
+    lines: Lines
+    seconds: Array
+    table: pd.DataFrame
+    stays: Stays
+    times: Callable[[Array], Any]
+
+    @classmethod
+    def of(cls, data: Any, options: dict[str, Any]) -> "Movement":
+        """From fixes, cut with the options of `build_tracks`, or from lines, which take none."""
+        data = unwrap(data)
+        if holds_fixes(data):
+            return cls.of_trips(find_trips(data, **options))
+        refuse_options(options)
+        return cls.of_lines(data)
+
+    @classmethod
+    def of_trips(cls, trips: Trips) -> "Movement":
+        """From trips that were cut from fixes."""
+        table = pd.DataFrame(trips.tracks()).drop(columns=[*OF_A_TRACK, "geometry"])
+        return cls(trips.lines, trips.seconds, table, _stays(trips), trips.times)
+
+    @classmethod
+    def of_lines(cls, tracks: Layer, ground: Ground | None = None) -> "Movement":
+        """From lines. With no column `track_id`, their index is that."""
+        lines = pack_lines(tracks, ground)
+        table = pd.DataFrame(index=tracks.index)
+        if isinstance(tracks, GeoDataFrame):
+            table = pd.DataFrame(tracks.drop(columns=tracks.active_geometry_name))
+        if set(OF_A_TRACK) <= set(table.columns):
+            table = table.drop(columns=list(OF_A_TRACK))
+        ours = {
+            "track_id": table.pop("track_id").array if "track_id" in table else labels_of(tracks),
+            "mover": table.pop("mover").array if "mover" in table else np.full(len(table), np.nan),
+        }
+        table = pd.concat([pd.DataFrame(ours), table.reset_index(drop=True)], axis=1)
+        nothing = np.empty(0, np.int64)
+        stays = Stays(take(lines, nothing), np.empty(0), nothing, nothing)
+        return cls(lines, np.full(len(lines.xy), np.nan), table, stays, _no_times)
+
+
+def holds_fixes(data: Any) -> bool:
+    if isinstance(data, Fixes):
+        return True
+    kinds = shapely.get_type_id(np.asarray(geometry_of(data).array)[:1000])
+    return not np.isin(kinds, (1, 2, 5)).any()
+
+
+def _stays(trips: Any) -> Stays:
+    j = trips._journeys
+    ticks = pd.DatetimeIndex(j.roles.times).as_unit("us").asi8 / 1e6 if j.roles.times is not None else np.zeros(len(j.fixes))
+    from geotraj.tracks.order import mover_numbers
+    order = np.lexsort([ticks, mover_numbers(j.fixes.table[j.roles.ids])])
+    order = order[np.isin(j.reasons[order], (0, 6))]
+    rank = np.zeros(len(ticks), int)
+    rank[order] = np.arange(len(order))
+    a, b = rank[j.stays.firsts], rank[j.stays.lasts]
+    rows = order[spanned(a, b + 1)]
+    xy = j.fixes.xy[rows]
+    o = trips.lines.offsets
+    return Stays(
+        Lines(xy, j.ground.to_metres(xy), offsets_of(b + 1 - a), j.ground),
+        ticks[rows],
+        pd.Index(trips.rows[o[1:] - 1]).get_indexer(j.stays.firsts),
+        pd.Index(trips.rows[o[:-1]]).get_indexer(j.stays.lasts),
+    )
+
+
+def refuse_options(options: dict[str, Any]) -> None:
+    """Refuse those options of `build_tracks` that were given a value along with lines."""
+    for name, value in options.items():
+        if name not in find_trips.__kwdefaults__ or {}:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        default = (find_trips.__kwdefaults__ or {})[name]
+        if value is not default and not (isinstance(value, str) and value == default):
+            raise GeotrajError(
+                f"{name}= is for fixes, and these are lines; give the fixes, or leave it out."
+            )
+
+
+def labels_of(layer: Layer) -> Any:
+    """Each row's label in the index, or its position where labels have several levels."""
+    return np.arange(len(layer)) if layer.index.nlevels > 1 else layer.index.array
+
+
+def same_world(layer: GeoSeries, ground: Ground, name: str) -> None:
+    """Refuse a layer that has a CRS where the tracks have none, or the reverse."""
+    if (layer.crs is None) != (ground.crs is None):
+        raise GeotrajError(f"Only one of the data and the {name} has a CRS; set one on the other.")
+
+
+def spanned(starts: Array, stops: Array) -> Array:
+    """The numbers of each range from a start up to its stop, one range after another."""
+    counts = stops - starts
+    return np.repeat(starts - offsets_of(counts)[:-1], counts) + np.arange(counts.sum())
+
+
+def take(lines: Lines, rows: Array) -> Lines:
+    """The lines of these rows."""
+    vertices = spanned(lines.offsets[rows], lines.offsets[rows + 1])
+    xy, points = lines.xy.take(vertices, axis=0), lines.points.take(vertices, axis=0)
+    return Lines(xy, points, offsets_of(lines.counts[rows]), lines.ground)
+
+
+def at(values: Array, positions: Array) -> Array:
+    """The values at positions between vertices: 2.5 is half-way from vertex 2 to vertex 3."""
+    before = positions.astype(np.int64)
+    a, b = values.take(before, axis=0), values.take(before + (positions > before), axis=0)
+    return a + ((b - a).T * (positions - before)).T
+
+
+def _no_times(seconds: Array) -> Any:
+    return pd.array(np.full(len(seconds), "NaT", dtype="datetime64[us]"))

@@ -1,0 +1,99 @@
+"""Where each mover went between silences, through its stops, as lines in one plane."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geotraj.core.kernels import Array
+from geotraj.ground.packed import offsets_of
+from geotraj.ground.space import Ground
+from geotraj.traffic.movement import Movement, at, spanned
+
+BOW = 1.0
+"""Metres. In degrees, a step is drawn in parts that each stay this near to its geodesic."""
+
+
+class Paths(NamedTuple):
+    """Path i has the vertices offsets[i]:offsets[i + 1].
+
+    `xy` is in the plane, and `points` in metres. `tracks` has for each vertex the line of the
+    step that begins there; a stop counts to the track that arrived. `stops` has the first and
+    the last vertex of each.
+    """
+
+    xy: Array
+    points: Array
+    seconds: Array
+    tracks: Array
+    offsets: Array
+    stops: Array
+
+    @classmethod
+    def of(cls, movement: Movement) -> "Paths":
+        """The paths in the layer's own coordinates."""
+        lines, stays, seconds = movement.lines, movement.stays, movement.seconds
+        tracks = np.flatnonzero(lines.counts > 1)
+        starts, stops = lines.offsets[tracks], lines.offsets[tracks + 1]
+        follows = np.isin(tracks, stays.leaving)
+        movers = movement.table["mover"].factorize()[0][tracks]
+        follows[1:] |= (
+            (movers[1:] == movers[:-1])
+            & (seconds[starts[1:]] == seconds[stops[:-1] - 1])
+            & (lines.xy[starts[1:]] == lines.xy[stops[:-1] - 1]).all(axis=1)
+        )
+
+        used = np.flatnonzero((stays.arriving >= 0) | (stays.leaving >= 0))
+        arrived, stayed = stays.arriving[used] >= 0, stays.lines.offsets + len(lines.xy)
+        owners = np.append(tracks, np.where(arrived, stays.arriving[used], stays.leaving[used]))
+        order = np.argsort(3 * owners + np.append(0 * tracks, np.where(arrived, 1, -1)))
+        starts, stops = np.append(starts, stayed[used]), np.append(stops, stayed[used + 1])
+        vertices, edges = spanned(starts[order], stops[order]), offsets_of((stops - starts)[order])
+        offsets = edges[np.append(~np.append(follows, arrived)[order], True)]
+        bounds = np.column_stack([edges[:-1] - 1, edges[1:]])[order >= len(tracks)]
+        path = np.searchsorted(offsets, bounds[:, 0] + 1, side="right")
+        return cls(
+            np.concatenate([lines.xy, stays.lines.xy]).take(vertices, axis=0),
+            np.concatenate([lines.points, stays.lines.points]).take(vertices, axis=0),
+            np.concatenate([seconds, stays.seconds]).take(vertices),
+            owners[order].repeat(np.diff(edges)),
+            offsets,
+            bounds.clip(offsets[path - 1, None], offsets[path, None] - 1),
+        )
+
+    def part(self, first: int, stop: int) -> "Paths":
+        """The paths from `first` up to `stop`."""
+        i, j = self.offsets[first], self.offsets[stop]
+        stops = self.stops[slice(*np.searchsorted(self.stops[:, 0], [i, j]))]
+        xy, points, seconds, tracks = self.xy, self.points, self.seconds, self.tracks
+        offsets = self.offsets[first : stop + 1] - i
+        return Paths(xy[i:j], points[i:j], seconds[i:j], tracks[i:j], offsets, stops - i)
+
+    def in_degrees(self, ground: Ground) -> "Paths":
+        """The paths in longitudes that run on past 180, with long steps along their geodesics."""
+        paths = self._replace(xy=unwrapped(ground.to_lonlat(self.xy), self.offsets))
+        across, up = np.radians(np.abs(np.diff(paths.xy[:, 0]))), np.abs(np.diff(paths.xy[:, 1]))
+        bow = ground.crs.ellipsoid.semi_major_metre * across * (across + np.radians(up)) / 4
+        bow[self.offsets[1:-1] - 1] = 0
+        if not (bow > BOW).any():
+            return paths
+        parts = np.append(np.ceil(np.sqrt(bow / BOW)).clip(1), 1).astype(np.int64)
+        moved, step = offsets_of(parts), np.repeat(np.arange(len(parts)), parts)
+        positions = step + (np.arange(len(step)) - moved[step]) / parts[step]
+        new, lonlat = np.flatnonzero(positions > step), paths.xy.take(step, axis=0)
+        points = self.points.take(step, axis=0)
+        points[new] = ground.between(points[new], self.points[step[new] + 1], positions[new] % 1)
+        lonlat[new] = ground.to_lonlat(ground.from_metres(points[new]))
+        offsets, seconds = moved[self.offsets], at(self.seconds, positions)
+        return Paths(
+            unwrapped(lonlat, offsets), points, seconds, self.tracks[step], offsets, moved[self.stops]
+        )
+
+
+def unwrapped(lonlat: Array, offsets: Array) -> Array:
+    """The lines with whole turns added, so that each step goes the short way round."""
+    turns = np.rint(np.diff(lonlat[:, 0], prepend=lonlat[:1, 0]) / 360)
+    if not turns.any():
+        return lonlat
+    turns = turns.cumsum()
+    turns -= turns[offsets[:-1]].repeat(np.diff(offsets))
+    return np.column_stack([lonlat[:, 0] - 360 * turns, lonlat[:, 1]])
