@@ -133,7 +133,6 @@ class _Gates(NamedTuple):
     def of(cls, gates: GeoSeries, ground: Ground) -> "_Gates":
         shapes = shapely.force_2d(np.asarray(gates.array))
         is_area = shapely.get_dimensions(shapes) == 2
-        shapes[is_area] = shapely.orient_polygons(shapes[is_area])
         shapes[~is_area] = shapely.line_merge(shapes[~is_area], directed=True)
         in_degrees = ground.geod is not None or gates.crs != ground.crs
         if in_degrees:

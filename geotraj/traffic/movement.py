@@ -1,6 +1,6 @@
 """Fixes or lines as one thing: tracks, with times and stops where the input has them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,6 +121,21 @@ def same_world(layer: GeoSeries, ground: Ground, name: str) -> None:
     """Refuse a layer that has a CRS where the tracks have none, or the reverse."""
     if (layer.crs is None) != (ground.crs is None):
         raise GeotrajError(f"Only one of the data and the {name} has a CRS; set one on the other.")
+
+
+def lines_on(layer: Layer, ground: Ground, name: str) -> Lines:
+    """The lines of a layer in any CRS, on the tracks' ground."""
+    geometry = geometry_of(layer)
+    same_world(geometry, ground, name)
+    return pack_lines(geometry.to_crs(ground.crs) if ground.crs else geometry, ground)
+
+
+def joined(parts: Sequence[Lines]) -> Lines:
+    """The lines of several parts that share their ground."""
+    xy, points, counts = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("xy", "points", "counts")
+    )
+    return Lines(xy, points, offsets_of(counts), parts[0].ground)
 
 
 def spanned(starts: Array, stops: Array) -> Array:

@@ -1,0 +1,116 @@
+"""Lines to measure against: which one a point is by, how far along it, and how far off."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from geotraj.core.kernels import Array
+from geotraj.ground.packed import Lines, offsets_of
+from geotraj.tracks.simplify import kept_vertices
+from geotraj.traffic.search import Tree
+
+LONG_STEP = 0.001
+"""In radii (6 km). The chord of a shorter step stays within a metre of the ground."""
+
+
+class Placed(NamedTuple):
+    """For each point: its line, metres along it and off it, and the cosine between their ways.
+
+    `step` is the length of the line's segment there.
+    """
+
+    line: Array
+    along: Array
+    offset: Array
+    agreement: Array
+    step: Array
+
+
+class Courses(NamedTuple):
+    """Lines with an index of their segments. `along` is the metres to each vertex of its line.
+
+    Where the lines are kept apart, each has its own value on the index's fourth axis, `apart`
+    from the next, so that a point with that value finds no other line.
+    """
+
+    lines: Lines
+    along: Array
+    owners: Array
+    firsts: Array
+    apart: float
+    tree: Tree
+
+    @classmethod
+    def of(cls, lines: Lines, *, apart: bool = True) -> "Courses":
+        """The courses of lines, of which at least one has some length."""
+        if lines.ground.geod and lines.steps.max() > (longest := LONG_STEP * lines.ground.radius):
+            lines, _ = divided(lines, np.ceil(np.roll(lines.steps, -1) / longest))
+        owners, firsts = owners_of(lines), np.flatnonzero(lines.steps > 0) - 1
+        spacing = 1e6 * lines.lengths.sum() + 1e3 * np.abs(lines.points).max() if apart else 0.0
+        ends = _four_axes(lines.points, owners * spacing)
+        tree = Tree.of(ends[firsts], ends[firsts + 1])
+        along = pd.Series(lines.steps).groupby(owners).cumsum().to_numpy()
+        return cls(lines, along, owners, firsts, spacing, tree)
+
+    def place(self, points: Array, line: Array | int = 0, headings: Array | None = None) -> Placed:
+        """Each point by its own line or, if the lines are not kept apart, by the nearest.
+
+        A part that runs against a point's heading counts as further by the heading's length.
+        """
+        ways = np.zeros((len(points), 4)) if headings is None else _four_axes(headings, 0.0)
+        rows, fractions, chords = self.tree.nearest(_four_axes(points, line * self.apart), ways)
+        first, lines = self.firsts[rows], self.lines
+        along = self.along[first] + fractions * lines.steps[first + 1]
+        if lines.ground.geod:
+            diameter = 2 * lines.ground.radius
+            chords = diameter * np.arcsin(np.minimum(chords / diameter, 1))
+        agreement = np.zeros(len(points))
+        if headings is not None:
+            segments = lines.points.take(first + 1, axis=0) - lines.points.take(first, axis=0)
+            agreement = np.einsum("ij,ij->i", unit(segments), unit(headings))
+        return Placed(self.owners[first], along, chords, agreement, lines.steps[first + 1])
+
+
+def owners_of(lines: Lines) -> Array:
+    """The line of each vertex."""
+    return np.repeat(np.arange(len(lines)), lines.counts)
+
+
+def positions_along(lines: Lines, line: Array, along: Array) -> Array:
+    """The places so many metres along these lines, as positions between vertices."""
+    metres, first, last = lines.steps.cumsum(), lines.offsets[line], lines.offsets[line + 1] - 1
+    return np.interp(metres[first] + along, metres, np.arange(len(metres))).clip(first, last)
+
+
+def divided(lines: Lines, parts: Array) -> tuple[Lines, Array]:
+    """The lines with the step after each vertex cut in so many parts, and the new positions."""
+    parts = parts.clip(1).astype(np.int64)
+    moved, step = offsets_of(parts), np.repeat(np.arange(len(parts)), parts)
+    positions = step + (np.arange(len(step)) - moved[step]) / parts[step]
+    new, ground = np.flatnonzero(positions > step), lines.ground
+    xy, points = lines.xy.take(step, axis=0), lines.points.take(step, axis=0)
+    points[new] = ground.between(points[new], lines.points[step[new] + 1], positions[new] % 1)
+    xy[new] = ground.from_metres(points[new])
+    return Lines(xy, points, moved[lines.offsets], ground), positions
+
+
+def headings_of(lines: Lines, slack: Array) -> Array:
+    """The unit way of travel at each vertex, blind to moves within each line's `slack` metres."""
+    kept = kept_vertices(lines, slack, "radial")
+    marks, ends = np.flatnonzero(kept), np.zeros(len(kept), bool)
+    ends[lines.offsets[1:][lines.counts > 0] - 1] = True
+    ways = np.diff(lines.points.take(marks, axis=0), axis=0, append=lines.points[-1:])
+    ways[ends[marks]] = ways[np.flatnonzero(ends[marks]) - 1]
+    return unit(ways).take(kept.cumsum() - 1, axis=0)
+
+
+def unit(vectors: Array) -> Array:
+    """The vectors at length 1, or 0 if they have none."""
+    return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-300)[:, None]
+
+
+def _four_axes(points: Array, fourth: Array | float) -> Array:
+    padded = np.zeros((len(points), 4))
+    padded[:, : points.shape[1]], padded[:, 3] = points, fourth
+    return padded

@@ -1,0 +1,195 @@
+"""`find_deviations`: where and when a track left its route, ran against it, or halted on it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from geopandas import GeoDataFrame
+
+from geotraj.core import checks
+from geotraj.core.kernels import Array
+from geotraj.core.progress import Progress, report, reporting
+from geotraj.core.result_columns import clashes
+from geotraj.ground.packed import Layer, offsets_of, unpack_lines
+from geotraj.io.fixes import Fixes, with_geometry
+from geotraj.routes.matching import _checked as checked_routes
+from geotraj.routes.result import RouteResult
+from geotraj.tracks.rules import Duration
+from geotraj.tracks.rules import _seconds as seconds_of
+from geotraj.traffic import halts
+from geotraj.traffic.following import FINEST, Routes, followed, matched
+from geotraj.traffic.halts import Halts, Waits
+from geotraj.traffic.movement import Movement, spanned
+from geotraj.traffic.peers import Peers, Sample
+from geotraj.traffic.stretches import KINDS, Stretches, stretches_of
+
+
+def find_deviations(
+    data: Layer | Fixes,
+    routes: GeoDataFrame | RouteResult,
+    *,
+    tolerance: float | str = "auto",
+    min_halt: Duration = "auto",
+    progress: Progress | None = None,
+    **options: Any,
+) -> GeoDataFrame:
+    """A line for each stretch on which a track deviates from its route, highest score first.
+
+    A track on no route is judged against the one that it mostly follows, if there is one.
+
+    Parameters
+    ----------
+    data
+        Fixes, or lines, which give no times and no halts. It may be a Dask frame.
+    routes
+        A result of `mine_routes`, or its `routes`, also as read back from a file.
+    tolerance
+        The metres from a route's line at which a detour begins. "auto" follows the spread of the
+        route's own traffic along it.
+    min_halt
+        The shortest halt to report: a timedelta, or text such as "10min". "auto" is a tenth of
+        the route's duration, and at least 3 minutes. None looks for no halts.
+    progress
+        Called with the fraction done and the name of the step; it may raise to cancel.
+    **options
+        Those of `build_tracks`. Give the same as for the tracks that the routes were mined from.
+
+    Returns
+    -------
+    The columns `track_id`, `mover`, `route`, `kind` ("detour", "wrong_way" or "halt"), `offset`
+    (the greatest metres from the route's line), `length` (metres), `t_start`, `t_end`,
+    `duration` (seconds) and `score` (how many times its limit it is). Then the tracks' own.
+
+    Examples
+    --------
+    >>> import geopandas, shapely
+    >>> from geotraj import mine_routes
+    >>> usual = [shapely.LineString([(x, y) for x in range(0, 5001, 100)]) for y in range(10)]
+    >>> routes = mine_routes(geopandas.GeoSeries(usual))
+    >>> odd = shapely.LineString([(0, 5), (2000, 5), (2000, 305), (3000, 305), (3000, 5), (5000, 5)])
+    >>> find_deviations(geopandas.GeoSeries([odd]), routes)[["kind", "length"]].to_numpy().tolist()
+    [['detour', 1600.0]]
+    """
+    limits, layer = Limits.of(tolerance, min_halt), routes_layer(routes)
+    with reporting(progress):
+        movement = Movement.of(data, options)
+        if layer.empty:
+            return no_deviations(movement)
+        placed = Routes.of(layer, movement.lines.ground)
+        routed = Routed.of(movement, placed)
+        return routed.deviations(Norms.of([routed.habits(placed)], placed, limits))
+
+
+def routes_layer(routes: GeoDataFrame | RouteResult) -> GeoDataFrame:
+    """The routes of a result or of a file, checked."""
+    return checked_routes(routes.routes if isinstance(routes, RouteResult) else routes)
+
+
+class Limits(NamedTuple):
+    """The user's `tolerance` in metres or None, and `min_halt` in seconds, NaN or infinite."""
+
+    tolerance: float | None
+    min_halt: float
+
+    @classmethod
+    def of(cls, tolerance: Any, min_halt: Duration) -> "Limits":
+        automatic = isinstance(tolerance, str) and tolerance == "auto"
+        metres = None if automatic else checks.positive("tolerance", tolerance)
+        return cls(metres, seconds_of("min_halt", min_halt))
+
+
+class Habits(NamedTuple):
+    """What some tracks show of the usual: a sample, their halts, and their count on each route."""
+
+    sample: Sample
+    waits: Waits
+    n_tracks: Array
+
+
+class Norms(NamedTuple):
+    """What every track is judged by. `min_halt` has seconds for each route."""
+
+    peers: Peers
+    waits: Waits
+    n_tracks: Array
+    min_halt: Array
+
+    @classmethod
+    def of(cls, habits: list[Habits], routes: Routes, limits: Limits) -> "Norms":
+        """From the habits of all the tracks, in any number of parts."""
+        samples, waits, counts = zip(*habits, strict=True)
+        points, seconds = map(np.concatenate, zip(*waits, strict=True))
+        min_halt = np.full(len(routes.layer), limits.min_halt)
+        if math.isnan(limits.min_halt):
+            usual = pd.to_numeric(routes.layer.get("duration", min_halt), errors="coerce")
+            min_halt = np.fmax(halts.SHORTEST, halts.SHARE_OF_TRIP * np.asarray(usual, float))
+        peers = Peers.of(Sample.merged(list(samples)), routes, limits.tolerance)
+        return cls(peers, Waits.of(points, seconds, _cell(routes)), sum(counts), min_halt)
+
+
+class Routed(NamedTuple):
+    """Tracks with the row of each one's route (-1 for no line), and whether it is on that route."""
+
+    movement: Movement
+    route: Array
+    on_route: Array
+    halts: Halts
+
+    @classmethod
+    def of(cls, movement: Movement, routes: Routes) -> "Routed":
+        route = matched(movement, routes.layer)
+        on_route = route >= 0
+        if len(rest := np.flatnonzero(~on_route & (movement.lines.lengths > 0))):
+            route[rest] = followed(movement, rest, routes)
+        radius = FINEST * routes.lengths[route] / 2
+        return cls(movement, route, on_route, Halts.of(movement, radius))
+
+    def habits(self, routes: Routes) -> Habits:
+        """What these tracks add to the norms."""
+        return Habits(
+            Sample.of(self.movement, np.where(self.on_route, self.route, -1)),
+            Waits.of(self.halts.points, self.halts.end - self.halts.start, _cell(routes)),
+            np.bincount(self.route[self.on_route], minlength=len(routes.layer)),
+        )
+
+    def deviations(self, norms: Norms) -> GeoDataFrame:
+        """The layer of `find_deviations` for these tracks."""
+        report(0.0, "Finding deviations")
+        found = stretches_of(self.movement, self.route, self.halts, *norms)
+        report(1.0, "Finding deviations")
+        numbers = norms.peers.routes.layer["route"].to_numpy(np.int64)
+        return _layer(self.movement, found, numbers[self.route[found.track]])
+
+
+def no_deviations(movement: Movement) -> GeoDataFrame:
+    """The layer with its columns and no rows."""
+    whole, real = np.empty(0, np.int64), np.empty(0)
+    return _layer(movement, Stretches(whole, whole, whole, whole, real, real, real, real), whole)
+
+
+def _cell(routes: Routes) -> float:
+    return float(FINEST * routes.lengths.min())
+
+
+def _layer(movement: Movement, found: Stretches, route: Array) -> GeoDataFrame:
+    order = np.lexsort([found.kind, found.first, -found.score])
+    found, lines = Stretches(*(values[order] for values in found)), movement.lines
+    counts = np.maximum(found.last + 1 - found.first, 2)  # A stop has one vertex, a line two.
+    vertices = np.minimum(spanned(found.first, found.first + counts), found.last.repeat(counts))
+    travelled = lines.steps.cumsum()
+    theirs = {name: column.array.take(found.track) for name, column in movement.table.items()}
+    ours = {name: theirs.pop(name) for name in ("track_id", "mover")} | {
+        "route": route[order],
+        "kind": pd.array(KINDS, dtype=str).take(found.kind),
+        "offset": found.offset,
+        "length": travelled[found.last] - travelled[found.first],
+        "t_start": movement.times(found.start),
+        "t_end": movement.times(found.end),
+        "duration": found.end - found.start,
+        "score": found.score,
+    }
+    renamed = clashes(theirs, ours)
+    table = pd.DataFrame(ours | {renamed.get(name, name): theirs[name] for name in theirs})
+    shapes = unpack_lines(lines.xy[vertices], offsets_of(counts))
+    return with_geometry(table, shapes, lines.ground.crs)

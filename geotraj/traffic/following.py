@@ -1,0 +1,73 @@
+"""The route that each track is on, or else mostly follows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from geopandas import GeoDataFrame
+
+from geotraj.core.kernels import Array
+from geotraj.ground.packed import pack_lines, unpack_lines
+from geotraj.ground.resample import resample
+from geotraj.ground.space import Ground
+from geotraj.io.fixes import with_geometry
+from geotraj.routes.matching import match_routes
+from geotraj.traffic.courses import Courses, unit
+from geotraj.traffic.movement import Movement, lines_on
+
+FINEST = 1 / 200
+"""Of a route's length: a smaller move is lost in it, as a bus stop's bay is in a bus line."""
+SAMPLES = 32
+"""So many points along a track vote for the routes that they are nearest to."""
+SHORTLIST = 6
+BACKWARDS = 0.5
+"""What following a route the wrong way counts, so that one which runs the right way wins."""
+
+
+class Routes(NamedTuple):
+    """Checked routes on the tracks' ground, to be searched one by one or all together."""
+
+    layer: GeoDataFrame
+    each: Courses
+    together: Courses
+
+    @classmethod
+    def of(cls, layer: GeoDataFrame, ground: Ground) -> "Routes":
+        """From at least one route."""
+        lines = lines_on(layer, ground, "routes")
+        return cls(layer, Courses.of(lines), Courses.of(lines, apart=False))
+
+    @property
+    def lengths(self) -> Array:
+        return self.each.lines.lengths
+
+    @property
+    def widths(self) -> Array:
+        return self.layer["width"].to_numpy(float)
+
+
+def matched(movement: Movement, routes: GeoDataFrame) -> Array:
+    """The row of the route that each track is on, as `match_routes` has it, or -1."""
+    lines = movement.lines
+    tracks = with_geometry(movement.table, unpack_lines(lines.xy, lines.offsets), lines.ground.crs)
+    numbered = routes.assign(route=np.arange(len(routes)))
+    return match_routes(tracks, numbered)["route"].to_numpy(np.int64, copy=True)
+
+
+def followed(movement: Movement, rows: Array, routes: Routes) -> Array:
+    """For these tracks, the row of the route that most of each runs along."""
+    samples = resample(movement.lines, SAMPLES, rows)
+    scale = (2 * FINEST * movement.lines.lengths[rows]).repeat(SAMPLES)
+    points = samples.reshape(-1, samples.shape[2])
+    headings = unit(np.gradient(samples, axis=1).reshape(points.shape)) * scale[:, None]
+    nearest = routes.together.place(points, headings=headings)
+    votes = pd.DataFrame({"track": np.arange(len(points)) // SAMPLES, "route": nearest.line})
+    votes = votes.groupby(["track", "route"]).size().sort_values(ascending=False, kind="stable")
+    track, route = votes.groupby("track").head(SHORTLIST).sort_index().index.to_frame().to_numpy().T
+
+    tried = (track[:, None] * SAMPLES + np.arange(SAMPLES)).ravel()
+    placed = routes.each.place(points[tried], route.repeat(SAMPLES), headings[tried])
+    closeness = 1 / (1 + (placed.offset / scale[tried]) ** 2)
+    closeness[placed.agreement < 0] *= BACKWARDS
+    merits = pd.Series(closeness.reshape(-1, SAMPLES).sum(axis=1))
+    return route[merits.groupby(track).idxmax().to_numpy(np.int64)]

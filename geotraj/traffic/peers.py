@@ -1,0 +1,124 @@
+"""A sample of each route's own traffic, which tells how far from its line is far."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from geotraj.core.kernels import Array
+from geotraj.ground.packed import Lines
+from geotraj.traffic.courses import Courses, Placed, owners_of
+from geotraj.traffic.following import FINEST, Routes
+from geotraj.traffic.movement import Movement, joined, take
+
+PEERS = 16
+"""The most tracks that stand for a route's traffic."""
+FEWEST_PEERS = 5
+"""Fewer show no spread, and the route's `width` is then the tolerance."""
+COMPANY = 0.2
+"""Where this share of a route's traffic goes is part of the route, even if its line, which is
+one track's, cuts the corner there."""
+SECTIONS = 8
+"""The tolerance is set for each of so many parts of a route: a canal is tighter than its roads."""
+SPREAD = 4.0
+"""The tolerance, in units of how far three in four of the peers stray."""
+NARROWEST = 0.25
+"""The least tolerance, in widths."""
+LEEWAY = 2.0
+"""In widths. Further from the line, a track is off it however many go the same way."""
+
+
+class Sample(NamedTuple):
+    """Tracks, each with its route's row and a key that does not depend on the other tracks."""
+
+    lines: Lines
+    route: Array
+    key: Array
+
+    @classmethod
+    def of(cls, movement: Movement, route: Array) -> "Sample":
+        """Of the tracks that are on a route, those with the least keys."""
+        return cls(movement.lines, route, keys_of(movement))._least()
+
+    @classmethod
+    def merged(cls, samples: list["Sample"]) -> "Sample":
+        """The sample of all the tracks of which these are samples."""
+        lines, routes, keys = zip(*samples, strict=True)
+        return cls(joined(lines), np.concatenate(routes), np.concatenate(keys))._least()
+
+    def _least(self) -> "Sample":
+        table = pd.DataFrame({"route": self.route, "key": self.key})[self.route >= 0]
+        table = table.sort_values(["route", "key"]).drop_duplicates()
+        rows = table.groupby("route").head(PEERS).index.to_numpy()
+        return Sample(take(self.lines, rows), self.route[rows], self.key[rows])
+
+
+class Peers(NamedTuple):
+    """The sample, of which route i has the rows `starts[i]:starts[i + 1]`, and its tolerances.
+
+    `tolerances` has metres for each section of each route.
+    """
+
+    routes: Routes
+    sample: Sample
+    starts: Array
+    courses: Courses | None
+    tolerances: Array
+
+    @classmethod
+    def of(cls, sample: Sample, routes: Routes, tolerance: float | None) -> "Peers":
+        """With a `tolerance` of the user's, no track stands for another."""
+        n = len(routes.layer)
+        starts = np.searchsorted(sample.route, np.arange(n + 1))
+        if tolerance:
+            return cls(routes, sample, starts, None, np.full((n, SECTIONS), tolerance))
+        least = np.where(np.diff(starts) < FEWEST_PEERS, 1, NARROWEST) * routes.widths
+        least = np.maximum(least, FINEST * routes.lengths)[:, None].repeat(SECTIONS, axis=1)
+        if not len(sample.route):
+            return cls(routes, sample, starts, None, least)
+        peers = cls(routes, sample, starts, Courses.of(sample.lines), least)
+        track, points = owners_of(sample.lines), sample.lines.points
+        placed = routes.each.place(points, sample.route[track])
+        strays = peers._strays(points, placed, sample.key[track], least[placed.line, 0] / SPREAD)
+        within = (placed.along > 0) & (placed.along < routes.lengths[placed.line] * (1 - 1e-9))
+        keys = peers._section(placed)[within], track[within]
+        usual = pd.Series(strays[within]).groupby(list(keys)).max().groupby(level=0).quantile(0.75)
+        usual = usual.reindex(range(least.size), fill_value=0.0).to_numpy().reshape(least.shape)
+        usual = np.where(np.diff(starts)[:, None] < FEWEST_PEERS, 0, usual)
+        return peers._replace(tolerances=np.maximum(least, SPREAD * usual))
+
+    def tolerance(self, placed: Placed) -> Array:
+        """The metres by which a track may stray at each place."""
+        return self.tolerances.ravel()[self._section(placed)]
+
+    def excess(self, points: Array, placed: Placed, keys: Array) -> Array:
+        """How far each point strays, in tolerances; `keys` are its track's. Under ½ it is rough."""
+        tolerance = self.tolerance(placed)
+        return self._strays(points, placed, keys, tolerance / 2) / tolerance
+
+    def _section(self, placed: Placed) -> Array:
+        share = placed.along / self.routes.lengths[placed.line]
+        return placed.line * SECTIONS + (share * SECTIONS).astype(np.int64).clip(0, SECTIONS - 1)
+
+    def _strays(self, points: Array, placed: Placed, keys: Array, negligible: Array) -> Array:
+        """The metres from the route's line or, where that is nearer, from its traffic."""
+        strays, counts = placed.offset.copy(), np.diff(self.starts)[placed.line]
+        leeway = LEEWAY * self.routes.widths[placed.line] + placed.step / 2
+        rows = np.flatnonzero((strays > negligible) & (strays < leeway) & (counts >= FEWEST_PEERS))
+        if self.courses is None or not len(rows):
+            return strays
+        points, first, counts = points[rows], self.starts[placed.line[rows]], counts[rows]
+        apart = np.full((PEERS, len(rows)), np.inf)
+        for number in range(counts.max()):
+            peer = first + np.minimum(number, counts - 1)
+            other = (number < counts) & (self.sample.key[peer] != keys[rows])
+            apart[number, other] = self.courses.place(points[other], peer[other]).offset
+        apart.sort(axis=0)
+        company = np.rint(COMPANY * counts).astype(np.int64)
+        strays[rows] = np.minimum(strays[rows], apart[company - 1, np.arange(len(rows))])
+        return strays
+
+
+def keys_of(movement: Movement) -> Array:
+    """A number for each track that looks random, and is the same in any CRS and any partition."""
+    return pd.util.hash_pandas_object(movement.table["track_id"].astype(str), index=False).to_numpy() ^ pd.util.hash_array(movement.lines.counts)
