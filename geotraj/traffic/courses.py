@@ -8,6 +8,7 @@ import pandas as pd
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines, offsets_of
 from geotraj.tracks.simplify import kept_vertices
+from geotraj.traffic.movement import at
 from geotraj.traffic.search import Tree
 
 LONG_STEP = 0.001
@@ -30,36 +31,37 @@ class Placed(NamedTuple):
 class Courses(NamedTuple):
     """Lines with an index of their segments. `along` is the metres to each vertex of its line.
 
-    Where the lines are kept apart, each has its own value on the index's fourth axis, `apart`
-    from the next, so that a point with that value finds no other line.
+    Each line is in a group, and each group has its own value on the index's fourth axis, `apart`
+    from the next, so that a point with that value finds no line of another group.
     """
 
     lines: Lines
     along: Array
     owners: Array
     firsts: Array
+    groups: Array
     apart: float
     tree: Tree
 
     @classmethod
-    def of(cls, lines: Lines, *, apart: bool = True) -> "Courses":
+    def of(cls, lines: Lines, groups: Array) -> "Courses":
         """The courses of lines, of which at least one has some length."""
         if lines.ground.geod and lines.steps.max() > (longest := LONG_STEP * lines.ground.radius):
             lines, _ = divided(lines, np.ceil(np.roll(lines.steps, -1) / longest))
         owners, firsts = owners_of(lines), np.flatnonzero(lines.steps > 0) - 1
-        spacing = 1e6 * lines.lengths.sum() + 1e3 * np.abs(lines.points).max() if apart else 0.0
-        ends = _four_axes(lines.points, owners * spacing)
+        spacing = 1e6 * (lines.lengths.max() + np.abs(lines.points).max())
+        ends = _four_axes(lines.points, groups[owners] * spacing)
         tree = Tree.of(ends[firsts], ends[firsts + 1])
         along = pd.Series(lines.steps).groupby(owners).cumsum().to_numpy()
-        return cls(lines, along, owners, firsts, spacing, tree)
+        return cls(lines, along, owners, firsts, groups, spacing, tree)
 
-    def place(self, points: Array, line: Array | int = 0, headings: Array | None = None) -> Placed:
-        """Each point by its own line or, if the lines are not kept apart, by the nearest.
+    def place(self, points: Array, group: Array | int = 0, headings: Array | None = None) -> Placed:
+        """Each point by the nearest line of its group.
 
         A part that runs against a point's heading counts as further by the heading's length.
         """
         ways = np.zeros((len(points), 4)) if headings is None else _four_axes(headings, 0.0)
-        rows, fractions, chords = self.tree.nearest(_four_axes(points, line * self.apart), ways)
+        rows, fractions, chords = self.tree.nearest(_four_axes(points, group * self.apart), ways)
         first, lines = self.firsts[rows], self.lines
         along = self.along[first] + fractions * lines.steps[first + 1]
         if lines.ground.geod:
@@ -70,6 +72,20 @@ class Courses(NamedTuple):
             segments = lines.points.take(first + 1, axis=0) - lines.points.take(first, axis=0)
             agreement = np.einsum("ij,ij->i", unit(segments), unit(headings))
         return Placed(self.owners[first], along, chords, agreement, lines.steps[first + 1])
+
+    def typical(self, values: Array) -> Array:
+        """The median of the lines' values in each group."""
+        return pd.Series(values).groupby(self.groups).median().to_numpy()
+
+
+def points_on(lines: Lines, positions: Array) -> Array:
+    """The points on the ground at these positions between vertices."""
+    points, ground = at(lines.points, positions), lines.ground
+    vertex = np.ceil(positions).astype(np.int64)
+    if ground.geod and (long := lines.steps[vertex] > LONG_STEP * ground.radius).any():
+        a, b = lines.points[vertex[long] - 1], lines.points[vertex[long]]
+        points[long] = ground.between(a, b, positions[long] + 1 - vertex[long])
+    return points
 
 
 def owners_of(lines: Lines) -> Array:

@@ -35,7 +35,8 @@ class Routes(NamedTuple):
     def of(cls, layer: GeoDataFrame, ground: Ground) -> "Routes":
         """From at least one route."""
         lines = lines_on(layer, ground, "routes")
-        return cls(layer, Courses.of(lines), Courses.of(lines, apart=False))
+        rows = np.arange(len(lines))
+        return cls(layer, Courses.of(lines, rows), Courses.of(lines, 0 * rows))
 
     @property
     def lengths(self) -> Array:

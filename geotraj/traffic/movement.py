@@ -31,6 +31,7 @@ class Movement(NamedTuple):
     """Row i of `table` describes line i, and begins with `track_id` and `mover`.
 
     `seconds` is the time of each vertex, NaN where unknown; `times` turns seconds into datetimes.
+    `rows` has each vertex's row in `source`, the input's table.
     """
 
     lines: Lines
@@ -38,6 +39,8 @@ class Movement(NamedTuple):
     table: pd.DataFrame
     stays: Stays
     times: Callable[[Array], Any]
+    source: pd.DataFrame
+    rows: Array
 
     @classmethod
     def of(cls, data: Any, options: dict[str, Any]) -> "Movement":
@@ -52,7 +55,7 @@ class Movement(NamedTuple):
     def of_trips(cls, trips: Trips) -> "Movement":
         """From trips that were cut from fixes."""
         table = pd.DataFrame(trips.tracks()).drop(columns=[*OF_A_TRACK, "geometry"])
-        return cls(trips.lines, trips.seconds, table, _stays(trips), trips.times)
+        return cls(trips.lines, trips.seconds, table, _stays(trips), trips.times, trips.fixes.table, trips.rows)
 
     @classmethod
     def of_lines(cls, tracks: Layer, ground: Ground | None = None) -> "Movement":
@@ -61,6 +64,7 @@ class Movement(NamedTuple):
         table = pd.DataFrame(index=tracks.index)
         if isinstance(tracks, GeoDataFrame):
             table = pd.DataFrame(tracks.drop(columns=tracks.active_geometry_name))
+        source, table = table, table.copy(deep=False)
         if set(OF_A_TRACK) <= set(table.columns):
             table = table.drop(columns=list(OF_A_TRACK))
         ours = {
@@ -70,7 +74,8 @@ class Movement(NamedTuple):
         table = pd.concat([pd.DataFrame(ours), table.reset_index(drop=True)], axis=1)
         nothing = np.empty(0, np.int64)
         stays = Stays(take(lines, nothing), np.empty(0), nothing, nothing)
-        return cls(lines, np.full(len(lines.xy), np.nan), table, stays, _no_times)
+        rows = np.repeat(np.arange(len(lines)), lines.counts)
+        return cls(lines, np.full(len(rows), np.nan), table, stays, _no_times, source, rows)
 
 
 def holds_fixes(data: Any) -> bool:

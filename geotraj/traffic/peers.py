@@ -76,7 +76,8 @@ class Peers(NamedTuple):
         least = np.maximum(least, FINEST * routes.lengths)[:, None].repeat(SECTIONS, axis=1)
         if not len(sample.route):
             return cls(routes, sample, starts, None, least)
-        peers = cls(routes, sample, starts, Courses.of(sample.lines), least)
+        courses = Courses.of(sample.lines, np.arange(len(sample.route)))
+        peers = cls(routes, sample, starts, courses, least)
         track, points = owners_of(sample.lines), sample.lines.points
         placed = routes.each.place(points, sample.route[track])
         strays = peers._strays(points, placed, sample.key[track], least[placed.line, 0] / SPREAD)
