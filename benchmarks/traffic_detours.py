@@ -29,7 +29,9 @@ def planted(fixes, seed=0):
         if rng.random() > SHARE or along[-1] < 3 * LONG:
             continue
         start = rng.uniform(0.15 * along[-1], 0.85 * along[-1] - LONG)
-        a, b = (np.array([np.interp(s, along, axis) for axis in path.T]) for s in (start, start + LONG))
+        a, b = (
+            np.array([np.interp(s, along, axis) for axis in path.T]) for s in (start, start + LONG)
+        )
         aside = rng.choice([-1, 1]) * np.array([a[1] - b[1], b[0] - a[0]]) / np.hypot(*(b - a))
         share = np.interp(along - start, [0, RAMP, LONG - RAMP, LONG], [0, 1, 1, 0])
         xy[members] = path + ASIDE * share[:, None] * aside

@@ -146,7 +146,9 @@ class _Gates(NamedTuple):
         if self.in_degrees and len(xy):
             (west, _), (east, _) = bounding_box(xy)
             least, _, most, _ = shapely.total_bounds(self.shapes)
-            turns = range(min(0, -int((most - west) // 360)), max(0, int((east - least) // 360)) + 1)
+            turns = range(
+                min(0, -int((most - west) // 360)), max(0, int((east - least) // 360)) + 1
+            )
         if turns not in self.copies:
             shifts = [np.array([360.0 * turn, 0]) for turn in turns]
             shapes = np.concatenate([shapely.transform(self.shapes, by.__add__) for by in shifts])

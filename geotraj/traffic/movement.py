@@ -55,7 +55,15 @@ class Movement(NamedTuple):
     def of_trips(cls, trips: Trips) -> "Movement":
         """From trips that were cut from fixes."""
         table = pd.DataFrame(trips.tracks()).drop(columns=[*OF_A_TRACK, "geometry"])
-        return cls(trips.lines, trips.seconds, table, _stays(trips), trips.times, trips.fixes.table, trips.rows)
+        return cls(
+            trips.lines,
+            trips.seconds,
+            table,
+            _stays(trips),
+            trips.times,
+            trips.fixes.table,
+            trips.rows,
+        )
 
     @classmethod
     def of_lines(cls, tracks: Layer, ground: Ground | None = None) -> "Movement":
@@ -87,8 +95,13 @@ def holds_fixes(data: Any) -> bool:
 
 def _stays(trips: Any) -> Stays:
     j = trips._journeys
-    ticks = pd.DatetimeIndex(j.roles.times).as_unit("us").asi8 / 1e6 if j.roles.times is not None else np.zeros(len(j.fixes))
+    ticks = (
+        pd.DatetimeIndex(j.roles.times).as_unit("us").asi8 / 1e6
+        if j.roles.times is not None
+        else np.zeros(len(j.fixes))
+    )
     from geotraj.tracks.order import mover_numbers
+
     order = np.lexsort([ticks, mover_numbers(j.fixes.table[j.roles.ids])])
     order = order[np.isin(j.reasons[order], (0, 6))]
     rank = np.zeros(len(ticks), int)
@@ -138,7 +151,8 @@ def lines_on(layer: Layer, ground: Ground, name: str) -> Lines:
 def joined(parts: Sequence[Lines]) -> Lines:
     """The lines of several parts that share their ground."""
     xy, points, counts = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("xy", "points", "counts")
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("xy", "points", "counts")
     )
     return Lines(xy, points, offsets_of(counts), parts[0].ground)
 

@@ -7,7 +7,14 @@ import numpy as np
 
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines, offsets_of, unpack_lines
-from geotraj.traffic.courses import Courses, Placed, headings_of, owners_of, points_on, positions_along
+from geotraj.traffic.courses import (
+    Courses,
+    Placed,
+    headings_of,
+    owners_of,
+    points_on,
+    positions_along,
+)
 from geotraj.traffic.movement import at, spanned
 
 ALONG = 0.5
@@ -38,8 +45,15 @@ class Steps(NamedTuple):
     def extents(self, steps: Array) -> tuple[Array, Array, Array]:
         """The line of each of these steps, and the metres along it at which they begin and end."""
         line = np.searchsorted(self.starts, steps, side="right") - 1
-        begin, last = (steps - self.starts[line]) * self.size[line], steps + 1 == self.starts[line + 1]
-        return line, begin, np.where(last, self.courses.lines.lengths[line], begin + self.size[line])
+        begin, last = (
+            (steps - self.starts[line]) * self.size[line],
+            steps + 1 == self.starts[line + 1],
+        )
+        return (
+            line,
+            begin,
+            np.where(last, self.courses.lines.lengths[line], begin + self.size[line]),
+        )
 
     def shapes(self, steps: Array) -> Array:
         """A LineString for each of these steps, in the layer's coordinates."""
@@ -89,7 +103,9 @@ def passages(
     track, travelled = owners_of(tracks)[vertex], at(tracks.steps.cumsum(), begin)
     line, start, end = steps.extents(np.arange(steps.starts[-1]))
     again = np.diff(travelled, prepend=0) > 2 * (end - start)[step]
-    heads = np.flatnonzero(again | (np.diff(step, prepend=-1) > 0) | (np.diff(track, prepend=0) != 0))
+    heads = np.flatnonzero(
+        again | (np.diff(step, prepend=-1) > 0) | (np.diff(track, prepend=0) != 0)
+    )
 
     def total(parts: Array) -> Array:
         return np.add.reduceat(parts, heads)
@@ -122,7 +138,9 @@ def _pieces(tracks: Lines, groups: Array, steps: Steps) -> tuple[Array, Array, A
         metres, middles = tracks.steps[vertex + 1] * share, points_on(tracks, begin + share / 2)
         placed = courses.place(middles, groups[owners[vertex]], headings.take(vertex, axis=0))
         parts, reach = metres / (steps.size[placed.line] / 2), steps.reach[placed.line]
-        within = (placed.along > 0) & (placed.along < courses.lines.lengths[placed.line] * (1 - 1e-9))
+        within = (placed.along > 0) & (
+            placed.along < courses.lines.lengths[placed.line] * (1 - 1e-9)
+        )
         kept = (parts <= 1) & within & (placed.offset <= reach) & (placed.agreement > ALONG)
         done.append([values[kept] for values in (vertex, begin, share, *placed)])
         if not (long := (parts > 1) & (placed.offset <= reach + metres)).any():

@@ -85,7 +85,12 @@ class Paths(NamedTuple):
         lonlat[new] = ground.to_lonlat(ground.from_metres(points[new]))
         offsets, seconds = moved[self.offsets], at(self.seconds, positions)
         return Paths(
-            unwrapped(lonlat, offsets), points, seconds, self.tracks[step], offsets, moved[self.stops]
+            unwrapped(lonlat, offsets),
+            points,
+            seconds,
+            self.tracks[step],
+            offsets,
+            moved[self.stops],
         )
 
 

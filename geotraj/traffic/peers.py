@@ -122,4 +122,6 @@ class Peers(NamedTuple):
 
 def keys_of(movement: Movement) -> Array:
     """A number for each track that looks random, and is the same in any CRS and any partition."""
-    return pd.util.hash_pandas_object(movement.table["track_id"].astype(str), index=False).to_numpy() ^ pd.util.hash_array(movement.lines.counts)
+    return pd.util.hash_pandas_object(
+        movement.table["track_id"].astype(str), index=False
+    ).to_numpy() ^ pd.util.hash_array(movement.lines.counts)

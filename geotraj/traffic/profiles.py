@@ -9,6 +9,7 @@ from geopandas import GeoDataFrame
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array, in_chunks
+from geotraj.core.periods import _in_zone as in_zone
 from geotraj.core.progress import Progress, reporting
 from geotraj.core.result_columns import NAME_LIMIT, clashes
 from geotraj.ground.packed import Layer, Lines, geometry_of
@@ -121,8 +122,7 @@ class Request(NamedTuple):
         if {"route", "version"} <= set(lines.columns):
             lines, kind = checked_routes(lines), "route"
         named = columns if pd.api.types.is_list_like(columns) else [columns] * (columns is not None)
-        if tz is not None:
-            _in_zone(pd.DatetimeIndex([]), tz)
+        in_zone(pd.Series([], dtype="datetime64[s]"), tz)
         step, width = _metres("step", step), _metres("width", width)
         return cls(lines, kind, list(dict.fromkeys(named)), step, by, tz, width)
 
@@ -214,8 +214,7 @@ class Request(NamedTuple):
         if self.by in PERIODS and self.by not in movement.source:
             if np.isnan(movement.seconds).all() and len(movement.seconds):
                 raise GeotrajError(f"by={self.by!r} needs the time of each fix; give the fixes.")
-            times = pd.DatetimeIndex(movement.times(at(movement.seconds, position)))
-            times = times if self.tz is None else _in_zone(times, self.tz)
+            times = in_zone(pd.Series(movement.times(at(movement.seconds, position))), self.tz)
             return pd.array(getattr(times, self.by), dtype="Int64")
         checks.columns(movement.source, [self.by])
         return movement.source[self.by].array.take(movement.rows[position.astype(np.int64)])
@@ -223,7 +222,9 @@ class Request(NamedTuple):
 
 def summarised(passed: pd.DataFrame) -> pd.DataFrame:
     """For each step and value of `by`, the count of passages and the quantiles of each number."""
-    groups = passed.groupby([key for key in ("step", "by") if key in passed], dropna=False, observed=True)
+    groups = passed.groupby(
+        [key for key in ("step", "by") if key in passed], dropna=False, observed=True
+    )
     table = {"n_tracks": groups.size()}
     quantiles = groups.quantile([0.5, 0.1, 0.9])
     for number, values in quantiles.items():
@@ -241,7 +242,9 @@ def _numbers(movement: Movement, name: Any) -> Array:
     """A column's value at each vertex."""
     checks.columns(movement.source, [name])
     if not pd.api.types.is_numeric_dtype(column := movement.source[name]):
-        raise GeotrajError(f"The column {name!r} holds no numbers; give it as by=, not in columns=.")
+        raise GeotrajError(
+            f"The column {name!r} holds no numbers; give it as by=, not in columns=."
+        )
     return column.to_numpy(float, na_value=np.nan).take(movement.rows)
 
 
@@ -253,7 +256,3 @@ def _round(metres: Array) -> Array:
     """The nearest of 1, 2, 5, 10, 20 and so on."""
     sizes = 10 ** np.floor(np.log10(metres))[:, None] * ROUND
     return sizes[np.arange(len(sizes)), np.abs(np.log(sizes / metres[:, None])).argmin(axis=1)]
-
-
-def _in_zone(times: pd.DatetimeIndex, tz: Any) -> pd.DatetimeIndex:
-    return times

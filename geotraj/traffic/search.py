@@ -143,7 +143,10 @@ def _nearest(
                 if leaf < 0:
                     node *= 2
                     continue
-                ex, ey = segments[leaf, 4] - segments[leaf, 0], segments[leaf, 5] - segments[leaf, 1]
+                ex, ey = (
+                    segments[leaf, 4] - segments[leaf, 0],
+                    segments[leaf, 5] - segments[leaf, 1],
+                )
                 ez = segments[leaf, 6] - segments[leaf, 2]
                 px, py = points[i, 0] - segments[leaf, 0], points[i, 1] - segments[leaf, 1]
                 pz, pw = points[i, 2] - segments[leaf, 2], points[i, 3] - segments[leaf, 3]

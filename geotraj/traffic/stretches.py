@@ -85,7 +85,9 @@ def stretches_of(
     kinds, first, last, start, end, score = map(np.concatenate, zip(*found, strict=True))
     offset = _greatest(placed.offset, first, last)
     kept = follows[track[first]] & (score >= 1)
-    return Stretches(*(v[kept] for v in (track[first], kinds, first, last, start, end, offset, score)))
+    return Stretches(
+        *(v[kept] for v in (track[first], kinds, first, last, start, end, offset, score))
+    )
 
 
 def _detours(movement: Movement, course: _Course) -> tuple[Array, Array, Array]:
