@@ -12,6 +12,7 @@ from geotraj.attributes.columns import Columns
 from geotraj.attributes.leading import find_leaders
 from geotraj.cluster.dbscan import NOISE
 from geotraj.cluster.subclu import Found, Subspace
+from geotraj.core import checks
 from geotraj.core.defaults import PLOTTED_CLUSTERS
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
@@ -130,13 +131,23 @@ class SubspaceResult:
             lines.append(self._why_none())
         return "\n".join([*lines, *self._account()])
 
-    def plot(self, n: int = PLOTTED_CLUSTERS) -> Any:
-        """Draw the first `n` leading clusters over all the rows, and return the figure."""
-        from matplotlib import pyplot
+    def plot(self, n: int = PLOTTED_CLUSTERS, *, figure: Any = None) -> Any:
+        """Draw the first `n` leading clusters over all the rows, and give the figure.
 
-        from geotraj.view.subspaces import plot_subspaces
+        `figure` is an empty matplotlib Figure to draw in; by default a new one of pyplot's.
+        """
+        from geotraj.view.histograms import draw_histograms
 
-        return plot_subspaces(self, n, pyplot.figure)
+        clusters = [(x.columns, x.rows) for x in self.leading[: checks.whole("n", n)]]
+        if figure is None:
+            from matplotlib import pyplot
+
+            figure = pyplot.figure()
+        drawn = f"{len(clusters)} of {len(self.leading):,} clusters, in colour on their own columns"
+        table = pd.DataFrame(self.table.values, columns=self.table.names)
+        heading = f"{drawn if clusters else 'No cluster matters'}; all rows in grey"
+        draw_histograms(figure, table, clusters, heading)
+        return figure
 
     def __repr__(self) -> str:
         return self.summary()

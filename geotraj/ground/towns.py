@@ -45,7 +45,7 @@ def town_names(shapes: GeoSeries) -> Array:
         return names
     lon, lat = (lonlat[rows, 0] + 180) % 360 - 180, lonlat[rows, 1]
     towns, *where, people = _towns_about(lon, lat)
-    middle = (np.full(len(rows), np.median(degrees)) for degrees in (lon, lat))
+    middle = np.full(len(rows), np.median(lon)), np.full(len(rows), np.median(lat))
     spread = np.median(_EARTH.inv(lon, lat, *middle)[2])
 
     chosen = []

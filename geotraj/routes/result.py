@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from geopandas import GeoDataFrame
 
 from geotraj.routes import summary
-
-if TYPE_CHECKING:
-    import folium
-    from matplotlib.axes import Axes
+from geotraj.view.model import Layers, Presentation
+from geotraj.view.presentable import Presentable
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RouteResult:
+class RouteResult(Presentable):
     """Routes, and everything that explains them.
 
     Attributes
@@ -57,61 +55,7 @@ class RouteResult:
 
         return write_layers(self.layers, path)
 
-    def plot(self, kind: str = "routes", *, ax: "Axes | None" = None) -> "Axes":
-        """Draw a picture with matplotlib, and give its axes.
+    def _present(self, layers: Layers) -> Presentation:
+        from geotraj.routes.presentation import present
 
-        Parameters
-        ----------
-        kind
-            "routes" for the map; "steps" for the tracks that each step kept, side by side;
-            "silhouette" for how clearly tracks belong to their route; "flows" for the traffic
-            between regions.
-        ax
-            The axes to draw on; by default those of a new pyplot figure. Maps are in the layer's
-            own coordinates, except across 180° and near a pole, so other layers can be added.
-
-        Examples
-        --------
-        >>> import geotraj as gt
-        >>> gt.mine_routes(gt.datasets.three_routes()).plot().get_title("left")[:8]
-        '3 routes'
-        """
-        from geotraj.view.pictures import plot
-
-        return plot(self, kind, ax)
-
-    def explore(self, *, tiles: str | None = "OpenStreetMap") -> "folium.Map":
-        """An interactive folium map of the layers, with tooltips. It needs geotraj[explore].
-
-        Parameters
-        ----------
-        tiles
-            The background map, by any name that folium knows, or None. There is none for tracks
-            with no CRS or near a pole.
-        """
-        from geotraj.view.explore import explore
-
-        return explore(self, tiles)
-
-    def to_html(self, path: str | Path | None = None) -> str:
-        """One page with the map, routes, steps and parameters, which opens offline.
-
-        Parameters
-        ----------
-        path
-            An .html file in which to save the page too, whole or not at all.
-
-        Examples
-        --------
-        >>> import geotraj as gt
-        >>> gt.mine_routes(gt.datasets.three_routes()).to_html()[:15]
-        '<!DOCTYPE html>'
-        """
-        from geotraj.view.report import page, save
-
-        return page(self) if path is None else save(self, path)
-
-    def _repr_html_(self) -> str:
-        from geotraj.view.report import fragment
-
-        return fragment(self)
+        return present(self, layers)

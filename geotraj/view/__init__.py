@@ -1,1 +1,1 @@
-"""Pictures, the interactive map and the HTML report."""
+"""Pictures, web maps and reports of plain layers and tables. It knows no result class."""

@@ -1,43 +1,110 @@
-"""Drawing the parts of a sheet on matplotlib axes."""
+"""Drawing a sheet on matplotlib axes."""
 
 import textwrap
-from collections.abc import Callable
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.path import Path
-from matplotlib.patheffects import AbstractPathEffect, withStroke
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
-from matplotlib.transforms import Affine2D, IdentityTransform
+from matplotlib.transforms import Affine2D, IdentityTransform, Transform
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
-from geotraj.view import style
-from geotraj.view.marks import BADGE, Mark, Room, keep_right
-from geotraj.view.sheet import Sheet, vertices
+from geotraj.view import marks, style
+from geotraj.view.model import Layer
+from geotraj.view.sheet import Sheet, sizes, vertices
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For text that may be the user's, in which $ is a dollar."""
-_HALO = [withStroke(linewidth=2.2, foreground="white")]
+MAP, CHART = (10.8, 7.1), (9.0, 4.5)
+"""Inches."""
+DOT = 5
+"""Points. A deviation, gate or area that is smaller is marked by a dot."""
 
 
 class Canvas:
-    """Axes, in the plane's coordinates, that show a sheet. `colour` gives each route's."""
+    """Axes, in the plane's coordinates, that show a sheet."""
 
-    def __init__(self, ax: Axes, sheet: Sheet, colour: Callable[[int], str] = style.colour) -> None:
-        self.ax, self.sheet, self.colour = ax, sheet, colour
-        self.place = Affine2D().scale(*sheet.units).translate(*sheet.corner) + ax.transData
+    def __init__(self, ax: Axes, sheet: Sheet) -> None:
+        self.ax, self.sheet, self.room = ax, sheet, marks.Room(sheet.box, sheet.every("ways"))
+        self.to_screen = Affine2D().scale(*sheet.units).translate(*sheet.corner) + ax.transData
         across, up = sheet.on_plane(sheet.box).T
         ax.set(xlim=across, ylim=up, aspect=sheet.units[0] / sheet.units[1])
-        ticks(ax)
+        recede(ax)
 
-    def no_ticks(self) -> None:
-        """Leave the edges bare."""
-        self.ax.set(xticks=[], yticks=[])
+    def draw(self) -> None:
+        """Every layer. The highest has the first choice of room for its labels."""
+        for level, (layer, shapes) in reversed(list(enumerate(self.sheet))):
+            looks = layer.looks
+            z: dict[str, Any] = {"zorder": 1 + level / 10, "gid": layer.name}
+            colours, widths = to_rgba_array(looks["colour"].tolist()), looks["width"].to_numpy()
+            faint = to_rgba_array(colours, looks["alpha"].to_numpy())
+            if layer.kind == "ways":
+                self._ways(layer, shapes, faint, widths, z)
+                continue
+            if layer.kind == "areas":
+                paths = list(map(_outline, shapes))
+                self._add(PathCollection(paths, fc=faint, ec=colours, lw=widths, **z))
+            elif layer.kind != "points":
+                self._add(LineCollection(vertices(shapes), colors=faint, lw=widths, **z))
+            if layer.kind != "tracks" and (is_dot := sizes(shapes) < DOT).any():
+                at = self.sheet.on_plane(shapely.bounds(shapes[is_dot]).reshape(-1, 2, 2).mean(1))
+                dots = {"s": DOT**2, "c": faint[is_dot], "ec": colours[is_dot], "lw": 0.6, **z}
+                self.ax.scatter(at[:, 0], at[:, 1], **dots)
+            for shape, name in zip(shapes, looks["label"].head(marks.MOST_LABELS), strict=False):
+                halo = [withStroke(linewidth=2.2, foreground="white")]
+                self._text(name and self.room.beside(shape, name), name, path_effects=halo)
+
+    def _ways(self, layer: Layer, ways: Array, colours: Array, widths: Array, z: dict) -> None:
+        labels = [label for label in layer.looks["label"] if label]
+        aside = marks.asides(ways, widths, len(labels))
+        for way, label in enumerate(labels[: marks.MOST_LABELS]):
+            shape = "circle,pad=0.2" if len(label) == 1 else "round,pad=0.2,rounding_size=0.6"
+            disc = {"boxstyle": shape, "fc": colours[way], "ec": "white"}
+            self._text(self.room.on_way(ways[way], aside[way]), label, color="white", bbox=disc)
+        # The narrower lie over the wider, but the numbered over all the rest.
+        order = np.argsort(
+            np.arange(len(ways)) < min(len(labels), marks.MOST_LABELS), kind="stable"
+        )
+        order = order.repeat(2 if labels else 1)  # A white edge, except where lanes must join.
+        is_edge = np.arange(1, len(order) + 1) % 2 * bool(labels)
+        drawn = Ways(ways[order], aside[order], self.to_screen)
+        drawn.set(color=np.maximum(colours[order], is_edge[:, None]), capstyle="round", **z)
+        drawn.set(lw=widths[order] + is_edge * marks.GAP * 2)
+        self.ax.add_collection(drawn, autolim=False)
+        owners, positions, heads = marks.arrows(self.room, ways, widths, aside, len(labels))
+        paths = [Path(head, closed=True) for head in heads]
+        drawn_heads = PathCollection(paths, [1], offsets=positions, offset_transform=self.to_screen)
+        drawn_heads.set(transform=IdentityTransform(), fc=colours[owners], ec="white", lw=0.5)
+        drawn_heads.set(zorder=z["zorder"] + 0.05, gid=f"{layer.name} arrows")
+        self.ax.add_collection(drawn_heads, autolim=False)
+
+    def _add(self, collection: Any) -> None:
+        collection.set(transform=self.to_screen)
+        self.ax.add_collection(collection, autolim=False)
+
+    def _text(self, spot: marks.Spot | None, text: str, **looks: Any) -> None:
+        if spot:
+            looks = {"color": style.INK, "size": 7.5, "weight": "bold", "zorder": 5, **looks}
+            looks |= {"ha": "center", "va": "center_baseline", "textcoords": "offset points"}
+            at, shift = tuple(self.sheet.on_plane(spot[0])), tuple(spot[1])
+            self.ax.annotate(text, at, shift, **LITERAL, **looks).set_in_layout(False)
+
+    def scale_bar(self) -> None:
+        """A bar of a round length."""
+        length, label = self.sheet.scale_bar()
+        looks: dict[str, Any] = {"pad": 0.4, "sep": 3, "color": style.INK, "label_top": True}
+        bar = AnchoredSizeBar(self.to_screen, length, label, "lower left", **looks)
+        bar.txt_label.get_children()[0].set(size=7.5)
+        bar.patch.set(edgecolor="none", facecolor="white", alpha=0.75)
+        self.ax.add_artist(bar)
 
     def coordinates(self) -> None:
         """Say where the map is: by ticks or, about a pole, by parallels and meridians."""
@@ -50,154 +117,86 @@ class Canvas:
             if kind == "degrees":
                 axis.set_major_formatter(FuncFormatter(lambda x, _, s=sides: _degrees(x, s)))
         if kind == "polar":
-            self.no_ticks()
+            ax.set(xticks=[], yticks=[])
             self._graticule()
-
-    def lines(self, lines: Array, colour: str, alpha: float, width: float = 0.5) -> None:
-        """Thin lines, all alike."""
-        drawn = LineCollection(vertices(lines), colors=colour, alpha=alpha, linewidths=width)
-        drawn.set(transform=self.place, zorder=1.5)
-        self.ax.add_collection(drawn, autolim=False)
-
-    def tracks(self) -> None:
-        """The clutter in grey, under the other tracks in their route's colour."""
-        for route in np.unique(self.sheet.route):
-            lines = self.sheet.tracks[self.sheet.route == route]
-            colour = style.colour(route) if len(self.sheet.routes) else style.MUTED
-            self.lines(lines, colour, style.opacity(route, len(lines)), 0.5 + 0.5 / len(lines))
-
-    def regions(self) -> None:
-        """The regions' outlines, faintly filled."""
-        paths = [
-            Path.make_compound_path(*(Path(ring, closed=True) for ring in vertices(rings)))
-            for rings in map(shapely.get_rings, _polygons(self.sheet.regions))
-        ]
-        drawn = PathCollection(paths, facecolors=[(style.INK, 0.045)], edgecolors=style.MUTED)
-        drawn.set(transform=self.place, linewidth=0.7, zorder=2)
-        self.ax.add_collection(drawn, autolim=False)
-
-    def routes(self, widths: Array, asides: Array) -> None:
-        """The routes: the narrower over the wider, but those with no colour of their own lowest."""
-        for number, line in enumerate(vertices(self.sheet.routes)):
-            self.ax.plot(
-                *self.sheet.on_plane(line).T,
-                color=self.colour(number),
-                linewidth=widths[number],
-                solid_capstyle="round",
-                solid_joinstyle="round",
-                path_effects=[_KeepRight(asides[number])],
-                zorder=_level(number),
-                gid=f"route-{number}",
-            )
-
-    def arrows(self, arrows: list[Mark]) -> None:
-        """Arrowheads, which keep their size at any zoom."""
-        for level, group in groupby(arrows, lambda arrow: _level(arrow.number)):
-            numbers, places, corners = zip(*group, strict=True)
-            heads = PathCollection(
-                [Path(np.vstack([head, head[0]]), closed=True) for head in corners],
-                sizes=[1],
-                offsets=places,
-                offset_transform=self.place,
-                facecolors=[self.colour(number) for number in numbers],
-            )
-            heads.set(transform=IdentityTransform(), ec="white", lw=0.5, zorder=level + 0.1)
-            self.ax.add_collection(heads, autolim=False)
-
-    def badges(self, badges: list[Mark]) -> None:
-        """Each route's number on a disc of its colour."""
-        for badge in badges:
-            disc = {"boxstyle": "circle,pad=0.25", "fc": style.colour(badge.number), "ec": "white"}
-            self.text(badge, str(badge.number), color="white", size=BADGE + 0.5, bbox=disc)
-
-    def labels(self, labels: list[Mark], names: dict[int, str]) -> None:
-        """The names of regions."""
-        for label in labels:
-            self.text(label, names[label.number], color=style.INK, size=8, path_effects=_HALO)
-
-    def text(self, mark: Mark, text: str, **looks: Any) -> None:
-        """Bold text centred on a mark."""
-        looks = {"ha": "center", "va": "center_baseline", "weight": "bold", "zorder": 5, **looks}
-        place, shift = tuple(self.sheet.on_plane(mark.place)), tuple(mark.shift)
-        drawn = self.ax.annotate(text, place, shift, textcoords="offset points", **LITERAL, **looks)
-        drawn.set_in_layout(False)
-
-    def scale_bar(self, length: float, label: str) -> None:
-        """A bar of so many of the sheet's points."""
-        bar = AnchoredSizeBar(
-            self.place, length, label, "lower left", pad=0.4, sep=3, color=style.INK, label_top=True
-        )
-        bar.txt_label.get_children()[0].set(size=7.5)
-        bar.patch.set(edgecolor="none", facecolor="white", alpha=0.75)
-        self.ax.add_artist(bar)
 
     def _graticule(self) -> None:
         sheet, plane = self.sheet, self.sheet.plane
         grid = np.stack(np.meshgrid(*np.linspace(0, sheet.size, 21).T), axis=-1).reshape(-1, 2)
         lon, lat = plane.to_lonlat(sheet.on_plane(grid)).T
         lon = (lon - plane.middle + 180) % 360 - 180 + plane.middle
-        locator = MaxNLocator(7, steps=[1, 2, 3, 5, 10])
-        meridians = range(0, 360, 45) if np.ptp(lon) > 180 else locator.tick_values(*_ends(lon))
-        around, outward = np.arange(361.0), np.array([plane.pole, 0])
-        lines = {_degrees(x, "EW"): (np.full(2, x), outward) for x in meridians}
-        for y in locator.tick_values(*_ends(lat)):
+        ticks = MaxNLocator(7, steps=[1, 2, 3, 5, 10]).tick_values
+        meridians = range(0, 360, 45) if np.ptp(lon) > 180 else ticks(lon.min(), lon.max())
+        lines = {_degrees(x, "EW"): (np.full(2, x), np.array([plane.pole, 0])) for x in meridians}
+        for y in ticks(lat.min(), lat.max()):
             if abs(y) < 90:
-                lines[_degrees(y, "NS")] = around, np.full(361, y)
-        room = Room(sheet.box, sheet.routes)
+                lines[_degrees(y, "NS")] = np.arange(361.0), np.full(361, y)
         for label, lonlat in lines.items():
-            line = shapely.LineString(sheet.from_plane(plane.from_lonlat(np.column_stack(lonlat))))
-            self.lines(np.array([line]), style.RULE, 1.0, 0.7)
-            seen = shapely.clip_by_rect(line, 18, 30, *(sheet.size - 18))
-            places = shapely.get_coordinates(seen)[::-1]
-            if (best := room.take(places, np.array([16, 6]))) is not None:
-                mark = Mark(0, places[best], np.zeros(2))
-                self.text(mark, label, color=style.MUTED, size=7, weight="normal", zorder=2)
+            line = sheet.from_plane(plane.from_lonlat(np.column_stack(lonlat)))
+            self._add(LineCollection([line], colors=style.RULE, lw=0.7, zorder=0.5))
+            seen = shapely.clip_by_rect(shapely.LineString(line), 18, 30, *(sheet.size - 18))
+            positions = shapely.get_coordinates(seen)[::-1]
+            spot = self.room.take(positions, 0 * positions, np.array([16, 6]))
+            self._text(spot, label, color=style.MUTED, size=7, weight="normal")
 
 
-class _KeepRight(AbstractPathEffect):
-    """Draws a line, edged in white, just to the right of its path at any zoom."""
+class Ways(LineCollection):
+    """Lines that are drawn so many points to the right of their paths, at any zoom."""
 
-    def __init__(self, aside: float) -> None:
-        super().__init__()
-        self._aside = aside
+    def __init__(self, lines: Array, aside: Array, to_screen: Transform) -> None:
+        super().__init__([], transform=IdentityTransform(), joinstyle="round")
+        self.lines, self.aside, self.to_screen = lines, aside, to_screen
 
-    def draw_path(
-        self, renderer: Any, gc: Any, tpath: Any, affine: Any, rgbFace: Any = None
-    ) -> None:
-        point, width = renderer.points_to_pixels(1.0), gc.get_linewidth()
-        line = shapely.linestrings(affine.transform(tpath.vertices))
-        line = shapely.get_coordinates(
-            shapely.simplify(line, point * self._aside / 10, preserve_topology=False)
-        )
-        path = Path(keep_right(line, self._aside * point))
-        edged = withStroke(linewidth=width + 1, foreground="white")
-        edged.draw_path(renderer, gc, path, IdentityTransform(), rgbFace)
+    def draw(self, renderer: Any) -> None:
+        aside = self.aside * renderer.points_to_pixels(1.0)
+        lines = shapely.transform(self.lines, self.to_screen.transform)
+        lines = shapely.simplify(lines, aside / 8, preserve_topology=False)
+        self.set_segments(marks.keep_right(lines, aside))
+        super().draw(renderer)
+
+
+def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
+    """The user's axes, or those of a new pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.figure(**layout(size)).add_subplot()
+    if not isinstance(ax, Axes):
+        raise GeotrajError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
+    return ax
+
+
+def layout(size: tuple[float, float]) -> dict[str, Any]:
+    """The options of a figure of so many inches."""
+    return {"figsize": size, "layout": ConstrainedLayoutEngine(compress=True, w_pad=0.2, h_pad=0.1)}
 
 
 def title(ax: Axes, text: str, note: str = "") -> None:
     """A title above the axes, and a note below them."""
     ax.set_title(textwrap.fill(text, 80), loc="left", size=10.5, color=style.INK, **LITERAL)
-    ax.set_xlabel(note, loc="left", size=8, color=style.MUTED)
+    ax.set_xlabel(textwrap.fill(note, 110), loc="left", size=8, color=style.MUTED, **LITERAL)
 
 
-def ticks(ax: Axes) -> None:
-    """Make the edges and their ticks recede."""
+def recede(ax: Axes) -> None:
+    """Make the edges and their ticks faint."""
     ax.spines[:].set(color=style.RULE, linewidth=0.8)
     ax.tick_params(color=style.RULE, labelcolor=style.MUTED, labelsize=7.5, length=3)
     ax.grid(False)
 
 
-def _level(route: int) -> float:
-    return 3 if route < len(style.PALETTE) else 2.5
+def legend(ax: Axes, handles: list[Any]) -> Any:
+    """A legend to the right of the axes."""
+    looks: dict[str, Any] = {"fontsize": 8.5, "labelcolor": style.INK, "labelspacing": 0.7}
+    looks |= {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+    made = ax.legend(handles, [handle.get_label() for handle in handles], frameon=False, **looks)
+    for text in made.get_texts():
+        text.set(**LITERAL)
+    return made
 
 
-def _ends(values: Array) -> tuple[float, float]:
-    return values.min(), values.max()
-
-
-def _polygons(areas: Array) -> Array:
-    parts = shapely.get_parts(areas)
-    return shapely.orient_polygons(parts[~shapely.is_empty(parts)])
+def _outline(area: shapely.Geometry | None) -> Path:
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(area)))
+    return Path.make_compound_path(*(Path(ring, closed=True) for ring in vertices(rings)))
 
 
 def _degrees(angle: float, sides: str) -> str:

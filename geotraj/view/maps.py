@@ -1,141 +1,137 @@
-"""The pictures that are one map: the routes, and the flows."""
+"""The pictures that are maps: one with its legend and close-ups, or several side by side."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.transforms import Bbox
+from pyproj import CRS
 
-from geotraj.core.kernels import Array
-from geotraj.core.wording import counted
-from geotraj.routes import summary
+from geotraj.core.errors import GeotrajError
 from geotraj.view import style
-from geotraj.view.canvas import LITERAL, Canvas, title
-from geotraj.view.marks import MOST_LABELS, SMALL, along, mark, right
-from geotraj.view.sheet import Sheet, sizes
-
-if TYPE_CHECKING:
-    from geotraj.routes.result import RouteResult
+from geotraj.view.canvas import Canvas, legend, title
+from geotraj.view.marks import MOST_LABELS, SMALL
+from geotraj.view.model import Layer
+from geotraj.view.sheet import SIDE, Sheet, sizes
 
 ACROSS = 705
 """Points for the map and, beside it, its close-ups."""
 CLOSE_UP = 160
-KEY_LETTERS = 32
+KEY_LETTERS = 38
 LEGEND_LINE, LEGEND_SPACE = 10, 5
+GUTTER, CAPTION = 0.04, 0.16
+"""Beside and above a panel, in panel widths."""
+PATIENCE = 20
+"""Seconds to wait for a tile."""
 
 
-def routes(found: "RouteResult", ax: Axes) -> None:
-    """The routes over their tracks, the clutter and the regions, with a close-up of small ones."""
-    sheet, names = Sheet.of(found), style.regions_to_label(found)
-    widths = style.widths(found.routes["n_tracks"].to_numpy())
+def draw_map(ax: Axes, basemap: bool | str, layers: list[Layer], heading: str) -> None:
+    """The shown layers with their legend, and close-ups of the numbered ways that are small."""
+    sheet = Sheet.of([layer for layer in layers if layer.shown])
     canvas = Canvas(ax, sheet)
-    _frame(found, canvas, summary.headline(found))
-    _draw(canvas, widths, names)
+    if not sheet.layers:
+        title(ax, heading)
+        ax.set(xticks=[], yticks=[])
+        return
+    tiles = _background(canvas, basemap) if basemap else ""
+    title(ax, heading, " ".join(filter(None, [sheet.note, sheet.credit, tiles])))
+    canvas.draw()
+    canvas.coordinates()
+    canvas.scale_bar()
     count = int((ACROSS - sheet.size[0]) // CLOSE_UP)
     side = min((ACROSS - sheet.size[0]) / count - 5, 1.3 * CLOSE_UP)
     details = list(islice(_details(sheet, side), count))
-    room = max(sheet.size[1] - side * bool(details), 1.5 * CLOSE_UP)
-    legend = _legend(found, ax, widths, names, room)
+    keys = legend(ax, _keys(sheet, max(sheet.size[1] - side * bool(details), 1.5 * CLOSE_UP)))
     for number, detail in enumerate(details):
-        close_up = Canvas(_beside(canvas, legend, 10 + number * (side + 8), side), detail)
-        close_up.no_ticks()
+        close_up = Canvas(_beside(canvas, keys, 10 + number * (side + 8), side), detail)
+        close_up.ax.set(xticks=[], yticks=[])
         close_up.ax.spines[:].set(color=style.MUTED)
-        close_up.scale_bar(*detail.scale_bar(found))
-        _draw(close_up, widths, names)
-        box = shapely.box(*sheet.from_plane(detail.on_plane(detail.box)).flat)
-        canvas.lines(np.array([box.exterior]), style.MUTED, 1.0, 0.8)
+        if basemap:
+            _background(close_up, basemap)
+        close_up.draw()
+        close_up.scale_bar()
+        low, high = detail.on_plane(detail.box)
+        ax.add_artist(Rectangle(low, *(high - low), fill=False, ec=style.MUTED, lw=0.8, zorder=4))
 
 
-def flows(found: "RouteResult", ax: Axes) -> None:
-    """An arrow from region to region for each flow, with its number of tracks."""
-    drawn, names = found.flows.head(style.MOST_FLOWS), style.regions_to_label(found)
-    counts, is_round = drawn["n_tracks"].to_numpy(), (drawn["origin"] == drawn["dest"]).to_numpy()
-    sheet = Sheet.of(found, routes=drawn.geometry)
-    arcs = [_loop(x) if loop else _arc(x) for x, loop in zip(sheet.routes, is_round, strict=True)]
-    sheet, widths = replace(sheet, routes=np.array(arcs, object)), style.widths(counts)
-    canvas = Canvas(ax, sheet, lambda n: style.colour(0) if n < len(style.PALETTE) else style.MINOR)
-    _frame(found, canvas, _flows_headline(found))
-    canvas.lines(sheet.tracks, style.CLUTTER, style.opacity(-1, len(sheet.tracks)) / 2)
-    canvas.regions()
-    marks = mark(sheet, widths, names)
-    canvas.routes(widths, marks.asides)
-    canvas.arrows(marks.arrows)
-    canvas.labels(marks.labels, names)
-    plate = {"boxstyle": "round,pad=0.2,rounding_size=0.5", "fc": "white", "ec": style.colour(0)}
-    for badge in marks.badges:
-        canvas.text(badge, f"{counts[badge.number]:,}", color=style.INK, size=7, bbox=plate)
+def draw_panels(ax: Axes, heading: str, layers: list[Layer], panels: dict[str, Layer]) -> None:
+    """A small map for each caption, of some rows of one of the layers, with looks of their own."""
+    sheet = Sheet.of(layers)
+    sheet = sheet.about(sheet.size / 2, 1.0, np.array([SIDE, sheet.size[1]]))  # Room for captions.
+    shape, count = sheet.size[1] / sheet.size[0], len(panels)
+    columns = math.ceil(count / (3 if shape < 0.7 and count > 6 else 2))
+    rows, across, down = math.ceil(count / columns), 1 + GUTTER, shape + CAPTION + GUTTER
+    width, height = columns * across - GUTTER, rows * down
+    ax.set(xticks=[], yticks=[], frame_on=False, box_aspect=height / width)
+    title(ax, heading, sheet.note)
+    for number, (caption, part) in enumerate(panels.items()):
+        row, column = divmod(number, columns)
+        corner = column * across / width, 1 - (row + 1) * down / height
+        panel = ax.inset_axes((*corner, 1 / width, shape / height), xticks=[], yticks=[])
+        panel.set_title(caption, loc="left", size=8, color=style.INK, pad=4)
+        shapes = next((shapes for layer, shapes in sheet if layer.name == part.name), np.empty(0))
+        canvas = Canvas(panel, replace(sheet, layers=[part], shapes=[shapes[part.looks.index]]))
+        if len(part.looks):
+            canvas.draw()
 
 
-def _flows_headline(found: "RouteResult") -> str:
-    n_flows, n_tracks = len(found.flows), int(found.flows["n_tracks"].sum())
-    if not n_flows:
-        return "No flows, because no track both starts and ends in a region."
-    words = f"{counted(n_tracks, 'track')} in {counted(n_flows, 'flow')} between regions."
-    if n_flows > style.MOST_FLOWS:
-        return f"{words} The {style.MOST_FLOWS} busiest are drawn."
-    return f"{words} The busiest show their count." if n_flows > MOST_LABELS else words
-
-
-def _arc(line: shapely.LineString) -> shapely.LineString:
-    """The line bowed to its right, clear of the flow that comes back."""
-    fractions = np.linspace(0, 1, 33)
-    places, headings = along(line, fractions)
-    bow = min(0.15 * line.length, 20) * 4 * fractions * (1 - fractions)
-    return shapely.LineString(places + right(headings) * bow[:, None])
-
-
-def _loop(outline: shapely.LineString) -> shapely.LineString:
-    """A small circle that leaves the middle of a region and comes back."""
-    angles, middle = np.linspace(0, 2 * np.pi, 33), shapely.get_coordinates(outline.centroid)
-    return shapely.LineString(middle + 11 * np.column_stack([np.sin(angles), 1 - np.cos(angles)]))
-
-
-def _frame(found: "RouteResult", canvas: Canvas, heading: str) -> None:
-    """The title, with coordinates and a scale if there is anything on the map."""
-    title(canvas.ax, heading, canvas.sheet.note)
-    if canvas.sheet.is_blank:
-        canvas.no_ticks()
-    else:
-        canvas.coordinates()
-        canvas.scale_bar(*canvas.sheet.scale_bar(found))
-
-
-def _draw(canvas: Canvas, widths: Array, names: dict[int, str]) -> None:
-    canvas.tracks()
-    canvas.regions()
-    marks = mark(canvas.sheet, widths, names)
-    canvas.routes(widths, marks.asides)
-    canvas.arrows(marks.arrows)
-    canvas.badges(marks.badges)
-    canvas.labels(marks.labels, names)
+def _background(canvas: Canvas, basemap: bool | str) -> str:
+    """Put tiles under a map, and give their credit."""
+    ax, plane = canvas.ax, canvas.sheet.plane
+    source, crs = style.provider(style.TILES if basemap is True else basemap), plane.ground.crs
+    if plane.kind == "polar" or crs is None or not (crs.is_geographic or crs.is_projected):
+        raise GeotrajError("There is no background map for tracks with no CRS or near a pole.")
+    try:
+        import contextily
+    except ImportError as error:
+        raise GeotrajError("basemap= needs contextily; install geotraj[explore].") from error
+    west, east, south, north = limits = ax.axis()
+    parts: dict[int, Any] = {0: limits}
+    if plane.kind == "degrees":  # The map may run on past 180°, where the tiles begin again.
+        crs, south, north = CRS(4326), max(south, -85), min(north, 85)
+        ends = {turn: np.clip([west - turn, east - turn], -180, 180) for turn in (-360, 0, 360)}
+        parts = {turn: (*x, south, north) for turn, x in ends.items() if x[0] < x[1]}
+    for turn, part in parts.items():
+        ax.axis(part)
+        looks = {"attribution": False, "alpha": 0.6, "zorder": 0}
+        try:
+            contextily.add_basemap(ax, source=source, crs=crs, timeout=PATIENCE, **looks)
+        except OSError as error:
+            raise GeotrajError(f"The background map {source.name} could not be fetched.") from error
+        ax.images[-1].set_extent(tuple(np.add(ax.images[-1].get_extent(), [turn, turn, 0, 0])))
+    ax.axis(limits)
+    return str(source.attribution)
 
 
 def _details(sheet: Sheet, side: float) -> Iterator[Sheet]:
-    """Close-ups of the routes that are too small to read, the busiest first."""
-    listed = sheet.routes[: len(style.PALETTE)]
-    small = listed[sizes(listed) < 0.8 * SMALL]
-    while len(small):
-        reach = min(SMALL, 4 * sizes(small[0]))
-        is_near = np.abs(shapely.bounds(small) - shapely.bounds(small[0])).max(axis=1) <= reach
-        low, high = shapely.total_bounds(small[is_near]).reshape(2, 2)
-        yield sheet.about((low + high) / 2, (high - low).max() / (side - 50), np.full(2, side))
-        small = small[~is_near]
+    """Close-ups of the numbered ways that are too small to read, the busiest first."""
+    for layer, shapes in sheet:
+        numbered = shapes[(layer.looks["label"] != "") & (layer.kind == "ways")][:MOST_LABELS]
+        small = numbered[sizes(numbered) < (0.8 if len(shapes) <= MOST_LABELS else 0.4) * SMALL]
+        while len(small):
+            reach = min(SMALL, 4 * sizes(small[0]))
+            is_near = np.abs(shapely.bounds(small) - shapely.bounds(small[0])).max(axis=1) <= reach
+            low, high = shapely.total_bounds(small[is_near]).reshape(2, 2)
+            yield sheet.about((low + high) / 2, (high - low).max() / (side - 50), np.full(2, side))
+            small = small[~is_near]
 
 
-def _beside(canvas: Canvas, legend: Legend, gap: float, side: float) -> Axes:
+def _beside(canvas: Canvas, keys: Legend, gap: float, side: float) -> Axes:
     """Square axes by the map's lower right corner, or as much lower as the legend needs."""
     ax = canvas.ax
 
     def locate(_: Any, renderer: Any) -> Bbox:
         point = ax.bbox.width / canvas.sheet.size[0]
-        bottom = min(ax.bbox.y0, legend.get_window_extent(renderer).y0 - (side + 4) * point)
+        bottom = min(ax.bbox.y0, keys.get_window_extent(renderer).y0 - (side + 4) * point)
         box = Bbox.from_bounds(ax.bbox.x1 + gap * point, bottom, side * point, side * point)
         return box.transformed(ax.figure.transSubfigure.inverted())
 
@@ -144,46 +140,32 @@ def _beside(canvas: Canvas, legend: Legend, gap: float, side: float) -> Axes:
     return inset
 
 
-def _legend(
-    found: "RouteResult", ax: Axes, widths: Array, names: dict[int, str], room: float
-) -> Legend:
-    """As many of the busiest routes as fit in so many points, the clutter and the regions."""
-    keys, room = [], room - 3 * (LEGEND_SPACE + LEGEND_LINE)
-    for number, route in enumerate(found.routes.head(len(style.PALETTE)).to_dict("records")):
-        label = _key(route, names, "by" in found.parameters)
-        if (room := room - LEGEND_SPACE - LEGEND_LINE * len(label.splitlines())) >= 0:
-            keys.append(Line2D([], [], c=style.colour(number), lw=widths[number], label=label))
-    if more := len(found.routes) - len(keys):
-        dashes = "-" if len(found.routes) - len(style.PALETTE) > more / 2 else ""
-        keys.append(Line2D([], [], c=style.MINOR, lw=1, ls=dashes, label=f"and {more:,} more"))
-    if off := np.count_nonzero(found.tracks["route"].to_numpy() < 0):
-        keys.append(Line2D([], [], c=style.CLUTTER, lw=0.8, label=f"{off:,} on no route"))
-    if len(found.regions):
-        looks: dict[str, Any] = {"ms": 8, "mfc": "#f5f6f6", "mec": style.MUTED, "mew": 0.7}
-        keys.append(Line2D([], [], ls="", marker="o", label="region", **looks))
-    legend = ax.legend(
-        handles=keys,
-        loc="upper left",
-        bbox_to_anchor=(1.01, 1),
-        borderaxespad=0,
-        frameon=False,
-        fontsize=8.5,
-        labelcolor=style.INK,
-        labelspacing=0.7,
-    )
-    for text in legend.get_texts():
-        text.set(**LITERAL)
-    return legend
+def _keys(sheet: Sheet, room: float) -> list[Any]:
+    """Each layer's keys, highest first. The longest list is cut to fit in so many points."""
+    lists = [
+        [
+            _key(layer, looks)
+            for looks in layer.looks.drop_duplicates("key").head(MOST_LABELS).itertuples()
+            if looks.key
+        ]
+        for layer in reversed(sheet.layers)
+    ]
+    longest = max(lists, key=len)
+    total = sheet.layers[::-1][lists.index(longest)].looks["key"].nunique()
+
+    def height(keys: list[Any]) -> float:
+        return sum(LEGEND_SPACE + LEGEND_LINE * len(key.get_label().splitlines()) for key in keys)
+
+    while len(longest) > 5 and sum(map(height, lists)) > room - LEGEND_SPACE - LEGEND_LINE:
+        longest.pop()
+    if len(longest) >= 5 and total > len(longest):
+        longest.append(Line2D([], [], ls="", label=f"and {total - len(longest):,} more"))
+    return [key for keys in lists for key in keys]
 
 
-def _key(route: dict, names: dict[int, str], has_value: bool) -> str:
-    """What the legend says of a route, in short lines."""
-    words = [f"{route['route']}:  {counted(route['n_tracks'], 'track')}"]
-    if has_value:
-        words.append(style.short(route["by_value"]) or "no value")
-    ends = " → ".join(names.get(route[end], "…") for end in ("origin", "dest"))
-    if max(route["origin"], route["dest"]) < 0:
-        return ", ".join(words)
-    if len(text := ", ".join([*words, ends])) <= KEY_LETTERS:
-        return text
-    return "\n".join([", ".join(words), *textwrap.wrap(ends, KEY_LETTERS)])
+def _key(layer: Layer, looks: Any) -> Any:
+    label = textwrap.fill(looks.key, KEY_LETTERS, break_on_hyphens=False)
+    if layer.kind == "areas":
+        return Patch(fc=(looks.colour, looks.alpha), ec=looks.colour, lw=0.7, label=label)
+    dot: dict[str, Any] = {"ls": "", "marker": "o", "ms": 4} if layer.kind == "points" else {}
+    return Line2D([], [], c=looks.colour, lw=max(0.8, looks.width), label=label, **dot)

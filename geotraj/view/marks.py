@@ -1,15 +1,17 @@
-"""Where the arrows and the labels of a map go. Every length is in points."""
-
-from typing import NamedTuple
+"""Where the ways, arrows and labels of a picture go. Every length is in points."""
 
 import numpy as np
 import shapely
 
 from geotraj.core.kernels import Array
-from geotraj.view.sheet import Sheet, sizes
+from geotraj.view.sheet import sizes
 
-MOST_LABELS = 30
+MOST_LABELS = 20
+MOST_COVERED = 3
+"""A name that would hide more ways than this is left out."""
 ARROW_SPACING = 110
+ARROW_ROOM = 45
+"""A way with no number gets no arrow where another, this near, points the same way."""
 BADGE = 7.0
 """The radius of the disc that holds a route's number."""
 SMALL = 55
@@ -19,28 +21,11 @@ SCALE_BAR = (60, 22)
 GAP = 0.5
 MOST_ASIDE = 10
 PROBES = 40
-_HEAD = np.array([[1.1, 0], [-0.9, 0.85], [-0.45, 0], [-0.9, -0.85]])
+_HEAD = np.array([[1.1, 0], [-0.9, 0.85], [-0.45, 0], [-0.9, -0.85], [1.1, 0]])
 _AROUND = np.array([[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [-1, 1], [1, -1], [-1, -1]])
 
-
-class Mark(NamedTuple):
-    """Something of a fixed size, `shift` away from a `place` on the map, for a route or region.
-
-    An arrow's `shift` holds the corners of its head.
-    """
-
-    number: int
-    place: Array
-    shift: Array
-
-
-class Marks(NamedTuple):
-    """How far to the right of its path each route is drawn, and what marks routes and regions."""
-
-    asides: Array
-    arrows: list[Mark]
-    badges: list[Mark]
-    labels: list[Mark]
+Spot = tuple[Array, Array]
+"""A position on the sheet, and a shift from it that keeps its size at any zoom."""
 
 
 class Room:
@@ -57,44 +42,50 @@ class Room:
         inside = (low >= self.box[0]) & (high <= self.box[1])
         return inside.all(axis=1) & ~np.any(np.all(meets, axis=2), axis=1)
 
-    def take(self, centres: Array, half: Array | float) -> int | None:
-        """Take the first of the free boxes that cover fewest lines, and give its position."""
+    def take(
+        self, positions: Array, shifts: Array, half: Array | float, most: float = np.inf
+    ) -> Spot | None:
+        """Take and give the first free spot of those that cover fewest lines, `most` at most."""
+        centres = positions + shifts
         free = np.flatnonzero(self.is_free(centres, half))
         if not len(free):
             return None
         low, high = centres[free] - half, centres[free] + half
         hits = self._lines.query(shapely.box(*low.T, *high.T), "intersects")[0]
-        best = np.bincount(hits, minlength=len(free)).argmin()
+        covered = np.bincount(hits, minlength=len(free))
+        if covered[best := covered.argmin()] > most:
+            return None
         self._taken = np.concatenate([self._taken, [[low[best], high[best]]]])
-        return int(free[best])
+        return positions[free[best]], shifts[free[best]]
+
+    def on_way(self, line: shapely.LineString, aside: float) -> Spot | None:
+        """A spot for a way's number."""
+        positions, headings = along(line, np.array([0.45, 0.35, 0.55, 0.25, 0.65, 0.15, 0.8, 0.9]))
+        shifts = _right(headings) * (2.2 * BADGE if sizes(line) < SMALL else aside)
+        return self.take(positions, shifts, BADGE + 1)
+
+    def beside(self, shape: shapely.Geometry, name: str) -> Spot | None:
+        """A spot for a name beside a shape, or within a large one."""
+        low, high = shapely.bounds(shape).reshape(2, 2)
+        if not ((low < self.box[1]) & (high > self.box[0])).all():
+            return None
+        low, high, half = low.clip(*self.box), high.clip(*self.box), np.array([2.7 * len(name), 6])
+        edge = np.where((high - low).max() > 2 * SMALL, 0, (high - low) / 2)
+        corners = np.where(_AROUND.all(axis=1), 0.7, 1)[:, None]
+        positions = (low + high) / 2 + _AROUND * edge * corners
+        return self.take(positions, _AROUND * (half + 3), half, MOST_COVERED)
 
 
-def mark(sheet: Sheet, widths: Array, names: dict[int, str], *, apart: bool = True) -> Marks:
-    """Marks for the routes, and labels for the named regions in that order, where there is room.
-
-    `apart` says that routes which share a path are drawn side by side.
-    """
-    room, routes = Room(sheet.box, sheet.routes), sheet.routes
-    asides = _asides(routes, widths) if apart else np.zeros(len(routes))
-    badges = [_badge(room, n, line, asides[n]) for n, line in enumerate(routes[:MOST_LABELS])]
-    labels = _labels(room, sheet.regions, names)
-    arrows = [
-        arrow
-        for number, line in enumerate(routes)
-        for arrow in _arrows(room, number, line, widths[number], asides[number])
-    ]
-    return Marks(asides, arrows, [badge for badge in badges if badge], labels)
-
-
-def _asides(routes: Array, widths: Array) -> Array:
-    """Every route keeps right, and passes outside busier ones that go its way, so that all show."""
-    inner, tree = np.full(len(routes), GAP / 2), shapely.STRtree(routes[:MOST_LABELS])
-    for number, line in enumerate(routes[:MOST_LABELS]):
-        places, headings = along(line, np.linspace(0, 1, PROBES))
-        probes, others = tree.query(shapely.points(places), "dwithin", widths[number] / 2 + 1)
+def asides(ways: Array, widths: Array, n_numbered: int) -> Array:
+    """How far each way keeps right. A numbered one passes outside busier ones on its path."""
+    first = ways[: min(n_numbered, MOST_LABELS)]
+    inner, tree = np.full(len(ways), GAP / 2), shapely.STRtree(first)
+    for number, line in enumerate(first):
+        positions, headings = along(line, np.linspace(0, 1, PROBES))
+        probes, others = tree.query(shapely.points(positions), "dwithin", widths[number] / 2 + 1)
         here, ahead = (
-            shapely.line_locate_point(routes[others], shapely.points(at[probes]))
-            for at in (places, places + headings)
+            shapely.line_locate_point(ways[others], shapely.points(at[probes]))
+            for at in (positions, positions + headings)
         )
         shared = np.bincount(others[(others < number) & (ahead - here > 0.7)]) > 0.3 * PROBES
         for other in sorted(np.flatnonzero(shared), key=lambda other: inner[other]):
@@ -105,66 +96,50 @@ def _asides(routes: Array, widths: Array) -> Array:
     return inner + widths / 2
 
 
-def _labels(room: Room, regions: Array, names: dict[int, str]) -> list[Mark]:
-    """A label beside each of the named regions, or within a large one."""
-    labels = []
-    for number, name in list(names.items())[:MOST_LABELS]:
-        low, high = shapely.bounds(regions[number]).reshape(2, 2).clip(*room.box)
-        if not (low < high).all():
-            continue
-        half = np.array([2.8 * len(name) + 2, 6])
-        edge = np.where((high - low).max() > 2 * SMALL, 0, (high - low) / 2)
-        places = (low + high) / 2 + _AROUND * edge * np.where(_AROUND.all(axis=1), 0.7, 1)[:, None]
-        shifts = _AROUND * (half + 2)
-        if (best := room.take(places + shifts, half)) is not None:
-            labels.append(Mark(number, places[best], shifts[best]))
-    return labels
-
-
-def keep_right(line: Array, aside: float) -> Array:
-    """The line moved to the right of its direction, each vertex twice, as a sharp turn needs."""
-    steps = _unit(np.diff(line, axis=0))
-    before, after = np.vstack([steps[:1], steps]), np.vstack([steps, steps[-1:]])
+def keep_right(lines: Array, aside: Array) -> list[Array]:
+    """The vertices of each line moved to its right, each of them twice, as a sharp turn needs."""
+    xy, owners = shapely.get_coordinates(lines, return_index=True)
+    steps, joins = _unit(np.diff(xy, axis=0)), (np.diff(owners) == 0)[:, None]
+    before, after = np.vstack([[0, 0], steps * joins]), np.vstack([steps * joins, [0, 0]])
     cosines = (before * after).sum(axis=1)[:, None, None]
     mitre = (before + after)[:, None] / np.maximum(1 + cosines, 0.5)
-    ways = np.where(cosines > -0.5, mitre, np.stack([before, after], axis=1))
-    return (line[:, None] + right(ways) * aside).reshape(-1, 2)
+    normals = _right(np.where(cosines > -0.5, mitre, np.stack([before, after], axis=1)))
+    moved = (xy[:, None] + normals * aside[owners, None, None]).reshape(-1, 2)
+    return np.split(moved, 2 * np.cumsum(shapely.get_num_coordinates(lines)))[:-1]
 
 
-def _badge(room: Room, number: int, line: shapely.LineString, aside: float) -> Mark | None:
-    places, headings = along(line, np.array([0.45, 0.35, 0.55, 0.25, 0.65, 0.15, 0.8, 0.9]))
-    shifts = right(headings) * (2.2 * BADGE if sizes(line) < SMALL else aside)
-    best = room.take(places + shifts, BADGE + 1)
-    return None if best is None else Mark(number, places[best], shifts[best])
+def arrows(
+    room: Room, ways: Array, widths: Array, aside: Array, n_numbered: int
+) -> tuple[Array, Array, Array]:
+    """The way, the position and the outline of each arrowhead."""
+    counts = np.clip(shapely.length(ways) // ARROW_SPACING, 1, 6).astype(int)
+    owners = np.repeat(np.arange(len(ways)), counts)
+    rank = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+    positions, headings = along(ways[owners], (rank + 0.7) / counts[owners])
+    is_numbered = owners < min(n_numbered, MOST_LABELS)
+    is_kept = room.is_free(positions, 5.0) & (is_numbered | (sizes(ways)[owners] > 8))
+    quarters = np.round(np.arctan2(*headings.T) / (np.pi / 2)) % 4
+    cells = np.column_stack([positions // ARROW_ROOM, quarters, is_kept])
+    is_first = np.isin(np.arange(len(owners)), np.unique(cells, axis=0, return_index=True)[1])
+    is_kept &= is_numbered | is_first
+    owners, headings = owners[is_kept], headings[is_kept]
+    size = np.minimum(2.6 + 0.9 * widths, np.maximum(2.5, sizes(ways) / 3))[owners]
+    heads = _HEAD * size[:, None, None] + aside[owners, None, None] * [0, 1]
+    return owners, positions[is_kept], heads @ np.stack([headings, _right(headings)], axis=1)
 
 
-def _arrows(
-    room: Room, number: int, line: shapely.LineString, width: float, aside: float
-) -> list[Mark]:
-    count = int(np.clip(line.length / ARROW_SPACING, 1, 6 if number < MOST_LABELS else 1))
-    places, headings = along(line, (np.arange(count) + 0.7) / count)
-    clear = room.is_free(places, 5.0)
-    head = _HEAD * min(3 + 0.85 * width, max(2.5, sizes(line) / 5)) + [0, aside]
-    return [
-        Mark(number, place, head @ [heading, right(heading)])
-        for place, heading, is_clear in zip(places, headings, clear, strict=True)
-        if is_clear or not clear.any()
-    ]
-
-
-def along(line: shapely.LineString, fractions: Array) -> tuple[Array, Array]:
-    """The places at fractions of a line's length, and its direction at each."""
-    reach = min(3, line.length / 20)
-    distances = fractions * line.length + np.array([[0], [-reach], [reach]])
-    points = shapely.line_interpolate_point(line, distances)
-    places, behind, ahead = shapely.get_coordinates(points).reshape(3, -1, 2)
-    return places, _unit(ahead - behind)
+def along(lines: Array, fractions: Array) -> tuple[Array, Array]:
+    """The positions at fractions of the lines' lengths, and the direction at each."""
+    length = shapely.length(lines)
+    distances = fractions * length + np.array([[0], [-1], [1]]) * np.minimum(3, length / 20)
+    points = shapely.line_interpolate_point(lines, np.maximum(distances, 0))
+    positions, behind, ahead = shapely.get_coordinates(points).reshape(3, -1, 2)
+    return positions, _unit(ahead - behind)
 
 
 def _unit(vectors: Array) -> Array:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
 
 
-def right(vectors: Array) -> Array:
-    """The vectors turned a quarter clockwise."""
+def _right(vectors: Array) -> Array:
     return vectors[..., ::-1] * [1, -1]

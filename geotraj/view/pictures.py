@@ -1,44 +1,29 @@
 """The pictures of a result, on given axes, in a pyplot figure or in a file."""
 
-from typing import TYPE_CHECKING, Any
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
-from geotraj.view import charts, maps
-
-if TYPE_CHECKING:
-    from geotraj.routes.result import RouteResult
-
-_KINDS = {
-    "routes": maps.routes,
-    "steps": charts.steps,
-    "silhouette": charts.silhouette,
-    "flows": maps.flows,
-}
+from geotraj.view import charts, curves
+from geotraj.view.canvas import MAP, axes, layout
+from geotraj.view.model import Presentation
 
 
-def plot(found: "RouteResult", kind: str, ax: Axes | None) -> Axes:
-    """Draw a picture on the axes, or in a new pyplot figure."""
-    checks.choice("kind", kind, list(_KINDS))
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(**_layout()).add_subplot()
-    elif not isinstance(ax, Axes):
-        raise GeotrajError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
-    _KINDS[kind](found, ax)
+def plot(shown: Presentation, kind: str | None, ax: Axes | None, basemap: bool | str) -> Axes:
+    """Draw one of a result's pictures, by default its first."""
+    pictures = shown.pictures()
+    kind = next(iter(pictures)) if kind is None else kind
+    checks.choice("kind", kind, [*pictures, "traffic"])
+    if kind == "traffic":
+        if (table := curves.own_traffic(shown)) is None:
+            raise GeotrajError("A chart of traffic needs tracks with times, t_start and t_end.")
+        return charts.plot_traffic(table, ax=ax)
+    ax = axes(ax, MAP)
+    pictures[kind](ax, basemap)
     return ax
 
 
-def offscreen() -> Axes:
+def offscreen(size: tuple[float, float] = MAP) -> Axes:
     """Axes for a picture that is only to be saved: they need no backend and open no window."""
-    return Figure(**_layout()).add_subplot()
-
-
-def _layout() -> dict[str, Any]:
-    engine = ConstrainedLayoutEngine(compress=True, w_pad=0.2, h_pad=0.1)
-    return {"figsize": (10.8, 7.1), "layout": engine}
+    return Figure(**layout(size)).add_subplot()

@@ -61,7 +61,7 @@ class Plane:
         return unpack_lines(self._place(lonlat, np.diff(offsets)), offsets)
 
     def areas(self, geometry: GeoSeries) -> Array:
-        """Polygons of the layer on this plane, with the parts that 180° cut joined again."""
+        """Polygons or points on this plane, with the parts that 180° cut joined again."""
         shapes = np.array(geometry.array, object)
         shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None  # Beyond the CRS's reach.
         if self.kind == "own" or shapely.is_missing(shapes).all():
@@ -70,6 +70,9 @@ class Plane:
         parts = shapely.segmentize(shapely.transform(parts, self.ground.to_lonlat), 2)
         counts = shapely.get_num_coordinates(parts)
         parts = shapely.transform(parts, lambda lonlat: self._place(lonlat, counts))
+        if not shapely.get_dimensions(parts).any():
+            shapes[owners] = parts
+            return shapes
         return shapely.buffer(shapely.multipolygons(parts, indices=owners, out=shapes), 0)
 
     def from_lonlat(self, lonlat: Array) -> Array:

@@ -1,26 +1,27 @@
 """A result as HTML: a page that needs nothing else, and the tables for a notebook."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from geotraj.core.defaults import PALETTE
 from geotraj.core.kernels import Array
 from geotraj.core.version import __version__
-from geotraj.io.formats import PathLike
 from geotraj.io.staging import whole_file
 from geotraj.io.writing import check_output
-from geotraj.routes import summary
-from geotraj.view import style
-from geotraj.view.marks import keep_right, mark
-from geotraj.view.sheet import Sheet, vertices
+from geotraj.view import curves, layers, marks, style
+from geotraj.view.model import Layer, Presentation
+from geotraj.view.sheet import Sheet
 
-if TYPE_CHECKING:
-    from geotraj.routes.result import RouteResult
-
-GRID = 200
-"""Whole numbers of the page's map to one point of the sheet."""
+GRID = 2000
+"""Whole numbers of the page's coordinates to one point of the sheet."""
+MERCATOR_RADIUS, MERCATOR_EDGE = 6_378_137, 85
+NOTEBOOK_ROWS = 25
 
 _TEMPLATES = Environment(
     loader=PackageLoader("geotraj.view"),
@@ -31,117 +32,117 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals |= {"style": style, "version": __version__}
 _TEMPLATES.filters["cell"] = lambda value: f"{value:,}" if isinstance(value, int) else value
+_TEMPLATES.policies["json.dumps_kwargs"] = {
+    "separators": (",", ":"),
+    "default": lambda a: a.tolist(),
+}
 
 
-def page(found: "RouteResult") -> str:
-    """The whole report."""
-    template = _TEMPLATES.get_template("report.html")
-    return template.render(_account(found), map=_map(found), flows=_flows(found))
-
-
-def save(found: "RouteResult", path: PathLike) -> str:
-    """Write the report, and give its text."""
-    check_output(path, suffixes=(".html", ".htm"))
-    text = page(found)
-    with whole_file(path) as temporary:
-        temporary.write_bytes(text.encode())
+def report(
+    shown: Presentation,
+    path: str | Path | None,
+    source: str | None,
+    tiles: Any,
+    reword: Callable[[str], str],
+) -> str:
+    """The whole report, saved at the path if there is one."""
+    if path is not None:
+        check_output(path, suffixes=(".html", ".htm"))
+    tiles = tiles and style.provider(tiles)
+    sheet = Sheet.of(shown.layers(interactive=True), in_degrees=True)
+    own, *account = shown.tables(reword)
+    listed = [layers.table(layer) for layer in reversed(sheet.layers) if layer.name != own.name]
+    text = _TEMPLATES.get_template("report.html").render(
+        shown=shown,
+        headline=reword(shown.headline),
+        source=source or shown.tracks.attrs.get("source"),
+        period=curves.period(shown.tracks),
+        own=own,
+        account=account,
+        listed=listed,
+        parameters={reword(f"{name}=").rstrip("="): x for name, x in shown.parameters.items()},
+        sheet=sheet,
+        tiles=tiles if sheet.plane.kind == "degrees" else None,
+        data=sheet.layers and {**_map(sheet), "charts": _charts(shown), "palette": PALETTE},
+        bokeh=sheet.layers and _bokeh(),
+    )
+    if path is not None:
+        with whole_file(path) as temporary:
+            temporary.write_bytes(text.encode())
     return text
 
 
-def fragment(found: "RouteResult") -> str:
+def fragment(shown: Presentation) -> str:
     """The account alone, to stand within a notebook's page."""
     template = _TEMPLATES.get_template("notebook.html")
-    return template.render(_account(found), most=summary.MOST_ROWS)
+    return template.render(shown=shown, tables=shown.tables(str), most=NOTEBOOK_ROWS)
 
 
-def _account(found: "RouteResult") -> dict[str, Any]:
-    return {
-        "headline": summary.headline(found),
-        "n_tracks": len(found.tracks),
-        "routes": summary.routes_table(found),
-        "steps": summary.steps_table(found),
-        "notes": summary.steps_notes(found),
-        "fates": summary.fates_table(found),
-        "parameters": summary.parameters_shown(found),
-    }
+def _bokeh() -> str:
+    """BokehJS, from Bokeh's package. Importing that would take longer than the whole report."""
+    spec: Any = PathFinder.find_spec("bokeh")
+    scripts = Path(spec.origin).parent / "server" / "static" / "js"
+    return "\n".join((scripts / f"{x}.min.js").read_text("utf-8") for x in ("bokeh", "bokeh-api"))
 
 
-def _flows(found: "RouteResult") -> dict[str, Any]:
-    labels, listed = style.region_labels(found), found.flows.head(summary.MOST_ROWS)
-    rows = listed[["origin", "dest", "n_tracks"]].to_numpy().tolist()
-    return {
-        "rows": [(labels[origin], labels[dest], count) for origin, dest, count in rows],
-        "more": len(found.flows) - len(listed),
-    }
+def _map(sheet: Sheet) -> dict[str, Any]:
+    """The layers in whole steps from a corner: in Web Mercator if they are in degrees."""
+    plane = sheet.plane
 
+    def on_map(positions: Array) -> Array:
+        xy = sheet.on_plane(positions)
+        if plane.kind != "degrees":
+            return xy
+        lon, lat = np.radians([xy[:, 0], xy[:, 1].clip(-MERCATOR_EDGE, MERCATOR_EDGE)])
+        return MERCATOR_RADIUS * np.column_stack([lon, np.arcsinh(np.tan(lat))])
 
-def _map(found: "RouteResult") -> dict[str, Any] | None:
-    """What the template draws, with y downwards. Marks are placed in percent of the map."""
-    sheet, names = Sheet.of(found), style.regions_to_label(found)
-    if sheet.is_blank:
-        return None
-    traffic = found.routes["n_tracks"].to_numpy()
-    widths = style.widths(traffic)
-    marks = mark(sheet, widths, names)
+    box = on_map(sheet.box)
+    step = np.ptp(box, axis=0).max() / sheet.size.max() / GRID
 
-    def on_grid(places: Array) -> Array:
-        return np.round(([0, sheet.size[1]] + places * [1, -1]) * GRID).astype(np.int64)
-
-    def path(line: Array) -> str:
-        start, *steps = np.diff(on_grid(line), axis=0, prepend=0).tolist()
-        return "M{} {}l".format(*start) + " ".join(f"{x} {y}" for x, y in steps)
-
-    def pinned(some: list[Any]) -> list[dict[str, Any]]:
-        return [
-            {
-                "number": number,
-                "x": round(100 * place[0] / sheet.size[0], 4),
-                "y": round(100 - 100 * place[1] / sheet.size[1], 4),
-                "shift": _listed((shift * [1, -1]).round(1)),
-            }
-            for number, place, shift in some
-        ]
-
-    lines = vertices(sheet.routes)
-    routes = [
-        {
-            "number": number,
-            "n_tracks": int(traffic[number]),
-            "width": widths[number],
-            "points": _listed(on_grid(keep_right(lines[number], marks.asides[number]))),
-            "true": _listed(on_grid(lines[number].repeat(2, axis=0))),
+    def packed(layer: Layer, shapes: Array) -> dict[str, Any]:
+        looks, owners = layer.looks, np.arange(len(shapes))
+        aside = np.zeros(len(shapes))
+        if layer.kind == "ways":
+            aside = marks.asides(shapes, looks["width"].to_numpy(), (looks["label"] != "").sum())
+        if layer.kind == "areas":
+            parts, owners = shapely.get_parts(shapes, return_index=True)
+            shapes, part = shapely.get_rings(parts, return_index=True)
+            owners = owners[part]
+        grid = np.round((on_map(shapely.get_coordinates(shapes)) - box[0]) / step).astype(np.int64)
+        return {
+            **{name: getattr(layer, name) for name in ("name", "kind", "shown")},
+            **{name: looks[name].tolist() for name in ("colour", "label", "tags")},
+            **{name: looks[name].to_numpy().round(2) for name in ("width", "alpha")},
+            "aside": aside.round(1),
+            "steps": np.diff(grid, axis=0, prepend=0).ravel(),
+            "counts": shapely.get_num_coordinates(shapes),
+            "owners": owners,
         }
-        for number in style.drawing_order(len(lines))
-    ]
-    tracks = {
-        int(route): [path(line) for line in vertices(sheet.tracks[sheet.route == route])]
-        for route in np.unique(sheet.route)
-    }
-    regions = [
-        (label, "".join(f"{path(ring)}z" for ring in vertices(shapely.get_rings(parts))))
-        for label, parts in zip(
-            style.region_labels(found), map(shapely.get_parts, sheet.regions), strict=True
-        )
-        if len(parts)
-    ]
-    length, label = sheet.scale_bar(found)
+
     return {
-        "width": round(sheet.size[0] * GRID),
-        "height": round(sheet.size[1] * GRID),
-        "grid": GRID,
-        "routes": routes,
-        "tracks": tracks,
-        "regions": regions,
-        "names": names,
-        "arrows": pinned(marks.arrows),
-        "badges": pinned(marks.badges),
-        "labels": pinned(marks.labels),
-        "scale": {"percent": round(100 * length / sheet.size[0], 3), "label": label},
-        "across": sheet.metres * sheet.size[0],
-        "has_metres": found.routes.crs is not None,
-        "note": sheet.note,
+        "plane": {"kind": plane.kind, "middle": plane.middle, "pole": plane.pole},
+        "unit": plane.ground.crs and plane.ground.unit,
+        "box": box.ravel(),
+        "step": step,
+        "layers": [packed(*pair) for pair in sheet],
     }
 
 
-def _listed(numbers: Array) -> str:
-    return " ".join(map(str, numbers.ravel().tolist()))
+def _charts(shown: Presentation) -> list[dict[str, Any]]:
+    """Each chart of all routes or lanes, and of each alone by its tag."""
+    traffic, profile = curves.own_traffic(shown), shown.asked.profile
+    charts = [] if traffic is None or not len(traffic) else [curves.traffic_chart(traffic)]
+    if profile is not None and len(profile):
+        charts += [curves.profile_chart(profile, column) for column in curves.profiled(profile)]
+
+    def view(chart: curves.Chart, number: Any) -> list[Any]:
+        heading, drawn = chart.draw(number)
+        return [heading, [[*x[:2], *(a.round(3) for a in x[2:] if a is not None)] for x in drawn]]
+
+    return [
+        {
+            "views": {"": view(x, None)} | {f"{x.what}{n}": view(x, n) for n in x.numbers},
+            **{name: getattr(x, name) for name in ("x_label", "y_label", "ticks", "n_periods")},
+        }
+        for x in charts
+    ]

@@ -1,7 +1,6 @@
 import io
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ from matplotlib.text import Text
 from pyproj import Geod
 
 import geotraj as gt
-from geotraj.view import sheet, style
+from geotraj.view import layers, sheet, style
 from geotraj.view.pictures import offscreen
 from tests.view.scenes import AWKWARD, SCENES, bundles, result
 
@@ -36,14 +35,29 @@ def texts(ax):
     return [text.get_text() for text in ax.figure.findobj(Text)]
 
 
+def collection(ax, name):
+    return next(drawn for drawn in ax.collections if drawn.get_gid() == name)
+
+
+def ways(ax, name="Routes"):
+    """The vertices of each way in the axes' coordinates, and its width."""
+    drawn = collection(ax, name)
+    to_data = (drawn.to_screen - ax.transData).transform
+    lines = [to_data(shapely.get_coordinates(line)) for line in drawn.lines]
+    every = slice(None) if name == "Lanes" else slice(1, None, 2)  # The others are white edges.
+    return lines[every], drawn.get_linewidths()[every]
+
+
 def route_line(ax, number):
-    return next(line for line in ax.lines if line.get_gid() == f"route-{number}")
+    return ways(ax)[0][number]
 
 
 def pixels_of(ax, route):
     """The (x, y) of the pixels in the axes that have exactly a route's colour."""
     image = np.asarray(ax.figure.canvas.buffer_rgba())[::-1, :, :3]
-    xy = np.argwhere((image == np.round(np.array(to_rgb(style.colour(route))) * 255)).all(axis=2))
+    xy = np.argwhere(
+        (image == np.round(np.array(to_rgb(style.colours(route).item())) * 255)).all(axis=2)
+    )
     xy = xy[:, ::-1]
     return xy[((xy >= ax.bbox.min) & (xy <= ax.bbox.max)).all(axis=1)]
 
@@ -53,10 +67,11 @@ def test_every_route_lies_whole_within_the_map(name):
     found = result(name)
     ax = found.plot(ax=offscreen())
     assert " ".join(ax.get_title("left").split()) == found.summary().splitlines()[0]
-    assert len(ax.lines) == len(found.routes)
+    lines = ways(ax)[0] if len(found.routes) else []
+    assert len(lines) == len(found.routes)
     low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
-    for line in ax.lines:
-        assert ((line.get_xydata() > low) & (line.get_xydata() < high)).all()
+    for line in lines:
+        assert ((line > low) & (line < high)).all()
 
 
 @pytest.mark.parametrize("kind", ["steps", "silhouette", "flows"])
@@ -72,7 +87,7 @@ def test_the_scale_bar_measures_a_route_as_the_ground_does(name):
     (bar,) = (artist for artist in ax.artists if isinstance(artist, AnchoredOffsetbox))
     figure, unit = bar.txt_label.get_text().split()
     across = bar.size_bar.get_children()[0].get_window_extent().width
-    on_paper = shapely.LineString(ax.transData.transform(route_line(ax, 0).get_xydata())).length
+    on_paper = shapely.LineString(ax.transData.transform(route_line(ax, 0))).length
     on_ground = Geod(ellps="WGS84").geometry_length(found.routes.to_crs(4326).geometry[0])
     assert unit == "km"
     assert on_paper / across * float(figure) * 1000 == pytest.approx(on_ground, rel=0.015)
@@ -82,7 +97,7 @@ def test_the_scale_bar_measures_a_route_as_the_ground_does(name):
 @pytest.mark.parametrize("name", ["degrees", "feet", "mercator", "0 to 360", "classic"])
 def test_a_map_is_in_the_layers_own_coordinates(name):
     found = result(name)
-    ends = route_line(found.plot(ax=offscreen()), 0).get_xydata()[[0, -1]]
+    ends = route_line(found.plot(ax=offscreen()), 0)[[0, -1]]
     np.testing.assert_allclose(ends, np.array(found.routes.geometry[0].coords)[[0, -1]])
 
 
@@ -93,7 +108,7 @@ def test_longitudes_past_180_are_labelled_as_west():
 
 def test_a_long_segment_follows_the_great_circle():
     found = gt.mine_routes(bundles([[(-120, 35), (140, 35)]], 4326))
-    lon, lat = route_line(found.plot(ax=offscreen()), 0).get_xydata().T
+    lon, lat = route_line(found.plot(ax=offscreen()), 0).T
     assert np.ptp(lon) == pytest.approx(100)
     assert lat.max() == pytest.approx(Geod(ellps="WGS84").npts(-120, 35, 140, 35, 1)[0][1], abs=0.1)
 
@@ -118,14 +133,14 @@ def test_a_route_does_not_hide_another_that_goes_its_way():
 
 def test_arrows_point_the_way_of_travel():
     ax = gt.mine_routes(bundles([[(0, 100), (0, 0)]])).plot(ax=offscreen())
-    for head in ax.collections[-1].get_paths():
+    for head in collection(ax, "Routes arrows").get_paths():
         assert head.vertices[:, 1].argmin() == 0
 
 
 def test_busier_routes_are_wider():
     paths = [[(0, 0), (100, 0)]] * 3 + [[(0, 50), (100, 60)]]
     ax = gt.mine_routes(bundles(paths)).plot(ax=offscreen())
-    assert route_line(ax, 0).get_linewidth() > 1.5 * route_line(ax, 1).get_linewidth()
+    assert ways(ax)[1][0] > 1.5 * ways(ax)[1][1]
 
 
 def test_a_ferry_beside_a_passage_gets_a_close_up_clear_of_the_legend():
@@ -156,10 +171,9 @@ def test_a_sample_is_declared_and_keeps_a_rare_route():
     found = result("degrees")
     route = found.tracks["route"].to_numpy()
     rows = np.repeat(np.arange(len(route)), np.where(route == 1, 1, 2000))
-    large = replace(found, tracks=found.tracks.iloc[rows], steps=found.steps.iloc[rows])
-    laid = sheet.Sheet.of(large)
-    assert len(laid.tracks) == sheet.MOST_TRACKS
-    assert (laid.route == 1).sum() >= sheet.FEWEST_PER_ROUTE
+    laid = layers.tracks(found.tracks.iloc[rows], interactive=False)
+    assert len(laid.looks) == 3000
+    assert (laid.facts["route"] == 1).sum() >= layers.FEWEST_PER_GROUP
     assert f"A sample of 3,000 of the {len(rows):,} tracks" in laid.note
     assert "A sample of 10 of the 90" in result("partly held").plot(ax=offscreen()).get_xlabel()
 
@@ -167,8 +181,8 @@ def test_a_sample_is_declared_and_keeps_a_rare_route():
 def test_a_long_noisy_track_is_thinned():
     x = np.linspace(0, 100, 20_000)
     noisy = np.column_stack([x, np.random.default_rng(0).normal(0, 0.1, len(x))])
-    laid = sheet.Sheet.of(gt.mine_routes(bundles([noisy])))
-    assert shapely.get_num_coordinates([*laid.routes, *laid.tracks]).max() <= sheet.MOST_PER_LINE
+    laid = sheet.Sheet.of([layers.tracks(bundles([noisy]), interactive=False)])
+    assert shapely.get_num_coordinates(laid.every("tracks")).max() <= sheet.MOST_PER_LINE
 
 
 def test_the_steps_show_what_each_kept_and_removed():
@@ -176,10 +190,10 @@ def test_the_steps_show_what_each_kept_and_removed():
     *panels, last = found.plot("steps", ax=offscreen()).child_axes
     steps = found.steps.to_numpy().T
     for panel, before, after in zip(panels, steps[:-1], steps[1:], strict=True):
-        counts = sorted(len(lines.get_segments()) for lines in panel.collections)
-        assert counts == sorted([after.sum(), (before & ~after).sum()])
+        red, _, blue, _ = collection(panel, "Tracks").get_colors().T
+        assert [sum(blue > red), sum(red > blue)] == [after.sum(), (before & ~after).sum()]
         assert f"{after.sum()} kept" in panel.get_title("left")
-    assert len(last.lines) == len(found.routes)
+    assert len(collection(last, "Routes").lines) == len(found.routes)
 
 
 def test_the_silhouette_plot_holds_each_tracks_value():
@@ -193,7 +207,7 @@ def test_the_silhouette_plot_holds_each_tracks_value():
 def test_flows_show_their_counts():
     found = result("across 180")
     ax = found.plot("flows", ax=offscreen())
-    assert len(ax.lines) == len(found.flows) > 0
+    assert len(ways(ax, "Flows")[0]) == len(found.flows) > 0
     assert set(found.flows["n_tracks"].astype(str)) <= set(texts(ax))
 
 
@@ -217,7 +231,7 @@ def test_plot_makes_a_pyplot_figure_and_changes_nothing():
     svg = io.BytesIO()
     ax.figure.savefig(svg, format="svg")
     pyplot.close(ax.figure)
-    assert b'id="route-1"' in svg.getvalue()
+    assert b'id="Routes"' in svg.getvalue()
     assert all(layer.equals(before[name]) for name, layer in found.layers.items())
 
 
@@ -225,7 +239,7 @@ def test_a_picture_can_be_saved_with_no_usable_backend(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "module://not_installed")
     code = (
         "import sys, geotraj as gt; found = gt.mine_routes(gt.datasets.three_routes());"
-        "assert not {'matplotlib', 'jinja2', 'folium'} & set(sys.modules);"
+        "assert not {'matplotlib', 'bokeh', 'folium'} & set(sys.modules);"
         "from geotraj.view.pictures import offscreen;"
         "found.plot(ax=offscreen()).figure.savefig(sys.argv[1])"
     )

@@ -1,55 +1,50 @@
 """The picture of subspace clusters: for each, where its rows lie on every column."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from geotraj.core import checks
 from geotraj.core.kernels import Array
 from geotraj.view import style
 from geotraj.view.canvas import LITERAL
-
-if TYPE_CHECKING:
-    from geotraj.attributes.subspace_result import SubspaceResult
 
 BINS = 30
 MOST_COLUMNS = 12
 
 
-def plot_subspaces(found: "SubspaceResult", n: int, new_figure: Callable[..., Figure]) -> Figure:
-    """A grid of histograms, a line for each cluster: coloured in the columns that define it."""
-    clusters, names = found.leading[: checks.whole("n", n)], found.table.names
-    used = [name for cluster in clusters for name in cluster.columns]
+def draw_histograms(
+    figure: Figure, table: pd.DataFrame, clusters: list[tuple[tuple, Array]], heading: str
+) -> None:
+    """A line of histograms for each cluster's (columns, rows), coloured in its own columns."""
+    names, used = list(table), [name for columns, _ in clusters for name in columns]
     shown = sorted(map(names.index, list(dict.fromkeys([*used, *names]))[:MOST_COLUMNS]))
     lines = max(1, len(clusters))
-    size = max(6, 1.2 + 1.5 * len(shown)), 1.2 + 0.95 * lines
-    figure = new_figure(figsize=size, layout="constrained")
+    figure.set_size_inches(max(6, 1.2 + 1.5 * len(shown)), 1.2 + 0.95 * lines)
+    figure.set_layout_engine("constrained")
     grid = figure.subplots(lines, len(shown), sharex="col", squeeze=False)
     for axes, column in zip(grid.T, shown, strict=True):
-        values = found.table.values[:, column]
+        values = table.iloc[:, column].to_numpy()
         edges = _edges(values)
         for ax in axes:
             _histogram(ax, values, edges, color=style.RULE, fill=True)
             ax.set(yticks=[], ylim=(0, 1.05))
             ax.spines[["left", "right", "top"]].set_visible(False)
-        for number, cluster in enumerate(clusters):
-            defines = names[column] in cluster.columns
-            colour = style.colour(number) if defines else style.MUTED
-            _histogram(axes[number], values[cluster.rows], edges, color=colour, fill=defines)
+        for number, (columns, rows) in enumerate(clusters):
+            defines = names[column] in columns
+            colour = style.colours(number).item() if defines else style.MUTED
+            _histogram(axes[number], values[rows], edges, color=colour, fill=defines)
         axes[0].set_title(style.short(str(names[column])), fontsize=10, **LITERAL)
         axes[-1].xaxis.set_major_locator(MaxNLocator(3))
         axes[-1].tick_params(labelsize=8)
         if edges[-1] - edges[0] >= 1e4:
             axes[-1].xaxis.set_major_formatter(EngFormatter(sep=""))
-    for number, cluster in enumerate(clusters):
-        label = f"cluster {number}\n{len(cluster.rows):,} rows"
+    for number, (_, rows) in enumerate(clusters):
+        label = f"cluster {number}\n{len(rows):,} rows"
         grid[number, 0].set_ylabel(label, rotation=0, ha="right", va="center")
-    title = f"{len(clusters)} of {len(found.leading):,} clusters, in colour on their own columns"
-    figure.suptitle(f"{title if clusters else 'No cluster matters'}; all rows in grey", fontsize=11)
-    return figure
+    figure.suptitle(heading, fontsize=11)
 
 
 def _edges(values: Array) -> Array:
