@@ -14,13 +14,15 @@ from geotraj.core.kernels import Array
 from geotraj.core.periods import traffic_table
 from geotraj.core.wording import counted, distance
 from geotraj.lanes.corridors import MOST_TRACKS, corridors
+from geotraj.view.model import Layers, Presentation
+from geotraj.view.presentable import Presentable
 
 LISTED = 10
 """The busiest lanes that the summary lists."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LaneResult:
+class LaneResult(Presentable):
     """A network of lanes, and the tracks that use it.
 
     Attributes
@@ -115,6 +117,11 @@ class LaneResult:
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _present(self, layers: Layers) -> Presentation:
+        from geotraj.lanes.presentation import present
+
+        return present(self, layers)
 
     def to_file(self, path: str | Path) -> list[Path]:
         """Save the layers in one GeoPackage, or in another format one file each; give the files."""
