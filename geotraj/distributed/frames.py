@@ -13,14 +13,15 @@ from geopandas import GeoDataFrame, GeoSeries
 from geotraj.core.errors import GeotrajError
 from geotraj.distributed.building import SpreadFixes
 from geotraj.distributed.spread import box_of
-from geotraj.distributed.survey import Named, Piece, Survey, flat
+from geotraj.distributed.survey import Piece, Survey
 from geotraj.distributed.tasks import gather, task
-from geotraj.ground.packed import Layer, geometry_of
+from geotraj.ground.packed import Layer, geometry_of, point_coordinates
 from geotraj.ground.space import Ground
-from geotraj.io.contents import Contents
-from geotraj.io.fixes import Fixes, with_index_times
+from geotraj.io.combining import Named
+from geotraj.io.contents import Contents, flat
+from geotraj.io.fixes import Fixes, with_index
 from geotraj.io.positions import place
-from geotraj.io.reading import check_reading
+from geotraj.io.reading import Reader
 
 PLACING = ("x", "y", "crs")
 """The options of `read` that a function on a Dask frame of fixes takes too."""
@@ -28,27 +29,26 @@ PLACING = ("x", "y", "crs")
 
 def fixes_of(frame: Any, options: dict[str, Any]) -> SpreadFixes:
     """The fixes of a frame, placed by the `x`, `y` and `crs` that this takes out of the options."""
-    x, y, crs = (options.pop(name, None) for name in PLACING)
-    check_reading(x, y, None)
-    read = partial(_placed, x=x, y=y, crs=crs)
+    reader = Reader(*(options.pop(name, None) for name in PLACING))
+    read = partial(_placed, reader=reader)
     survey = Survey.of([Piece(read, (partition,)) for partition in frame.to_delayed()])
-    table, xy, system = flat(survey.sample)
-    if xy.ndim == 1:
+    if not survey.sample.of_points:
         raise GeotrajError("This needs points, but the frame holds other shapes; give fixes.")
-    return SpreadFixes(survey, survey.mould(), Fixes(table.reset_index(drop=True), xy, system))
+    return SpreadFixes(survey, survey.mould(), Fixes.at(*survey.sample))
 
 
-def _placed(frame: Any, x: Any, y: Any, crs: Any) -> tuple[Named, str]:
+def _placed(frame: Any, reader: Reader) -> tuple[Named, str]:
     """A partition's positions, from its geometry or else as `read` finds them in a table."""
     if isinstance(frame, GeoDataFrame | GeoSeries):
+        point_coordinates(frame.iloc[:1])  # It refuses lines, which would come as their vertices.
         fixes = Fixes.of(frame)
-        source = Contents(fixes.table, fixes.xy, fixes.crs)
-        if x is None and crs is None:
+        source = Contents(fixes.table, fixes.points, fixes.crs)
+        if reader.x is None and reader.crs is None:
             return [(Path("a partition"), source)], "geometry"
     else:
-        source = Contents(with_index_times(pd.DataFrame(frame)))
-    source, origin = place(source, x, y, crs)
-    return [(Path("a partition"), source)], origin
+        source = Contents(with_index(pd.DataFrame(frame)))
+    source, origin = place(source, reader.x, reader.y, reader.crs)
+    return [(Path("a partition"), flat(source))], origin
 
 
 def common_ground(tracks: Any) -> Ground:

@@ -11,14 +11,18 @@ from dask.delayed import Delayed
 
 from geotraj.core.errors import GeotrajError
 from geotraj.distributed.tasks import gather, task
+from geotraj.io.results import check_replaceable
 from geotraj.io.staging import check_place, unwritten, whole_folder
 from geotraj.io.writers import save
 
-_PART = re.compile(r"part-\d+\.parquet")
+_PART = re.compile(r"part-\d{6}\.parquet")
 
 
-def check_folder(path: Path, inputs: Sequence[Path] = ()) -> None:
-    """Refuse to replace an input, or a folder that holds more than an earlier run's parts."""
+def check_folder(path: Path, inputs: Sequence[Path] = (), layer: str | None = "tracks") -> None:
+    """Refuse to replace an input, or a folder that holds more than an earlier run's parts.
+
+    `layer` is that of a result which goes there; None if the user named the path.
+    """
     for source in inputs:
         a, b = path.resolve(), source.resolve()
         if a.is_relative_to(b) or b.is_relative_to(a):
@@ -29,12 +33,16 @@ def check_folder(path: Path, inputs: Sequence[Path] = ()) -> None:
         check_place(path)
     elif not all(_PART.fullmatch(part.name) for part in path.iterdir()):
         raise GeotrajError(f"The folder {path} holds other files; choose another output.")
+    if layer:
+        check_replaceable(path, layer)
 
 
 @contextmanager
-def written(partitions: Sequence[Delayed], path: Path) -> Iterator[None]:
+def written(
+    partitions: Sequence[Delayed], path: Path, layer: str | None = "tracks"
+) -> Iterator[None]:
     """Write the partitions, and put their folder in place if the block ends without an error."""
-    check_folder(path)
+    check_folder(path, layer=layer)
     with whole_folder(path) as folder:
         tasks = [
             task(_write, partition, file=folder / f"part-{number:06}.parquet", shown=path)
@@ -53,7 +61,7 @@ def written(partitions: Sequence[Delayed], path: Path) -> Iterator[None]:
 
 def _write(frame: Any, file: Path, shown: Path) -> int:
     try:
-        save(frame, file, shown.stem, shown.name, key_by_fid=False)
+        save(frame, file, shown.stem, shown.name)
     except OSError as error:
         raise unwritten(shown, f"a worker says: {error.strerror or error}") from error
     return len(frame)

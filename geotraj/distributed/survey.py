@@ -13,29 +13,25 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from logging.handlers import BufferingHandler
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import shapely
 from dask.delayed import Delayed
-from geopandas import GeoSeries
 
 from geotraj.cluster.rows import spaced
 from geotraj.core.kernels import Array, plain
 from geotraj.distributed.tasks import gather, task
-from geotraj.ground.packed import point_coordinates
 from geotraj.ground.space import in_range
 from geotraj.io import names
-from geotraj.io.combining import combine, in_crs
-from geotraj.io.contents import Contents, as_geometries
+from geotraj.io.combining import Named, Template, combine
+from geotraj.io.contents import Contents, flat
+from geotraj.io.fixes import Fixes
 
 SAMPLE = 100_000
 """So many rows are taken from the heads of the pieces, and as many from all along them."""
 LEAST_SHARE = 200
 
-Named = list[tuple[Path, Contents]]
 log = logging.getLogger(__name__)
 
 
@@ -59,15 +55,18 @@ class Look(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    """The pieces, and their samples both apart (`named`) and as one data set."""
+    """The pieces, a sample of each (`named`), and those as one data set with its template."""
 
     pieces: Sequence[Piece]
     looks: list[Look]
     named: Named
     sample: Contents
+    template: Template
 
     @classmethod
-    def of(cls, pieces: Sequence[Piece]) -> "Survey":
+    def of(
+        cls, pieces: Sequence[Piece], dayfirst: bool | None = None, parse_times: bool = False
+    ) -> "Survey":
         """Read every piece once."""
         share = max(LEAST_SHARE, SAMPLE // len(pieces))
         tasks = [
@@ -78,8 +77,8 @@ class Survey:
         for warning in dict.fromkeys(warning for look in looks for warning in look.warnings):
             log.warning("%s", warning)
         named = [member for look in looks for member in look.samples]
-        copies = [(path, s._replace(table=s.table.copy(deep=False))) for path, s in named]
-        return cls(pieces, [look._replace(samples=[]) for look in looks], named, combine(copies))
+        bare = [look._replace(samples=[]) for look in looks]
+        return cls(pieces, bare, named, *combine(named, dayfirst, parse_times))
 
     @property
     def n_rows(self) -> int:
@@ -92,50 +91,27 @@ class Survey:
 
     def mould(self) -> "Mould":
         """What makes each piece like the sample."""
-        table, shapes, crs = flat(self.sample)
-        return Mould(table.iloc[:0].copy(), crs, shapes.ndim == 2, self.named[0][0])
+        return Mould(self.template)
 
 
-@dataclass(frozen=True)
-class Mould:
-    """The columns, types and CRS of the whole. `finish` adds what depends on a row's file."""
+class Mould(NamedTuple):
+    """Reads a piece on a worker, as its rows are in the whole data set."""
 
-    empty: pd.DataFrame
-    crs: Any
-    of_points: bool
-    first: Path
-    finish: Callable[[pd.DataFrame, Path], pd.DataFrame] | None = None
+    template: Template
 
-    def cast(
-        self, read: Callable[..., tuple[Named, str]], *inputs: Any
-    ) -> tuple[pd.DataFrame, Array, Any]:
-        """A piece's table, shapes and CRS, as they would be in the whole data set."""
+    def cast(self, read: Callable[..., tuple[Named, str]], *inputs: Any) -> Contents:
+        """A piece's table, shapes and CRS."""
         with _warnings_held():  # They were told at the first reading.
-            named = [(path, flat(source)) for path, source in read(*inputs)[0]]
-        tables = [self._table(source.table, path) for path, source in named]
-        shapes = [
-            in_crs(source, self.crs, path, self.first) if len(source.table) else np.empty((0, 2))
-            for path, source in named
-        ]
-        shapes = shapes if self.of_points else [as_geometries(some) for some in shapes]
-        return pd.concat(tables, ignore_index=True), np.concatenate(shapes), self.crs
+            return self.template.cast(read(*inputs)[0])
 
-    def _table(self, table: pd.DataFrame, path: Path) -> pd.DataFrame:
-        table = table.reset_index(drop=True)
-        spelt = {names.key(name): name for name in table.columns if name not in self.empty}
-        columns = {}
-        for name, dtype in self.empty.dtypes.items():
-            column = table.get(name if name in table else spelt.get(names.key(name)))
-            if column is None or (column.dtype != dtype and column.isna().all()):
-                column = pd.Series(index=table.index, dtype=dtype)
-            columns[name] = column.astype(dtype)
-        table = pd.DataFrame(columns, table.index, copy=False)
-        return self.finish(table, path) if self.finish else table
+    def fixes(self, read: Callable[..., tuple[Named, str]], *inputs: Any) -> Fixes:
+        """A piece of points."""
+        return Fixes.at(*self.cast(read, *inputs))
 
 
-def checksum(xy: Array) -> int:
+def checksum(points: Array) -> int:
     """A number that changes with the order of the positions."""
-    return zlib.crc32(plain(xy).data)
+    return zlib.crc32(plain(points[:, :2]).data)
 
 
 def _look(*inputs: Any, read: Callable[..., tuple[Named, str]], share: int, client: Any) -> Look:
@@ -167,18 +143,10 @@ def _telling_rows(table: pd.DataFrame, shapes: Array, crs: Any, share: int) -> I
         # Of too many, every piece takes the same trips, so that a number used twice shows.
         lots = pd.util.hash_pandas_object(table[ids[0]].take(firsts), index=False).to_numpy()
         yield firsts[np.argsort(lots, kind="stable")[: 10 * share]]
-    if len(placed := np.flatnonzero(in_range(crs, shapes))):
-        for axis in shapes.T:
+    if len(placed := np.flatnonzero(in_range(crs, shapes[:, :2]))):
+        for axis in shapes.T[:2]:
             values = axis[placed]
             yield placed[[values.argmin(), values.argmax()]]
-
-
-def flat(source: Contents) -> Any:
-    """The source with points, or no shapes at all, as coordinates."""
-    shapes: Any = source.shapes
-    if shapes.ndim == 2 or shapely.get_type_id(shapes).max(initial=-1) > shapely.GeometryType.POINT:
-        return source
-    return source._replace(shapes=point_coordinates(GeoSeries(shapes)))
 
 
 @contextmanager

@@ -12,10 +12,9 @@ import pyarrow.compute as pc
 
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array, in_threads
-from geotraj.io import names
-from geotraj.io.times import ISO, MISSING, as_text, from_iso
+from geotraj.io.times import ISO, MISSING, as_text, cast, from_iso
 
-FORMULA = r"'*[=+\-@\t\r]"
+FORMULA = r"'*( *[=+\-@]|[\t\r])"
 """How a cell begins that a spreadsheet would run, with any quotes that already guard it."""
 
 _NO_NUMBER = (*MISSING, "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!", "#na")
@@ -28,41 +27,32 @@ _ANGLE = (
 )
 
 
-def typed(columns: dict[str, Any], *, decimal_comma: bool = False) -> pd.DataFrame:
-    """A frame from Arrow columns of text. A column changes type only if no cell is lost by it.
+def typed(text: Any, is_id: bool, decimal_comma: bool = False) -> Any:
+    """A column of Arrow text in the type that it spells, if no cell is lost by that.
 
-    Each is taken out of `columns`, so that its memory can serve the next. `decimal_comma` settles
-    1,234 as a fraction; otherwise such a column stays text.
+    A parser's own inference would make 7 of 007. `decimal_comma` settles 1,234 as a fraction;
+    otherwise such a column stays text.
     """
-    labels = list(columns)
-
-    def convert(name: str) -> Any:
-        column, is_id = columns.pop(name), names.is_id(name, labels)
-        if not pa.types.is_dictionary(column.type):
-            is_text = pa.types.is_string(column.type)
-            return _typed(column, is_id, decimal_comma) if is_text else column
-        column = column.combine_chunks()
-        values = _typed(column.dictionary, is_id, decimal_comma)
-        if pa.types.is_string(values.type):
-            values = values.cast(pa.large_string())  # As pandas keeps it.
-        return values.take(column.indices)
-
-    return to_pandas(labels, convert, max(map(len, columns.values()), default=0))
+    if text.null_count == len(text):
+        return text.cast(pa.float64())
+    if (values := _as_written(text, is_id)) is not None:
+        return values
+    text = pc.utf8_trim_whitespace(text)
+    text = pc.if_else(pc.equal(text, ""), None, text) if _shortest(text) == 0 else text
+    words = _blanked(text[:_GLANCE], _NO_NUMBER).drop_null()[:1].to_pylist()
+    if not words or is_value(words[0]) or words[0].lower() in ("true", "false"):
+        values = _respelt(text, is_id, decimal_comma)
+    return unguarded(text) if values is None or values.null_count == len(text) else values
 
 
-def likely_type(name: str, sample: Any) -> Any:
-    """The Arrow type in which to read a long column quickly, given its first cells as text.
-
-    Whole numbers stay text, since a 007 may follow. Text that repeats is read as codes, so that
-    each spelling is examined once.
-    """
-    values = _as_written(sample, names.is_id(name)) if sample.null_count < len(sample) else None
-    if values is not None and (
-        pa.types.is_floating(values.type) or pa.types.is_temporal(values.type)
-    ):
-        return values.type
-    repeats = pc.count_distinct(sample).as_py() < 0.9 * len(sample)
-    return pa.dictionary(pa.int32(), pa.string()) if repeats else pa.string()
+def joined(parts: list[Any]) -> Any:
+    """The parts of a column, each typed alone, as one; None if their types do not agree."""
+    kinds = {part.type for part in parts if part.null_count < len(part)} or {parts[0].type}
+    with suppress(pa.ArrowInvalid, ValueError):
+        (kind,) = {pa.float64()} if kinds == {pa.int64(), pa.float64()} else kinds
+        alike = [p.cast(kind) if p.null_count < len(p) else pa.nulls(len(p), kind) for p in parts]
+        return pa.chunked_array([c for part in alike for c in pa.chunked_array(part).chunks], kind)
+    return None
 
 
 def to_pandas(labels: list[str], column: Callable[[str], Any], n_rows: int) -> pd.DataFrame:
@@ -118,27 +108,15 @@ def unguarded(text: Any) -> Any:
     return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
 
 
-def _typed(text: Any, is_id: bool, decimal_comma: bool) -> Any:
-    if text.null_count == len(text):
-        return text.cast(pa.float64())
-    if (values := _as_written(text, is_id)) is not None:
-        return values
-    text = pc.utf8_trim_whitespace(text)
-    text = pc.if_else(pc.equal(text, ""), None, text) if _shortest(text) == 0 else text
-    words = _blanked(text[:_GLANCE], _NO_NUMBER).drop_null()[:1].to_pylist()
-    if not words or is_value(words[0]) or words[0].lower() in ("true", "false"):
-        values = _respelt(text, is_id, decimal_comma)
-    return unguarded(text) if values is None or values.null_count == len(text) else values
-
-
 def _as_written(text: Any, is_id: bool) -> Any:
     """Whole numbers, fractions or ISO times, if every cell is one just as it stands."""
-    if (numbers := _cast(text, pa.int64())) is not None:
-        padded = pc.and_(pc.starts_with(text, "0"), pc.not_equal(text, "0"))
-        return text if pc.any(padded).as_py() else numbers
+    if (numbers := cast(text, pa.int64())) is not None:
+        zeros = pc.starts_with(text, "0")
+        padded = pc.any(zeros).as_py() and pc.max(pc.binary_length(text.filter(zeros))).as_py() > 1
+        return text if padded else numbers
     if is_id:
         return None
-    if (numbers := _cast(text, pa.float64())) is not None:
+    if (numbers := cast(text, pa.float64())) is not None:
         return text if _rounds_labels(text, numbers) else numbers
     first = text[:_GLANCE].drop_null() or text.drop_null()
     return from_iso(text) if len(first) and ISO.match(first[0].as_py()) else None
@@ -146,8 +124,8 @@ def _as_written(text: Any, is_id: bool) -> Any:
 
 def _rounds_labels(text: Any, numbers: Any) -> bool:
     """Whether the floats stand for whole numbers with more digits than a float holds."""
-    is_huge = pc.any(pc.greater(pc.abs(numbers), 2.0**53)).as_py()
-    return bool(is_huge) and _all_match(text, r"^[+-]?\d+$")
+    least, most = pc.min_max(numbers).as_py().values()
+    return max(-(least or 0), most or 0) > 2.0**53 and _all_match(text, r"^[+-]?\d+$")
 
 
 def _respelt(text: Any, is_id: bool, decimal_comma: bool) -> Any:
@@ -178,13 +156,6 @@ def _may_be_thousands(text: Any) -> bool:
 
 def _all_match(text: Any, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())
-
-
-def _cast(text: Any, to: Any) -> Any:
-    with suppress(pa.ArrowInvalid):
-        text[:_GLANCE].cast(to)  # A cast goes on to the end after a failure.
-        return text.cast(to)
-    return None
 
 
 def _blanked(text: Any, marks: tuple[str, ...]) -> Any:

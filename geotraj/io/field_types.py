@@ -108,10 +108,9 @@ def _plain_type(column: Any) -> tuple[Any, str]:
 
 def _for_gdal(column: Any) -> tuple[Any, str]:
     if pa.types.is_timestamp(column.type):
-        coarse = (
-            pc.floor_temporal(column, unit="millisecond") if column.type.unit != "s" else column
-        )
-        loss = "" if coarse.equals(column) else "to the millisecond only"
+        naive = column.cast(pa.timestamp(column.type.unit))  # A zone needs a database on Windows.
+        coarse = naive if naive.type.unit == "s" else pc.floor_temporal(naive, unit="millisecond")
+        loss = "" if coarse.equals(naive) else "to the millisecond only"
         return coarse.cast(pa.timestamp("ms", column.type.tz)), loss
     return column, ""
 

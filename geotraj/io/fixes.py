@@ -1,7 +1,8 @@
 """Fixes as a table and an array of coordinates, which is far cheaper than a geometry for each."""
 
 import gc
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,57 +17,115 @@ from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
 from geotraj.core.result_columns import clashes
 from geotraj.ground.packed import geometry_of, point_coordinates
+from geotraj.io.schema import Schema, find_clock
+from geotraj.io.vertices import are_timed, vertices
 
 
 @dataclass(frozen=True, eq=False)
 class Fixes:
-    """Row i of `table` lies at `xy[i]`, which is NaN where it has no position.
+    """Row i of `table` lies at `xy[i]`, which is NaN where it has no position, and at `z[i]`.
 
-    `shapes` holds the points themselves if they were already made, and so keeps their heights.
+    `schema` is None until the reader or `with_schema` has inferred it.
     """
 
     table: pd.DataFrame
     xy: Array
     crs: CRS | None
-    shapes: Array | None = None
+    z: Array | None = None
+    schema: Schema | None = None
 
     def __len__(self) -> int:
         return len(self.xy)
 
     @classmethod
     def of(cls, points: Any) -> "Fixes":
-        """The fixes of a point layer or a MovingPandas collection, on the same index.
+        """The fixes of a point layer, a MovingPandas collection, or lines with timed vertices.
 
-        Times in the index are copied to a column, where they can be recognised.
+        Points keep their index. Its named levels are copied to columns, to be recognised there.
         """
         if isinstance(points, cls):
             return points
-        points = unwrap(points)
-        geometry = geometry_of(points)
-        if isinstance(points, GeoSeries):
-            table = pd.DataFrame(index=points.index)
-        else:
-            table = pd.DataFrame(points.drop(columns=geometry.name))
-        table = with_index_times(table)
-        return cls(table, point_coordinates(geometry), geometry.crs, np.asarray(geometry.array))
+        geometry = geometry_of(points := unwrap(points))
+        table, shapes = with_index(_attributes(points)), np.asarray(geometry.array)
+        if are_timed(table, shapes):
+            return cls.at(*vertices(table, shapes), geometry.crs)
+        return cls.at(table, point_array(geometry), geometry.crs)
+
+    @classmethod
+    def at(cls, table: pd.DataFrame, points: Array, crs: CRS | None) -> "Fixes":
+        """The fixes at (n, 2) or (n, 3) coordinates."""
+        z = points[:, 2].copy() if points.shape[1] == 3 else None
+        return cls(table, np.ascontiguousarray(points[:, :2]), crs, z)
+
+    @cached_property
+    def times(self) -> pd.Series | None:
+        """The datetimes, on the table's index; None if the fixes have no time."""
+        clock = self.schema.clock if self.schema else find_clock(self.table)
+        return clock.times(self.table) if clock else None
+
+    @property
+    def points(self) -> Array:
+        """The (n, 2) coordinates, or (n, 3) if there are heights."""
+        return self.xy if self.z is None else np.column_stack([self.xy, self.z])
+
+    def with_schema(self, id: Any = None, time: Any = None, *, quietly: bool = False) -> "Fixes":
+        """The fixes with their schema, which is logged. Options are columns, lists or "none"."""
+        fixes = self
+        if (schema := self.schema) is None or id is not None or time is not None:
+            clock = schema.clock if schema and time is None else find_clock(self.table, time)
+            times = clock.times(self.table) if clock else None
+            schema = Schema.of(self.table, self.xy, clock, times, id)
+            fixes = replace(self, schema=schema)
+            vars(fixes)["times"] = times
+        if not quietly:
+            schema.tell()
+        return fixes
 
     def to_frame(self) -> GeoDataFrame:
         """The fixes as points. One with no position has no geometry."""
-        shapes = points_at(self.xy) if self.shapes is None else self.shapes
-        return with_geometry(self.table, shapes, self.crs)
+        return with_geometry(self.table, points_at(self.points), self.crs)
 
 
-def with_index_times(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with any times in its index also as a column."""
-    name = table.index.name or "t"
-    if isinstance(table.index, pd.DatetimeIndex) and name not in table.columns:
-        table = table.copy(deep=False)
-        table[name] = table.index
+def holds_fixes(data: Any) -> bool:
+    """Whether the data is fixes, in any form that `Fixes.of` takes."""
+    if isinstance(data := unwrap(data), Fixes):
+        return True
+    shapes = np.asarray(geometry_of(data).array)
+    return shapely.get_dimensions(shapes).max(initial=-1) == 0 or are_timed(
+        _attributes(data), shapes
+    )
+
+
+def _attributes(layer: Any) -> pd.DataFrame:
+    if isinstance(layer, GeoSeries):
+        return pd.DataFrame(index=layer.index)
+    return pd.DataFrame(layer.drop(columns=layer.active_geometry_name))
+
+
+def with_index(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with each level of its index that has a name, or holds times, also as a column."""
+    table = table.copy(deep=False)
+    for place, name in enumerate(table.index.names):
+        values = table.index.get_level_values(place)
+        name = "t" if name is None and values.dtype.kind == "M" else name
+        if name is not None and name not in table.columns:
+            table[name] = values
     return table
 
 
+def point_array(points: GeoSeries) -> Array:
+    """The (n, 2) coordinates of points, or (n, 3) if they have heights; NaN where there is none."""
+    xy, shapes = point_coordinates(points), np.asarray(points.array)
+    if not shapely.has_z(shapes[:: len(shapes) // 1000 + 1]).any():
+        return xy
+    held, rows = shapely.get_coordinates(shapes, include_z=True, return_index=True)
+    xyz = np.full((len(xy), 3), np.nan)
+    xyz[rows] = held
+    return xyz
+
+
 def points_at(xy: Array) -> Array:
-    """A point for each row of coordinates, and None for each that has a NaN."""
+    """A point for each row of coordinates, and None for each whose x or y is NaN."""
     checks.fits(200 * len(xy), f"Making {len(xy):,} points", "use the command, which makes none")
     collecting = gc.isenabled()
     gc.disable()  # Searching new points for garbage takes thrice as long as making them.
@@ -75,6 +134,9 @@ def points_at(xy: Array) -> Array:
     finally:
         if collecting:
             gc.enable()
+    if xy.shape[1] == 3:
+        flat = np.isnan(xy[:, 2])
+        points[flat] = shapely.points(xy[flat, :2])
     points[np.isnan(xy[:, 0]) | np.isnan(xy[:, 1])] = None
     return points
 

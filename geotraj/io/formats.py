@@ -15,9 +15,15 @@ TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".psv")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 PARQUET = (".parquet", ".geoparquet", ".pq")
-LAYERS = (".shp", ".gpkg", ".geojson", ".json", ".geojsonl", ".fgb", ".gpx", ".kml", ".kmz")
+JSON = (".json", ".geojson", ".jsonl", ".ndjson", ".geojsonl")
+LAYERS = (
+    *(".shp", ".gpkg", ".gdb", ".geojson", ".geojsonl", ".fgb", ".gpx", ".kml", ".kmz"),
+    *(".gml", ".sqlite", ".mif", ".dxf"),
+)
+"""Those of GDAL's formats that are looked for in a zip archive, the surest first."""
 OUTPUTS = (".gpkg", ".shp", ".geojson", ".json", ".parquet", ".geoparquet", ".fgb", ".csv")
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")
+NMEA = "It holds raw NMEA sentences; decode them to CSV or GPX first, as GPSBabel or pyais does."
 
 
 def suffix(path: Path) -> str:

@@ -2,11 +2,11 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
-from itertools import zip_longest
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -51,46 +51,50 @@ def header_row(rows: Rows) -> int:
     return max(above, key=lambda i: (widths[i], -i))
 
 
-def from_rows(rows: Rows, header: int) -> dict[str, Any]:
-    """The Arrow columns of text under a header row. Short rows are filled out with blanks."""
-    width = len(rows[header])
-    body = [row for row in rows[header + 1 :] if len(row) >= width or not is_remark(row)]
-    for row in body:
-        if any(cell.strip() for cell in row[width:]):
-            raise GeotrajError(
-                f"The row that begins {' '.join(row[:4])[:60]!r} has {len(row)} cells but the "
-                f"header has {width}; put quotes round any cell that holds the separator, such as "
-                "a number with a decimal comma."
-            )
-    columns = list(zip_longest(rows[header], *body, fillvalue=""))[:width]
-    arrays = [pa.array([cell or None for cell in column[1:]], pa.string()) for column in columns]
-    return tidy(pa.table(arrays, [str(i) for i in range(width)]), rows[header])
-
-
 def is_remark(row: Sequence[str]) -> bool:
     """Whether a row that is shorter than the header is blank, a comment or a line of prose."""
     first = row[0].strip() if row else ""
     return (first.startswith("#") or len(row) <= 1) and not any(map(is_value, row))
 
 
-def tidy(table: Any, header: Sequence[str]) -> dict[str, Any]:
-    """The columns of a table under their own names, with only the rows of data."""
-    labels = unguarded(pa.array([cell.strip() for cell in header], pa.string())).to_pylist()
-    used = [
-        i
-        for i, name in enumerate(labels)
-        if name or not pc.all(_equals(table[i], ""), min_count=0).as_py()
-    ]
-    table = table.select(used).rename_columns(unique([labels[i] for i in used], any_case=False))
-    table = _without(table, [""] * len(used))
-    table = _without(table, [header[i].strip() for i in used])  # As joined files repeat it.
-    while len(table) > 1 and _is_units(_rows(table[:20])):
+def without_remarks(table: Any, is_padded: Callable[[str], bool]) -> Any:
+    """The columns of text without comments, or lines of prose that are not padded out as rows."""
+    if table.num_columns == 1 or not table[-1].null_count:
+        return table
+    alone = reduce(pc.and_, (column.is_null() for column in table.columns[1:]))
+    comments = pc.and_(pc.starts_with(table[0], "#"), table[-1].is_null())
+    keep = np.ones(len(table), bool)
+    for row in pc.indices_nonzero(pc.or_kleene(alone, comments)).to_pylist():
+        cells = [cell for cell in _rows(table[row : row + 1])[0] if cell]
+        keep[row] = not cells or not is_remark(cells) or (len(cells) == 1 and is_padded(cells[0]))
+    return table if keep.all() else table.filter(keep)
+
+
+def labels(header: Sequence[str]) -> list[str]:
+    """A name of its own for each column."""
+    cells = unguarded(pa.array([cell.strip() for cell in header], pa.string()))
+    return unique(cells.to_pylist(), any_case=False)
+
+
+def tidy(table: Any, header: Sequence[str], is_first: bool, is_last: bool) -> dict[str, Any]:
+    """The columns of text in the first, the last or another part of a table, with only its data."""
+    for column in table.columns[len(header) :]:
+        if (at := pc.index(_equals(column, ""), False).as_py()) >= 0:
+            row = ";".join(_rows(table[at : at + 1])[0]).rstrip(";").split(";")
+            raise GeotrajError(
+                f"The row that begins {' '.join(row[:4])[:60]!r} has {len(row)} cells but the "
+                f"header has {len(header)}; put quotes round any cell that holds the separator, "
+                "such as a number with a decimal comma."
+            )
+    table = _without(table.select(range(len(header))), [""] * len(header))
+    table = _without(table, [cell.strip() for cell in header])  # As joined files repeat it.
+    while is_first and len(table) > 1 and _is_units(_rows(table[:20])):
         log.info("Skipped a row of units under the header.")
         table = table[1:]
-    if len(table) > 1 and _is_total(_rows(table[-2:])):
+    if is_last and len(table) > 1 and _is_total(_rows(table[-2:])):
         log.info("Skipped a row of totals at the end.")
         table = table[:-1]
-    return dict(zip(table.column_names, table.columns, strict=True))
+    return dict(zip(labels(header), table.columns, strict=True))
 
 
 def unique(labels: Sequence[str], limit: int = 1000, *, any_case: bool = True) -> list[str]:
@@ -112,22 +116,15 @@ def unique(labels: Sequence[str], limit: int = 1000, *, any_case: bool = True) -
 def _without(table: Any, cells: Sequence[str]) -> Any:
     """The table without the rows that consist of these cells."""
     same: list[Any] = []
-    pairs = zip(table.columns, cells, strict=True)
-    for column, cell in sorted(pairs, key=lambda pair: not _is_parsed(pair[0])):
+    for column, cell in zip(table.columns, cells, strict=True):
         same = [reduce(pc.and_, same, _equals(column, cell))]
         if not pc.any(same[0]).as_py():
             return table
-    return table.filter(pc.invert(same[0])) if same else table
-
-
-def _is_parsed(column: Any) -> bool:
-    return pa.types.is_floating(column.type) or pa.types.is_temporal(column.type)
+    return table.filter(pc.invert(same[0]))
 
 
 def _equals(column: Any, cell: str) -> Any:
-    if _is_parsed(column):
-        return pc.and_(column.is_null(), not cell)
-    return pc.equal(pc.utf8_trim_whitespace(column.cast(pa.string())), cell).fill_null(not cell)
+    return pc.equal(pc.ascii_trim(column, " \t"), cell).fill_null(not cell)
 
 
 def _rows(table: Any) -> list[list[str]]:

@@ -10,6 +10,7 @@ from typing import Any
 from geotraj.core.result_columns import NAME_LIMIT
 
 Ranks = Sequence[frozenset[str]]
+_OTHERS = frozenset({"next", "previous", "prev", "last", "lead", "leading", "nearest", "other"})
 
 
 def key(name: Any) -> str:
@@ -31,14 +32,28 @@ def words(name: Any) -> list[str]:
 
 
 def ranked(columns: Iterable[Any], ranks: Ranks) -> list[list[Any]]:
-    """The columns of each rank that has any, also under a name that a shapefile has cut short."""
+    """The columns of each rank that has any: by their whole names, and then by their endings.
+
+    >>> ranked(["vehicle.trip.trip_id", "vehicle.stop.id", "track"], TRIP)
+    [['track'], ['vehicle.trip.trip_id']]
+    """
     keys = {name: key(name) for name in columns}
+    endings = {name: _ending(name) for name in keys}
     found = [[name for name in keys if _among(name, keys[name], rank)] for rank in ranks]
+    found += [[name for name in keys if endings[name] in rank] for rank in ranks]
     return [names for names in found if names]
 
 
+def _ending(name: Any) -> str:
+    """The key of the last field of a nested record's name, or "" if the name is not such."""
+    parts, field = words(name), key(str(name).rpartition(".")[2])
+    if len(parts) > 2 and parts[-1] in ("id", "ref") and not _OTHERS & set(parts):
+        return parts[-2] + parts[-1]
+    return field if field not in (key(name), "id", "name") and len(field) > 2 else ""
+
+
 def _among(name: Any, its_key: str, rank: frozenset[str]) -> bool:
-    may_be_cut = len(str(name)) == NAME_LIMIT and len(its_key) >= NAME_LIMIT - 2
+    may_be_cut = len(str(name)) == NAME_LIMIT and len(its_key) >= NAME_LIMIT - 2  # By a shapefile.
     return its_key in rank or (may_be_cut and any(known.startswith(its_key) for known in rank))
 
 
@@ -62,12 +77,16 @@ NORTHING = _ranks(
     "y", "northing northings north utmnorthing utmy utmn ycoord ycoordinate posy pointy"
 )
 SHAPE = _ranks("wkt geometry geom thegeom wktgeom geometrywkt geomwkt shape wkb wkbgeometry")
+POSITION_WORDS = frozenset(
+    {"position", "pos", "location", "coordinates", "coords", "point", "polyline", "lat", "latlng"}
+)
 
 TIME = _ranks(
     "timestamp basedatetime datetime isotime timestamputc datetimeutc utcdatetime utctimestamp",
     "time timeutc utctime",
-    "t ts epoch unixtime epochtime gpstime fixtime postime positiontime timeposition recordedat "
-    "recordedattime acquisitiontime eventtime utc when zeit zeitstempel tijd heure hora",
+    "t ts timestampms epoch unixtime epochtime gpstime fixtime postime positiontime timeposition "
+    "recordedat recordedattime acquisitiontime eventtime utc when zeit zeitstempel tijd "
+    "heure hora",
     "date dateutc utcdate gmtdate gpsdate eventdate datum fecha",
 )
 TIME_WORDS = frozenset({"time", "timestamp", "datetime", "date", "epoch"})
@@ -75,6 +94,8 @@ NOT_FIX_TIME_WORDS = frozenset(
     {"eta", "etd", "birth", "created", "updated", "start", "end", "arrival", "departure", "zone"}
 )
 CALENDAR = _ranks("year yr yyyy", "month mo", "day dd", "hour hr hh", "minute min", "second sec")
+DAY_OF_YEAR = _ranks("doy dayofyear yday yearday julianday jday")
+VERTEX_TIMES = _ranks("times timestamps datetimes coordtimes coordinateproperties time timestamp")
 
 THINGS = _ranks(
     "vehicle veh vessel ship boat aircraft plane bus taxi cab truck car train bike individual "
@@ -97,13 +118,17 @@ BARE_ID = _ranks(
     "callsign flight flightnumber registration tailnumber",
     " ".join(f"{thing}name" for thing in [*THINGS, "track", "trip"]),
     "name",
+    "folder",
 )
 AVIATION = _ranks("icao24 icao hex hexident squawk callsign flight groundspeed")
 DANISH_AIS = _ranks("timestamp", "typeofmobile", "mmsi")
 SOURCE_FILE = "file"
+SEGMENT = "track_seg_id"  # As GDAL calls the number of a GPX segment.
 NOT_ID_WORDS = frozenset(
     {"status", "state", "mode", "phase", "type", "quality", "speed", "heading", "course", "bearing"}
     | {"sog", "cog", "altitude", "alt", "ele", "elevation", "hour", "day", "month", "year"}
+    | {"satellites", "sats", "sat", "nsat", "dop", "hdop", "accuracy", "fix", "provider", "count"}
+    | {"battery", "voltage", "temperature", "temp", "activity", "signal", "rssi", "lc", "class"}
 )
 
 

@@ -58,9 +58,8 @@ def read_parquet(path: Path, part: Part | None = None) -> Contents:
         with pq.ParquetFile(path) as file:  # Threads cannot share one.
             return file.read([name], use_threads=False)[name]
 
-    if b"geo" not in (schema.metadata or {}):
+    if not (geo := _geo(schema, part.fragment.metadata if part else sizes[0])):
         return Contents(_without_index(to_pandas(schema.names, column, n_rows)))
-    geo = json.loads(schema.metadata[b"geo"])
     name = geo["primary_column"]
     about = geo["columns"][name]
     if not _is_one_wkb(geo):
@@ -76,6 +75,23 @@ def read_parquet(path: Path, part: Part | None = None) -> Contents:
     table = to_pandas([label for label in schema.names if label not in spatial], column, n_rows)
     crs = about.get("crs", "EPSG:4326")
     return Contents(_without_index(table), shapes, crs and CRS(crs))
+
+
+def _geo(schema: Any, metadata: Any) -> dict[str, Any]:
+    """GeoParquet's account of the geometry, also for a file with only Parquet's own type for it."""
+    stated = schema.metadata or {}
+    if b"geo" in stated:
+        return json.loads(stated[b"geo"])
+    for column in metadata.schema:
+        if (kind := json.loads(column.logical_type.to_json()))["Type"] in ("Geometry", "Geography"):
+            crs = kind.get("crs") or "EPSG:4326"
+            if isinstance(crs, str):
+                key = crs.removeprefix("projjson:").encode()
+                crs = (metadata.metadata or {}).get(key, crs.encode()).decode()
+                crs = None if crs == "srid:0" else crs.replace("srid:", "EPSG:")
+            about = {"encoding": "WKB", "crs": crs}
+            return {"primary_column": column.name, "columns": {column.name: about}}
+    return {}
 
 
 def _is_one_wkb(geo: dict[str, Any]) -> bool:

@@ -2,57 +2,40 @@
 
 import logging
 import lzma
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 import shapely
-from geopandas import GeoDataFrame, GeoSeries
+from geopandas import GeoDataFrame
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.progress import report
 from geotraj.ground.antimeridian import rejoin
-from geotraj.ground.packed import point_coordinates
 from geotraj.io import formats
-from geotraj.io.archives import unpacked
-from geotraj.io.columns import known_day_order, time_columns
-from geotraj.io.combining import combine, file_labels, with_files
-from geotraj.io.contents import TOO_LARGE, Contents
+from geotraj.io.archives import Member, members
+from geotraj.io.combining import Named, Template, combine
+from geotraj.io.contents import TOO_LARGE, Contents, flat
 from geotraj.io.fixes import Fixes, with_geometry
+from geotraj.io.gdal import WARNINGS_LOCK
 from geotraj.io.parquet import Part, read_parquet
 from geotraj.io.positions import NoPositionError, place
+from geotraj.io.records import read_json
 from geotraj.io.tables import read_sheet, read_text
-from geotraj.io.times import (
-    YEAR_LAST,
-    DayOrMonthError,
-    counts_from_a_date,
-    day_comes_first,
-    first_value,
-    to_times,
-)
 from geotraj.io.vector import read_layer
+from geotraj.io.vertices import are_timed, vertices
 
 log = logging.getLogger(__name__)
 _DAMAGE = (
-    DataSourceError,
-    DataLayerError,
-    pa.ArrowException,
-    shapely.errors.GEOSException,
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    OSError,
-    RuntimeError,
+    *(DataSourceError, DataLayerError, pa.ArrowException, shapely.errors.GEOSException),
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError),
 )
 
 
@@ -72,7 +55,7 @@ def read(
     ----------
     path
         A file, a pattern such as ``"ais/*.csv"``, or a list of them, read as one data set: CSV,
-        Excel, Parquet, shapefile, GeoPackage, GeoJSON, FlatGeobuf, GPX or KML, also compressed.
+        Excel, Parquet, JSON, GPX, KML or any other vector format of GDAL's, also compressed.
     x, y
         The coordinate columns of a table, where their names are not recognised.
     crs
@@ -82,7 +65,7 @@ def read(
     dayfirst
         Whether 07/09/2021 is in September, where the dates themselves do not show it.
     encoding
-        The code page of text that is neither Unicode nor Windows-1252.
+        The code page of the text, where the one that the log names is wrong.
 
     Examples
     --------
@@ -93,79 +76,101 @@ def read(
     ...     read(path).geometry[0]
     <POINT (10.92 57.29)>
     """
-    data = load(path, x=x, y=y, crs=crs, layer=layer, dayfirst=dayfirst, encoding=encoding)
-    return data.to_frame() if isinstance(data, Fixes) else data
+    with WARNINGS_LOCK:
+        files = formats.expand(path)
+        data = load(files, x=x, y=y, crs=crs, layer=layer, dayfirst=dayfirst, encoding=encoding)
+        frame = data.to_frame() if isinstance(data, Fixes) else data
+    frame.attrs["source"] = files[0].name + f" and {len(files) - 1:,} more" * (len(files) > 1)
+    return frame
 
 
-def load(
-    path: formats.Paths,
-    *,
-    x: str | None = None,
-    y: str | None = None,
-    crs: Any = None,
-    layer: str | None = None,
-    dayfirst: bool | None = None,
-    encoding: str | None = None,
-    prefer: str = "tracks",
-    need_position: bool = True,
-    parse_times: bool = True,
-) -> Any:
-    """As `read`, but points come as Fixes, for which no geometry need be made.
-
-    `prefer` is the layer to take from a GeoPackage of mined routes. With `need_position` off, a
-    table that does not say where its rows lie comes as a plain DataFrame. With `parse_times` off,
-    times that are written as numbers or like 07/09/2021 stay as they are.
-    """
-    check_reading(x, y, dayfirst)
-    files, sources, origin = formats.expand(path), [], ""
+def load(path: formats.Paths, *, need_position: bool = True, **options: Any) -> Any:
+    """As `read`, but points come as Fixes, with no geometry made. The options are `Reader`'s."""
+    reader, files = Reader(**options), formats.expand(path)
+    reader = reader if need_position else replace(reader, want="rows")
+    named, origin = [], ""
     for done, file in enumerate(files):
         report(done / len(files), "Reading")
-        members, origin = open_file(file, x, y, crs, layer, encoding, prefer, need_position)
-        sources += members
-        del members
-    source, labels = combine(sources), file_labels(sources) if len(sources) > 1 else None
-    sources.clear()
-    data = finished(source, dayfirst, parse_times)
-    if isinstance(data, Fixes) and labels is not None:
-        data = with_files(data, labels)
+        found, origin = reader.open(file)
+        named += found
+    if reader.wants_vertices(named):
+        named = [(file, _as_fixes(source)) for file, source in named]
+    data = finished(*combine(named, reader.dayfirst, reader.parse_times))
+    del named, found
     tell_read(data, len(data), files, origin)
     pa.default_memory_pool().release_unused()
     report(1.0, "Reading")
     return data
 
 
-def check_reading(x: str | None, y: str | None, dayfirst: bool | None) -> None:
-    """Refuse bad options before any file is opened."""
-    if (x is None) != (y is None):
-        raise GeotrajError("A position takes two columns; give both x= and y=, or neither.")
-    checks.choice("dayfirst", dayfirst, (None, True, False))
+@dataclass(frozen=True)
+class Reader:
+    """The options of `read`, and three more.
+
+    `prefer` is the layer to take from a GeoPackage of results. `want` is "fixes" (lines come as
+    their vertices), "tracks" (only those with a time for each vertex do) or "rows" (a table needs
+    no position). With `parse_times` off, times written as numbers or like 07/09/2021 stay so.
+    """
+
+    x: str | None = None
+    y: str | None = None
+    crs: Any = None
+    layer: str | None = None
+    dayfirst: bool | None = None
+    encoding: str | None = None
+    prefer: str = "tracks"
+    want: str | None = None
+    parse_times: bool = True
+
+    def __post_init__(self) -> None:
+        if (self.x is None) != (self.y is None):
+            raise GeotrajError("A position takes two columns; give both x= and y=, or neither.")
+        checks.choice("dayfirst", self.dayfirst, (None, True, False))
+
+    def open(self, file: Path, part: Part | None = None) -> tuple[Named, str]:
+        """The file, or each member of an archive, by its path; and where its positions were."""
+        named, origin = [], ""
+        with explaining(file), closing(members(file, self.layer)) as found:
+            for member in found:
+                source = read_parquet(file, part) if part else self._contents(member)
+                try:
+                    source, origin = place(source, self.x, self.y, self.crs)
+                except NoPositionError:
+                    if self.want != "rows":
+                        raise
+                source = _as_fixes(source) if self.want == "fixes" else flat(source)
+                named.append((file / member.path.name, source))
+        return [(file, named[0][1])] if len(named) == 1 else named, origin
+
+    def wants_vertices(self, named: Named) -> bool:
+        """Whether tracks are wanted, and these are lines whose vertices have times."""
+        lines = (s for _, s in named if s.shapes is not None and not s.of_points)
+        return self.want == "tracks" and any(are_timed(s.table, s.shapes) for s in lines)
+
+    def _contents(self, member: Member) -> Contents:
+        path, suffix = member.path, formats.suffix(member.path)
+        if suffix in formats.PARQUET or (path.is_dir() and any(path.rglob("*.parquet"))):
+            return read_parquet(path)
+        if suffix in formats.SHEETS:
+            return Contents(read_sheet(path, member.layer))
+        if suffix in formats.JSON and (table := read_json(path, self.encoding)) is not None:
+            return Contents(table)
+        if member.is_text:
+            with member.open() as file:
+                return Contents(read_text(file, self.encoding))
+        return read_layer(path, member.layer, self.prefer, self.encoding)
 
 
-def open_file(
-    file: Path,
-    x: str | None = None,
-    y: str | None = None,
-    crs: Any = None,
-    layer: str | None = None,
-    encoding: str | None = None,
-    prefer: str = "tracks",
-    need_position: bool = True,
-    part: Part | None = None,
-) -> tuple[list[tuple[Path, Contents]], str]:
-    """The file, or each member of an archive, by its path; and where the positions came from."""
-    sources, origin = [], ""
-    with explaining(file), unpacked(file, layer) as (members, inner_layer):
-        for member in members:
-            source = (
-                read_parquet(member, part) if part else _open(member, inner_layer, prefer, encoding)
-            )
-            try:
-                source, origin = place(source, x, y, crs)
-            except NoPositionError:
-                if need_position:
-                    raise
-            sources.append((file if len(members) == 1 else file / member.name, source))
-    return sources, origin
+def finished(source: Contents, template: Template) -> Any:
+    """The source as Fixes, as a layer of other shapes, or as a bare table."""
+    table, shapes, crs = source
+    if shapes is None:
+        return table
+    if source.of_points:
+        return replace(Fixes.at(table, shapes, crs), schema=template.schema)
+    if len(shapes) and shapely.is_missing(shapes).all():
+        log.warning("No row has a geometry that can be read.")
+    return with_geometry(table, rejoin(shapes), crs)
 
 
 @contextmanager
@@ -174,7 +179,20 @@ def explaining(file: Path) -> Iterator[None]:
     try:
         yield
     except (GeotrajError, MemoryError, UnicodeError, *_DAMAGE) as error:
-        raise _explained(file, error) from error
+        if isinstance(error, GeotrajError):
+            reason = str(error)
+        elif isinstance(error, MemoryError):
+            reason = f"It does not fit in memory; {TOO_LARGE}."
+        elif isinstance(error, UnicodeError) or "UTF8" in str(error):
+            reason = 'Its text is not UTF-8; name its code page, such as encoding="cp1252".'
+        elif isinstance(error, OSError) and error.errno:
+            reason = f"{error.strerror}; check the file and the disk."
+        else:
+            cause = " ".join(str(error).split(";")[0].split()).rstrip(".")
+            reason = (
+                f"It is damaged, or not what its name says ({cause}); fetch or export it again."
+            )
+        raise GeotrajError(f"Cannot read {file.name}: {reason[0].lower()}{reason[1:]}") from error
 
 
 def tell_read(data: Any, n_rows: int, files: list[Path], origin: str) -> None:
@@ -188,83 +206,7 @@ def tell_read(data: Any, n_rows: int, files: list[Path], origin: str) -> None:
     log.info("Read %s %s from %s. Position: %s (%s).", f"{n_rows:,}", kind, what, origin, system)
 
 
-def _open(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Contents:
-    suffix = formats.suffix(path)
-    if path.is_dir() and not any(path.rglob("*.parquet")):
-        raise GeotrajError(f"It is a folder; name its files with a pattern, as in '{path}/*.csv'.")
-    if suffix in formats.SHEETS:
-        return Contents(read_sheet(path, layer))
-    if suffix in formats.LAYERS:
-        return read_layer(path, layer, prefer, encoding)
-    if path.is_dir() or suffix in formats.PARQUET:
-        return read_parquet(path)
-    if suffix in formats.TEXT:
-        return Contents(read_text(path, encoding))
-    known = ", ".join((*formats.TEXT[:2], *formats.SHEETS[:1], ".parquet", *formats.LAYERS, ".zip"))
-    raise GeotrajError(f"Its format is not known by its ending; geotraj reads {known}.")
-
-
-def _explained(file: Path, error: Exception) -> GeotrajError:
-    if isinstance(error, GeotrajError):
-        reason = str(error)
-    elif isinstance(error, MemoryError):
-        reason = f"It does not fit in memory; {TOO_LARGE}."
-    elif isinstance(error, UnicodeError) or "UTF8" in str(error):
-        reason = 'Its text is not UTF-8; name its code page, such as encoding="cp1252".'
-    elif isinstance(error, OSError) and error.errno:
-        reason = f"{error.strerror}; check the file and the disk."
-    else:
-        detail = " ".join(str(error).split(";")[0].split()).rstrip(".")
-        reason = f"It is damaged, or not what its name says ({detail}); fetch or export it again."
-    return GeotrajError(f"Cannot read {file.name}: {reason[0].lower()}{reason[1:]}")
-
-
-def finished(source: Contents, dayfirst: bool | None, parse_times: bool) -> Any:
-    """The source as Fixes, as a layer of other shapes, or as a bare table."""
-    table, shapes, crs = source
-    if shapes is None:
-        return table
-    if shapes.ndim == 2:
-        return Fixes(_with_times(table, dayfirst) if parse_times else table, shapes, crs)
-    kinds = shapely.get_type_id(shapes)
-    if kinds.max(initial=-1) == shapely.GeometryType.POINT:
-        fixes = finished(
-            Contents(table, point_coordinates(GeoSeries(shapes)), crs), dayfirst, parse_times
-        )
-        return replace(fixes, shapes=shapes)
-    if len(kinds) and kinds.max() == shapely.GeometryType.MISSING:
-        log.warning("No row has a geometry that can be read.")
-    return with_geometry(_with_dates(table, dayfirst), rejoin(shapes), crs)
-
-
-def _with_times(table: pd.DataFrame, dayfirst: bool | None) -> pd.DataFrame:
-    """The fixes with their time as datetimes. One that cannot be read is left for its user."""
-    if dayfirst is None:
-        dayfirst = known_day_order(table.columns)
-    try:
-        clock = time_columns(table)
-        if len(clock) in (1, 2):
-            column = table[clock[0]]
-            if column.dtype.kind == "O" or (
-                column.dtype.kind in "iuf" and counts_from_a_date(column)
-            ):
-                times = to_times(column, dayfirst=dayfirst)
-                dayfirst = day_comes_first(column) if dayfirst is None else dayfirst
-                table = table.copy(deep=False)
-                table[clock[0]] = times
-    except DayOrMonthError:
-        raise
-    except GeotrajError:
-        pass
-    return _with_dates(table, dayfirst)
-
-
-def _with_dates(table: pd.DataFrame, dayfirst: bool | None) -> pd.DataFrame:
-    """The table with every column like 07/09/2021 as datetimes, once their order is known."""
-    table = table.copy(deep=False)
-    for name in table.columns if dayfirst is not None else []:
-        value = first_value(table[name]) if table[name].dtype.kind == "O" else None
-        if (date := re.match(YEAR_LAST, str(value))) and (date["rest"] or len(date["year"]) == 4):
-            with suppress(GeotrajError):
-                table[name] = to_times(table[name], dayfirst=dayfirst)
-    return table
+def _as_fixes(source: Contents) -> Contents:
+    if source.of_points or shapely.get_dimensions(source.shapes).max(initial=-1) != 1:
+        return flat(source)
+    return Contents(*vertices(source.table, rejoin(source.shapes)), source.crs)

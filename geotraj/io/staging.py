@@ -1,17 +1,24 @@
 """Outputs that appear whole or not at all: written in a hidden folder, then moved into place."""
 
 import os
+import re
+import secrets
 import shutil
 import signal
 import sqlite3
-import tempfile
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from geotraj.core.errors import GeotrajError
 from geotraj.io import formats
+
+_ADVICE = {
+    "lock|in use|being used|denied": "check that you may write it and no other program holds it",
+    "disk|space|quota|too large|I/O|writing|arrived|part ": "check that the disk has room",
+}
 
 
 @contextmanager
@@ -23,41 +30,51 @@ def whole_file(path: formats.PathLike) -> Iterator[Path]:
 
 @contextmanager
 def whole_files(paths: Sequence[Path]) -> Iterator[list[Path]]:
-    """A temporary path for each file. All of them, and a shapefile's parts, arrive together."""
+    """A temporary path for each file. All arrive together; one that is not written is removed."""
     for path in paths:
         check_place(path)
     targets = [path.resolve() for path in paths]  # A link stays a link to the new file.
-    try:
-        with ExitStack() as stack:
-            staged = [
-                Path(stack.enter_context(_folder_beside(target)), "new" + formats.suffix(path))
-                for path, target in zip(paths, targets, strict=True)
-            ]
-            yield staged
-            _publish(staged, targets)
-    except (OSError, sqlite3.Error) as error:
-        raise unwritten(paths[0], getattr(error, "strerror", None) or str(error)) from error
+    with explaining(paths[0]), ExitStack() as stack:
+        folders = [stack.enter_context(hidden_folder(target)) for target in targets]
+        staged = [f / f"new{formats.suffix(p)}" for f, p in zip(folders, paths, strict=True)]
+        yield staged
+        publish(staged, targets)
 
 
 @contextmanager
 def whole_folder(path: Path) -> Iterator[Path]:
     """A temporary folder to fill, which replaces `path` if the block ends without an error."""
-    target = path.resolve()
+    with explaining(path), hidden_folder(target := path.resolve()) as hidden:
+        (new := hidden / "new").mkdir()
+        yield new
+        _move_all([(target, hidden / "old"), (new, target)])
+
+
+@contextmanager
+def hidden_folder(beside: Path) -> Iterator[Path]:
+    """A folder that lasts for the block. On Windows, mkdtemp's would be its owner's alone."""
+    (folder := beside.with_name(f".geotraj-{secrets.token_hex(4)}.partial")).mkdir()
     try:
-        with _folder_beside(target) as hidden:
-            (new := Path(hidden, "new")).mkdir()
-            yield new
-            with _uninterrupted():
-                _move_all([(target, Path(hidden, "old")), (new, target)])
-    except OSError as error:
-        raise unwritten(path, error.strerror or str(error)) from error
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    """Turn a failure to write the file into one sentence that names it and the cause."""
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise unwritten(path, getattr(error, "strerror", None) or str(error)) from error
 
 
 def unwritten(path: Path, cause: str) -> GeotrajError:
     """The error for a write that failed."""
+    advice = [words for signs, words in _ADVICE.items() if re.search(signs, cause, re.I)]
     return GeotrajError(
         f"Could not write {path.name} ({' '.join(cause.split()).rstrip('.')[-200:]}), so nothing "
-        "was changed; check that the disk has room and that no other program holds the file."
+        f"was changed; {advice[0] if advice else 'choose another name, place or format'}."
     )
 
 
@@ -73,53 +90,37 @@ def check_place(path: Path) -> None:
         raise GeotrajError(f"There is no permission to write {path}; choose another place.")
 
 
-def copy_database(source: Path, target: Path) -> None:
-    """Copy a GeoPackage in one transaction, with the edits that an open program has logged."""
-    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
-
-        def unless_locked(status: int, *_: int) -> None:
-            if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-                raise sqlite3.OperationalError("it is locked")
-
-        old.backup(new, progress=unless_locked)
-
-
-def _folder_beside(target: Path) -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(".partial", ".geotraj-", target.parent, True)
-
-
-def _publish(staged: list[Path], targets: list[Path]) -> None:
-    if formats.suffix(staged[0]) == ".gpkg" and Path(f"{targets[0]}-wal").exists():
-        # It is open, as in QGIS. Its log would corrupt a new file that took its name.
-        copy_database(staged[0], targets[0])
-        return
+def publish(staged: list[Path], targets: list[Path], claim: Callable[[], Any] = tuple) -> None:
+    """Move files and their parts into place. `claim` may still object when they are on the disk."""
     away, into = [], []
     for new, target in zip(staged, targets, strict=True):
         old = [part for part in formats.parts(target) if part.exists()]
         away += [(part, new.with_name(f"old{n}{part.suffix}")) for n, part in enumerate(old)]
         others = [part for part in new.parent.iterdir() if part != new]
-        into += [(part, target.with_suffix(part.suffix)) for part in others] + [(new, target)]
+        into += [(part, target.with_suffix(part.suffix)) for part in others]
+        into += [(new, target)] * new.exists()
     for new, target in into:
         with new.open("rb+") as file:
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, new)
-    with _uninterrupted():
-        _move_all(into if len(into) == 1 else away + into)
+    claim()
+    _move_all(into if len(into) == 1 == len(staged) else away + into)
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
     """Make every move or none. A .shp leaves first and arrives last, so it is never mixed."""
     done = []
-    try:
-        for source, target in moves:
-            if source.exists():  # Where case is ignored, x.PRJ has already left as x.prj.
-                source.replace(target)
-                done.append((source, target))
-    except BaseException:
-        for source, target in reversed(done):
-            target.replace(source)
-        raise
+    with _uninterrupted():
+        try:
+            for source, target in moves:
+                if source.exists():  # Where case is ignored, x.PRJ has already left as x.prj.
+                    source.replace(target)
+                    done.append((source, target))
+        except BaseException:
+            for source, target in reversed(done):
+                target.replace(source)
+            raise
 
 
 @contextmanager

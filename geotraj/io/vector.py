@@ -1,25 +1,29 @@
 """Reading the formats that GDAL knows, through Arrow."""
 
-import json
 import logging
 import re
+import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from xml.etree import ElementTree  # nosec B405 (it loads no outside entities)
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyogrio
 import shapely
+from pyogrio.errors import DataSourceError
 from pyproj import CRS
 
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
-from geotraj.io import formats, gdal
+from geotraj.core.kernels import Array
+from geotraj.io import formats, gdal, names
 from geotraj.io.cells import to_pandas
-from geotraj.io.contents import TOO_LARGE, Contents, as_geometries
+from geotraj.io.contents import TOO_LARGE, Contents
 from geotraj.io.layout import unique
+from geotraj.io.records import check_lines, listed_columns
+from geotraj.io.tables import guess_encoding
 from geotraj.io.times import ISO, first_value, to_times
 from geotraj.io.wkb import from_wkb
 
@@ -30,54 +34,57 @@ _KML_DISPLAY = ["altitudeMode", "tessellate", "extrude", "visibility", "drawOrde
 
 def read_layer(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Contents:
     """The named layer of a file, or else the one that is meant."""
-    if formats.suffix(path) == ".shp":
-        _check_parts(path)
+    if (suffix := formats.suffix(path)) == ".shp":
+        gdal.check_shapefile(path)
     with gdal.session(), gdal.plain_path(path) as plain:
-        return _read_meant(plain, layer, prefer, encoding)
-
-
-def _read_meant(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Contents:
-    layers = dict(pyogrio.list_layers(path).tolist())
-    if not layers:
-        raise GeotrajError("It has no layers; export it again.")
-    if len(layers) == 1:
-        checks.fits(2 * path.stat().st_size, "Reading it", TOO_LARGE)
-    if layer is not None:
-        checks.choice("layer", layer, list(layers))
-    if formats.suffix(path) == ".gpx":
-        return _read_gpx(path, layer)
-    if formats.suffix(path) in (".kml", ".kmz"):
-        return _read_kml(path, list(layers) if layer is None else [layer])
-    if formats.suffix(path) == ".shp":
-        return _read_shapefile(path, next(iter(layers)), encoding)
-    source = _read(path, layer or _meant(layers, prefer))
-    if formats.suffix(path) in (".geojson", ".json") and not len(source.table):
-        return source._replace(table=pd.DataFrame(columns=_listed_columns(path)))
+        layers = _layers(plain)
+        if len(layers) == 1:
+            checks.fits(2 * path.stat().st_size, "Reading it", TOO_LARGE)
+        if layer is not None:
+            checks.choice("layer", layer, list(layers))
+        if suffix == ".gpx":
+            return _read_gpx(plain, layer)
+        if suffix in (".kml", ".kmz"):
+            return _read_kml(plain, list(layers) if layer is None else [layer])
+        try:
+            source = _read(plain, layer := layer or _meant(layers, prefer), encoding)
+        except (pa.ArrowInvalid, UnicodeError):
+            if encoding or suffix != ".shp":
+                raise
+            table = next(part for part in formats.parts(plain) if part.suffix.lower() == ".dbf")
+            rows = table.read_bytes().partition(b"\r")[2].replace(b"\0", b" ")
+            source = _read(plain, str(layer), guess_encoding(rows))
+    if suffix in formats.JSON:
+        check_lines(path, len(source.table))
+        if not len(source.table):
+            return source._replace(table=pd.DataFrame(columns=listed_columns(path)))
     return source
 
 
-def _read_shapefile(path: Path, layer: str, encoding: str | None) -> Contents:
+def _layers(path: Path) -> dict[str, str | None]:
+    """The kind of geometry in each layer."""
+    is_known = formats.suffix(path) in (*formats.LAYERS, *formats.JSON)
+    if path.is_dir() and not is_known:
+        raise GeotrajError("It is a folder; name its files with a pattern, such as 'FOLDER/*.csv'.")
     try:
-        return _read(path, layer, encoding=encoding)
-    except (pa.ArrowInvalid, UnicodeError):
-        if encoding:
+        layers = dict(pyogrio.list_layers(path).tolist())
+    except DataSourceError as error:
+        if is_known:
             raise
-    log.warning(
-        "%s names no code page and was read as Windows-1252; encoding= names another.", path.name
-    )
-    return _read(path, layer, encoding="cp1252")
-
-
-def _check_parts(path: Path) -> None:
-    present = {formats.suffix(part) for part in formats.parts(path) if part.exists()}
-    if missing := [part for part in (".shx", ".dbf") if part not in present]:
-        raise GeotrajError(f"Its {missing[0]} part is missing; put all of its parts in one folder.")
-    gdal.check_shapefile(path)
+        raise GeotrajError(
+            formats.NMEA
+            if formats.suffix(path) in (".nmea", ".nma")
+            else "Its format is not one that geotraj or GDAL reads; if it is a text table, end its "
+            "name in .csv, and otherwise export it as CSV or GPX."
+        ) from error
+    if not layers:
+        raise GeotrajError("It has no layers; export it again.")
+    return layers
 
 
 def _meant(layers: dict[str, str | None], prefer: str) -> str:
     drawn = [name for name, kind in layers.items() if kind] or list(layers)
-    if {"routes", "tracks", prefer} <= set(drawn):
+    if prefer in drawn and ({"routes", "tracks"} <= set(drawn) or prefer != "tracks"):
         drawn = [prefer]
     drawn = [name for name in drawn if "Polygon" not in (layers[name] or "")] or drawn
     if len(drawn) > 1:
@@ -88,8 +95,8 @@ def _meant(layers: dict[str, str | None], prefer: str) -> str:
     return drawn[0]
 
 
-def _read(path: Path, layer: str, **options: Any) -> Contents:
-    about, table = pyogrio.read_arrow(path, layer=layer, datetime_as_string=True, **options)
+def _read(path: Path, layer: str, encoding: str | None = None) -> Contents:
+    about, table = pyogrio.read_arrow(path, layer=layer, datetime_as_string=True, encoding=encoding)
     shapes, n_rows = None, len(table)
     if about["geometry_type"]:
         shapes, table = (
@@ -126,6 +133,7 @@ def _read_gpx(path: Path, layer: str | None) -> Contents:
         table.insert(0, "track", pa.array(labels).take(numbers).to_pandas())
         if titles.null_count < len(titles):
             table.insert(1, "track_name", titles.take(numbers).to_pandas())
+        table[names.SEGMENT] = table.get(names.SEGMENT, 0)
     return source._replace(table=table)
 
 
@@ -136,19 +144,36 @@ def _read_kml(path: Path, folders: list[str]) -> Contents:
     if len(folders) > 1:
         tables = [table.assign(folder=name) for table, name in zip(tables, folders, strict=True)]
     table = pd.concat(tables, ignore_index=True).drop(columns=_KML_DISPLAY, errors="ignore")
-    shapes = np.concatenate([as_geometries(source.shapes) for source in sources])
+    shapes = np.concatenate([source.geometries for source in sources])
     dimensions = shapely.get_dimensions(shapes)
     timed = table.reindex(columns=["timestamp"])["timestamp"].notna().to_numpy()
     points, lines = (dimensions == 0) & timed, dimensions == 1
-    keep = points if points.sum() > 2 * lines.sum() else lines
+    # Lines that only draw the steps between the fixes, as a flight's trail does, give way.
+    n_steps = (shapely.get_num_coordinates(shapes[lines]) - 1).sum()
+    keep = points if points.sum() > 2 * lines.sum() or 2 * points.sum() > n_steps + 2 else lines
+    if (stamps := _vertex_times(path, shapes)) is not None:
+        table["times"], keep = stamps, lines
     if keep.any() and not keep.all():
         log.warning("Left out %d placemarks that are not tracks or their fixes.", (~keep).sum())
         table, shapes = table[keep].reset_index(drop=True), shapes[keep]
     return Contents(table, shapes, CRS("EPSG:4326"))
 
 
-def _listed_columns(path: Path) -> list[str]:
-    """The names that a GeoJSON with no features lists beside them."""
-    with suppress(ValueError):
-        return [str(name) for name in json.loads(path.read_bytes()).get("columns", [])]
-    return []
+def _vertex_times(path: Path, shapes: Array) -> list[list[str] | None] | None:
+    """For each shape that was a gx:Track, the times that GDAL leaves out; None if none was."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            texts = [archive.read(n) for n in archive.namelist() if n.lower().endswith(".kml")]
+    else:
+        texts = [path.read_bytes()]
+    found: dict[tuple[float, ...], list[list[str]]] = {}
+    for text in (text for text in texts if b"Track>" in text):
+        for mark in ElementTree.fromstring(text).iterfind(".//{*}Placemark"):  # nosec B314
+            times = [(when.text or "").strip() for when in mark.iterfind(".//{*}Track/{*}when")]
+            if first := mark.findtext(".//{*}Track/{*}coord"):
+                key = (len(times), *map(float, first.replace(",", " ").split()[:2]))
+                found.setdefault(key, []).append(times)
+    if not found:
+        return None
+    keys = ((len(xy), *xy[:1].ravel()) for xy in map(shapely.get_coordinates, shapes))
+    return [found[key].pop(0) if found.get(key) else None for key in keys]

@@ -22,9 +22,9 @@ from geotraj.ground.antimeridian import cut
 from geotraj.ground.space import in_range
 from geotraj.io import formats, gdal
 from geotraj.io.columns import position_columns
-from geotraj.io.contents import Contents, as_geometries
+from geotraj.io.contents import Contents
 from geotraj.io.field_types import fit_table, guarded
-from geotraj.io.fixes import Fixes, unwrap
+from geotraj.io.fixes import Fixes, points_at, unwrap
 from geotraj.io.layout import unique
 from geotraj.io.positions import CRS_COLUMN, WGS84
 from geotraj.io.wkb import to_wkb
@@ -35,15 +35,20 @@ _KINDS = (
     *("Point", "LineString", "LineString", "Polygon"),
     *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
 )
-_KIND_IF_EMPTY = {"regions": "Polygon", "stops": "Point"} | dict.fromkeys(
-    ["routes", "tracks", "flows"], "LineString"
+_KIND_IF_EMPTY = {"regions": "Polygon", "corridors": "Polygon", "nodes": "Point"} | dict.fromkeys(
+    ["routes", "tracks", "flows", "lanes"], "LineString"
 )
-_DBF_COLUMNS = 255
+_MOST_COLUMNS = {".shp": 255, ".gpkg": 1998}
 _ALL_DECIMALS = 24  # GEOS's own "full precision" is 16, which rounds numbers below 1.
 
 
-def save(frame: Any, path: Path, layer: str, shown: str, key_by_fid: bool) -> None:
-    """Write a frame or Fixes to `path`, which the user knows by the name `shown`."""
+def save(
+    frame: Any, path: Path, layer: str, shown: str, key_by_fid: bool = False, mark: str = ""
+) -> None:
+    """Write a frame or Fixes to `path`, which the user knows by the name `shown`.
+
+    `mark` is the description of a GeoPackage's layer.
+    """
     source, suffix = _source(unwrap(frame)), formats.suffix(path)
     if source.shapes is None and suffix not in (".csv", ".gpkg", *formats.PARQUET):
         raise GeotrajError(f"{shown} needs geometry and this table has none; use .csv or .parquet.")
@@ -56,9 +61,18 @@ def save(frame: Any, path: Path, layer: str, shown: str, key_by_fid: bool) -> No
         _save_parquet(table, source, path)
     elif suffix in _DRIVERS:
         is_key = key_by_fid and "fid" in table.column_names and _rises(table["fid"].to_pandas())
-        _save_layer(
-            table, source, path, layer, shown, "fid" if is_key else _free_name(table, "fid")
-        )
+        key, geometry = "fid" if is_key else _free_name(table, "fid"), _free_name(table, "geom")
+        options = {
+            ".gpkg": {
+                "OVERWRITE": "YES",
+                "FID": key,
+                "GEOMETRY_NAME": geometry,
+                "DESCRIPTION": mark,
+            },
+            ".shp": {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"},
+            ".fgb": {"SPATIAL_INDEX": "NO"},  # An index would put the rows in its own order.
+        }
+        _save_layer(table, source, path, layer, shown, options[suffix])
     else:
         _save_geojson(table, source, path, layer, shown)
 
@@ -68,8 +82,8 @@ def _source(frame: Any) -> Contents:
     if isinstance(frame, pd.Series):
         frame = GeoDataFrame(geometry=frame) if isinstance(frame, GeoSeries) else frame.to_frame()
     if isinstance(frame, Fixes):
-        table, shapes, crs = frame.table, frame.shapes, frame.crs
-        shapes = frame.xy if shapes is None else shapes
+        table, crs = frame.table, frame.crs
+        shapes = frame.xy if frame.z is None else points_at(frame.points)
     elif isinstance(frame, GeoDataFrame) and frame.active_geometry_name in frame.columns:
         table = pd.DataFrame(frame.drop(columns=frame.active_geometry_name))
         shapes, crs = np.asarray(frame.geometry.array), frame.crs
@@ -131,7 +145,7 @@ def _save_csv(table: Any, source: Contents, path: Path) -> None:
         crs = source.crs
         placed = _with_coordinates(table, source) if _kinds(shapes) == ["Point"] else None
         if placed is None:
-            text = shapely.to_wkt(as_geometries(shapes), rounding_precision=_ALL_DECIMALS)
+            text = shapely.to_wkt(source.geometries, rounding_precision=_ALL_DECIMALS)
             table = _with_column(table, "WKT", pa.array(text, pa.large_string()))
         else:
             table = placed
@@ -171,29 +185,33 @@ def _rises(column: pd.Series) -> bool:
     return column.dtype.kind == "i" and bool((np.diff(column, prepend=-1) > 0).all())
 
 
-def _save_layer(table: Any, source: Contents, path: Path, layer: str, shown: str, key: str) -> None:
+def _save_layer(
+    table: Any, source: Contents, path: Path, layer: str, shown: str, options: dict[str, str]
+) -> None:
     suffix, shapes = formats.suffix(path), source.shapes
-    options = {
-        ".gpkg": {"OVERWRITE": "YES", "FID": key, "GEOMETRY_NAME": _free_name(table, "geom")},
-        ".shp": {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"},
-        ".fgb": {"SPATIAL_INDEX": "NO"},  # An index would put the rows in its own order.
-    }[suffix]
-    if suffix == ".shp" and shapes is not None:
-        families = {kind.removeprefix("Multi").removesuffix(" Z") for kind in _kinds(shapes)}
-        if len(families) > 1 or table.num_columns > _DBF_COLUMNS:
-            raise GeotrajError(
-                f"{shown} can hold one kind of geometry and {_DBF_COLUMNS} columns, and this layer "
-                "has more; use .gpkg."
-            )
+    if table.num_columns > (most := _MOST_COLUMNS.get(suffix, table.num_columns)):
+        raise GeotrajError(
+            f"{shown} can hold {most:,} columns, and this layer has {table.num_columns:,}; use "
+            ".parquet or .csv."
+        )
+    if suffix == ".shp" and len({k.removeprefix("Multi").rstrip(" Z") for k in _kinds(shapes)}) > 1:
+        raise GeotrajError(f"{shown} can hold one kind of geometry, and this has more; use .gpkg.")
+    if suffix == ".fgb":
+        _through_memory(table, source, path, "FlatGeobuf", layer, options)
+        return
     with gdal.session(), gdal.plain_path(path, writing=True) as plain:
         _through_gdal(table, source, plain, _DRIVERS[suffix], layer, options)
         # GDAL can miss a full disk as it closes a file.
         saved = pyogrio.read_info(plain, layer if suffix == ".gpkg" else 0)
         needs_index = suffix == ".gpkg" and shapes is not None
         lacks_index = needs_index and not saved["capabilities"]["fast_spatial_filter"]
-        if len(source.table) and (saved["features"] != len(source.table) or lacks_index):
+        lacks_columns = len(saved["fields"]) < table.num_columns - (options.get("FID") == "fid")
+        lacks_crs = suffix == ".shp" and source.crs is not None and not saved["crs"]
+        lacks_rows = len(source.table) and (saved["features"] != len(source.table) or lacks_index)
+        if lacks_rows or lacks_columns or lacks_crs:
             raise OSError("not all of it arrived")
-    gdal.check_shapefile(path)
+    if suffix == ".shp":
+        gdal.check_shapefile(path)
 
 
 def _save_geojson(table: Any, source: Contents, path: Path, layer: str, shown: str) -> None:
@@ -202,7 +220,7 @@ def _save_geojson(table: Any, source: Contents, path: Path, layer: str, shown: s
             f"{shown} must be in longitude and latitude, and this data has no CRS to convert from; "
             "use GeoPackage (.gpkg), or say which CRS the data is in."
         )
-    shapes = GeoSeries(as_geometries(source.shapes), crs=source.crs).to_crs(WGS84)
+    shapes = GeoSeries(source.geometries, crs=source.crs).to_crs(WGS84)
     if np.isinf(shapes.total_bounds).any():
         raise GeotrajError(
             f"Some coordinates lie outside their CRS, so {shown} cannot hold them; use .gpkg."
@@ -211,9 +229,13 @@ def _save_geojson(table: Any, source: Contents, path: Path, layer: str, shown: s
     if not len(shapes):
         options["FOREIGN_MEMBERS_COLLECTION"] = json.dumps({"columns": table.column_names})
     shapes = shapely.orient_polygons(cut(np.asarray(shapes)))
-    buffer = io.BytesIO()  # GDAL does not notice a full disk under GeoJSON.
+    _through_memory(table, Contents(source.table, shapes), path, "GeoJSON", layer, options)
+
+
+def _through_memory(table: Any, source: Contents, path: Path, *how: Any) -> None:
+    """For the formats under which GDAL does not notice a full disk."""
     with gdal.session():
-        _through_gdal(table, Contents(source.table, shapes), buffer, "GeoJSON", layer, options)
+        _through_gdal(table, source, buffer := io.BytesIO(), *how)
     path.write_bytes(buffer.getbuffer())
 
 

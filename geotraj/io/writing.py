@@ -6,16 +6,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geotraj.core.errors import GeotrajError
 from geotraj.core.progress import report
-from geotraj.io import formats
-from geotraj.io.staging import check_place, copy_database, unwritten, whole_files
+from geotraj.io import formats, gdal, geopackage, results
+from geotraj.io.staging import check_place, explaining, hidden_folder, unwritten, whole_files
 from geotraj.io.writers import save
 
+_TRIES = 3
 
-def write(frame: Any, path: formats.PathLike, *, layer: str | None = None) -> None:
+
+def write(
+    frame: Any, path: formats.PathLike, *, layer: str | None = None, key_by_fid: bool = False
+) -> None:
     """Save a layer. The file appears whole or not at all.
 
     Parameters
@@ -28,6 +33,9 @@ def write(frame: Any, path: formats.PathLike, *, layer: str | None = None) -> No
         in WGS 84 and cut at 180°. What a format cannot hold is logged as a warning.
     layer
         The layer of a GeoPackage to add or replace, by default the file's name. Others are kept.
+    key_by_fid
+        Whether a column `fid` of rising whole numbers becomes a GeoPackage's feature id, as in
+        QGIS, and not an attribute beside it.
 
     Examples
     --------
@@ -38,34 +46,26 @@ def write(frame: Any, path: formats.PathLike, *, layer: str | None = None) -> No
     ...     path.read_text(encoding="utf-8-sig").split()
     ['"lon","lat"', '10.5,57.25']
     """
-    name = re.sub(r"^(\W|gpkg|sqlite_)", r"_\1", formats.as_path(path).stem)  # These are reserved.
-    write_layers({layer or name: frame}, path)
+    check_output(path := formats.as_path(path))
+    _write({layer or _own_name(path): frame}, path, key_by_fid=key_by_fid)
 
 
 def write_layers(
     layers: Mapping[str, Any], path: formats.PathLike, *, key_by_fid: bool = False
 ) -> list[Path]:
-    """Save several layers together, and give the files that hold them.
+    """Save the layers of a result together, in place of an earlier one, and give their files.
 
-    A GeoPackage holds them all. In any other format the first goes to `path`, and each of the
-    others to STEM_NAME.EXT beside it. With `key_by_fid`, a column `fid` of rising whole numbers
-    becomes the GeoPackage's feature id, as in QGIS, instead of an attribute beside it.
+    A GeoPackage holds them all, a lone one under the file's name. In any other format the first
+    goes to `path`, and each of the others to STEM_NAME.EXT. None for a frame removes any earlier
+    result's layer of that name.
     """
     path = formats.as_path(path)
-    check_output(path, layers=list(layers))
-    files = output_files(path, list(layers))
-    with whole_files(files) as staged:
-        if formats.suffix(path) == ".gpkg" and _is_database(path):
-            copy_database(path, staged[0])
-        for done, (name, frame) in enumerate(layers.items()):
-            report(done / len(layers), "Writing")
-            place = min(done, len(files) - 1)
-            try:
-                save(frame, staged[place], name, files[place].name, key_by_fid)
-            except (DataSourceError, DataLayerError) as error:
-                raise unwritten(files[place], str(error)) from error
-        report(1.0, "Writing")
-    return files
+    if key_by_fid:
+        return _write(layers, path, key_by_fid=True)
+    check_output(path, layers=[name for name, frame in layers.items() if frame is not None])
+    if len(layers) == 1:
+        layers = {_own_name(path): next(iter(layers.values()))}
+    return _write(layers, path, is_result=True)
 
 
 def output_files(path: Path, layers: Sequence[str]) -> list[Path]:
@@ -81,9 +81,9 @@ def check_output(
     layers: Sequence[str] = (),
     suffixes: Iterable[str] | None = None,
 ) -> None:
-    """Refuse, before any work, an unknown format, a missing folder, or an output that is an input.
+    """Refuse, before any work, an output that cannot be written or would destroy the user's data.
 
-    `layers` names those to be written, and `suffixes` the endings allowed if not those of layers.
+    `layers` names those of a result to be written, and `suffixes` the endings of a picture.
     """
     path, allowed = formats.as_path(path), tuple(suffixes or formats.OUTPUTS)
     if formats.suffix(path) not in allowed:
@@ -101,6 +101,80 @@ def check_output(
                 raise GeotrajError(
                     f"Writing {file} would overwrite the input {source}; choose another output."
                 )
+    with explaining(path), hidden_folder(path.resolve()):  # Windows tells only when it is tried.
+        if formats.suffix(path) != ".gpkg":
+            for file, name in list(zip(output_files(path, layers), layers, strict=False))[1:]:
+                results.check_replaceable(file, name)
+        elif len(layers) > 1:
+            for name in layers:
+                _check_layer(path, name, name, path)
+        elif layers and layers[0] in results.SIGNATURES:
+            _check_layer(path, _own_name(path), None, path)
+
+
+def _write(
+    layers: Mapping[str, Any], path: Path, key_by_fid: bool = False, is_result: bool = False
+) -> list[Path]:
+    def save_all(staged: list[Path], files: list[Path]) -> None:
+        for done, (name, frame) in enumerate(kept.items()):
+            report(done / len(kept), "Writing")
+            place = min(done, len(files) - 1)
+            mark = geopackage.RESULT_MARK * is_result
+            try:
+                save(frame, staged[place], name, files[place].name, key_by_fid, mark)
+            except (DataSourceError, DataLayerError) as error:
+                raise unwritten(files[place], str(error)) from error
+        report(1.0, "Writing")
+
+    kept = {name: frame for name, frame in layers.items() if frame is not None}
+    if formats.suffix(path) != ".gpkg":
+        places = dict(zip(layers, output_files(path, list(layers)), strict=True))
+        stale = {
+            name: None
+            for name in layers
+            if name not in kept and results.is_result(results.columns_of(places[name]), name)
+        }
+        with whole_files(files := [places[name] for name in kept | stale]) as staged:
+            save_all(staged, files)
+        return files[: len(kept)]
+    for _ in range(_TRIES):
+        with explaining(path), suppress(geopackage.ChangedError):
+            with geopackage.edited(path) as copy:
+                if copy.exists():
+                    _make_room(copy, layers, path, is_result)
+                save_all([copy], [path])
+            return [path]
+    raise unwritten(path, "it is in use, and changed again during each attempt")
+
+
+def _make_room(copy: Path, layers: Mapping[str, Any], shown: Path, is_result: bool) -> None:
+    """Check the copy of a GeoPackage for what it would lose, and drop a result's stale layers."""
+    try:
+        with gdal.session(), gdal.plain_path(copy) as plain:
+            pyogrio.list_layers(plain)
+    except DataSourceError as error:  # pyogrio would begin a new file in its place.
+        raise unwritten(shown, "it is a database, but not a sound GeoPackage of layers") from error
+    for name, frame in layers.items() if is_result else []:
+        if frame is not None:
+            ours = getattr(frame, "table", frame).columns if len(layers) == 1 else ()
+            _check_layer(copy, name, name if len(layers) > 1 else None, shown, ours)
+        elif results.is_result(geopackage.describe(copy, name)[0], name):
+            geopackage.drop(copy, name)
+
+
+def _check_layer(path: Path, name: str, kind: str | None, shown: Path, ours: Any = ()) -> None:
+    """Refuse to replace a layer, unless it is an earlier result or has all the columns `ours`."""
+    columns, is_marked = geopackage.describe(path, name)
+    is_alike = len(ours) > 1 and set(ours) - {"geometry"} <= set(columns)
+    if columns and not (is_marked or is_alike or results.is_result(columns, kind)):
+        raise GeotrajError(
+            f"{shown.name} has a layer {name!r} that is not an earlier result, and it would be "
+            "replaced; choose another output, or rename that layer."
+        )
+
+
+def _own_name(path: Path) -> str:
+    return re.sub(r"^(\W|gpkg|sqlite_)", r"_\1", path.stem)  # These beginnings are reserved.
 
 
 def _is_within(output: Path, source: Path) -> bool:
@@ -111,10 +185,3 @@ def _is_within(output: Path, source: Path) -> bool:
             return inside and formats.suffix(output) in formats.PARQUET
         return output.samefile(source)
     return False
-
-
-def _is_database(path: Path) -> bool:
-    if not path.exists():
-        return False
-    with path.open("rb") as file:
-        return file.read(6) == b"SQLite"

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geotraj as gt
-from geotraj.io.columns import position_columns, recognise
+from geotraj.io.columns import position_columns
 from geotraj.io.fixes import Fixes, unwrap
 from geotraj.io.reading import load
 from geotraj.io.times import to_times
@@ -20,18 +20,18 @@ ALONG = np.column_stack([np.arange(N) * 100.0, np.zeros(N)])
 
 
 def roles(columns, xy=ALONG, **options):
-    return recognise(Fixes(pd.DataFrame(columns, index=range(len(xy))), xy, None), **options)
+    return Fixes(pd.DataFrame(columns, index=range(len(xy))), xy, None).with_schema(**options)
 
 
 @pytest.mark.parametrize(
     ("columns", "expected"),
     [
-        ({"id": HALVES, "vehicle_id": HALVES, "trip_id": QUARTERS}, ["trip_id"]),
+        ({"id": HALVES, "vehicle_id": HALVES, "trip_id": QUARTERS}, ["vehicle_id"]),
         ({"ID": QUARTERS, "Vehicle ID": HALVES}, ["Vehicle ID"]),
         ({"trip_id": range(N), "id": HALVES}, ["id"]),
         ({"id": range(N)}, []),
-        ({"trip": QUARTERS % 2, "vessel": HALVES}, ["trip", "vessel"]),
-        ({"trip": QUARTERS % 2, "id": HALVES}, ["trip", "id"]),
+        ({"trip": QUARTERS % 2, "vessel": HALVES}, ["vessel"]),
+        ({"trip": QUARTERS % 2, "id": HALVES}, ["id"]),
         ({"trip": HALVES, "id": np.arange(N) % 12}, ["trip"]),
         ({"trip_id": None, "MMSI": HALVES, "IMO": QUARTERS}, ["MMSI"]),
         ({"mmsi": range(N)}, ["mmsi"]),
@@ -45,13 +45,15 @@ def roles(columns, xy=ALONG, **options):
     ],
 )
 def test_which_column_is_the_mover(columns, expected):
-    assert roles(columns).ids == (list(columns)[-1:] if expected is None else expected)
+    assert roles(columns).schema.mover == (list(columns)[-1:] if expected is None else expected)
 
 
 def test_two_that_could_serve_are_listed():
     with pytest.raises(gt.GeotrajError, match=r"'ship_id' or 'vessel_id'.*id="):
         roles({"ship_id": HALVES, "vessel_id": QUARTERS})
-    assert roles({"ship_id": HALVES, "vessel_id": QUARTERS}, id="vessel_id").ids == ["vessel_id"]
+    assert roles({"ship_id": HALVES, "vessel_id": QUARTERS}, id="vessel_id").schema.mover == [
+        "vessel_id"
+    ]
     with pytest.raises(gt.GeotrajError, match="no column 'boat'"):
         roles({"id": HALVES}, id="boat")
 
@@ -61,7 +63,7 @@ def test_two_that_could_serve_are_listed():
 def test_movers_under_an_unknown_name_are_not_joined(labels, others):
     xy = ALONG + labels[:, None] * [0, 5000]
     columns = {"Ringnummer": labels + 500, "sats": np.arange(N) % 5, "time": TIMES, **others}
-    assert roles(columns, xy).ids == ["Ringnummer"]
+    assert roles(columns, xy).schema.mover == ["Ringnummer"]
 
 
 def test_ids_that_a_spreadsheet_rounded():
@@ -74,7 +76,7 @@ def test_movers_with_no_column_are_refused():
     columns = {"time": TIMES[np.arange(N) // 2]}
     with pytest.raises(gt.GeotrajError, match=r"several movers.*id="):
         roles(columns, xy)
-    assert roles(columns, xy, id="none").ids == roles(columns).ids == []
+    assert roles(columns, xy, id="none").schema.mover == roles(columns).schema.mover == []
 
 
 def spelt(pattern):
@@ -191,9 +193,9 @@ def test_movingpandas_goes_straight_in():
     movingpandas = pytest.importorskip("movingpandas")
     frame = GeoDataFrame({"who": HALVES}, TIMES, geometry=points_from_xy(*ALONG.T), crs=32632)
     collection = movingpandas.TrajectoryCollection(frame, "who")
-    found = recognise(fixes := Fixes.of(collection))
-    assert fixes.table[found.ids[0]].tolist() == HALVES.tolist()
-    assert found.times.tolist() == TIMES.tolist()
+    fixes = Fixes.of(collection).with_schema()
+    assert fixes.table[fixes.schema.mover[0]].tolist() == HALVES.tolist()
+    assert fixes.times.tolist() == TIMES.tolist()
     assert unwrap(collection, lines=True).length.tolist() == [1100, 1100]
 
 
@@ -205,16 +207,16 @@ def test_movingpandas_goes_straight_in():
         ("flights_us.csv.gz", 60_565, 451),
         ("ais_suez.csv", 22_287, 256),
         ("ais_danish_ferry.csv", 735, 1),
-        ("bus_liverpool.csv", 1_533, 16),
+        ("bus_liverpool.csv", 1_533, 8),
         ("bus limerick.gpx", 2_144, 1),
         ("oystercatchers.csv.gz", 14_893, 3),
         ("storms_pacific.csv", 26_112, 1_049),
     ],
 )
 def test_public_fixes(data, name, rows, movers):
-    found = recognise(fixes := load(data / "real" / name))
-    assert (len(fixes), fixes.table.groupby(found.ids).ngroups) == (rows, movers)
-    assert found.times.notna().all() and fixes.crs == "EPSG:4326"
+    fixes = load(data / "real" / name).with_schema()
+    assert (len(fixes), fixes.table.groupby(fixes.schema.mover).ngroups) == (rows, movers)
+    assert fixes.times.notna().all() and fixes.crs == "EPSG:4326"
 
 
 def test_public_lines(data):

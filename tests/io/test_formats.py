@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 
 import geotraj as gt
 from geotraj.ground.antimeridian import cut, rejoin
-from geotraj.io.columns import recognise
-from geotraj.io.contents import as_geometries
+from geotraj.io.contents import Contents
 from geotraj.io.reading import load
 from geotraj.io.wkb import from_wkb, to_wkb
 from geotraj.io.writing import write_layers
@@ -158,7 +157,7 @@ def test_file_names_that_no_layer_may_have(tmp_path, stem):
 
 
 def test_fid_as_the_feature_id(tmp_path):
-    write_layers({"a": layer(fid=[2, 5, 9])}, tmp_path / "a.gpkg", key_by_fid=True)
+    gt.write(layer(fid=[2, 5, 9]), tmp_path / "a.gpkg", key_by_fid=True)
     assert gpd.read_file(tmp_path / "a.gpkg", fid_as_index=True).index.tolist() == [2, 5, 9]
 
 
@@ -172,8 +171,8 @@ def test_a_shapefile_says_what_it_cannot_hold(tmp_path, caplog):
     }
     gt.write(layer(POINTS, **columns), tmp_path / "a.shp")
     fixes = load(tmp_path / "a.shp")
-    found = recognise(fixes)
-    assert fixes.table[found.ids[0]].tolist() == ["a", "a", "b"] and found.time == ["BaseDateTi"]
+    found = fixes.with_schema().schema
+    assert fixes.table[found.mover[0]].tolist() == ["a", "a", "b"] and found.time == ["BaseDateTi"]
     assert (fixes.table.story[0], fixes.table.serial[0]) == ("æ" * 127, "9007199254740993123")
     for said in "BaseDateTime as BaseDateTi", "254 bytes: story", "as text: serial":
         assert said in caplog.text
@@ -216,7 +215,7 @@ def test_well_known_binary_is_shapelys(shapes):
     column = to_wkb(shapes)
     assert column.to_pylist() == shapely.to_wkb(shapes).tolist()
     one_by_one = [column.combine_chunks()[i : i + 1] for i in range(len(shapes))]
-    assert as_geometries(from_wkb(one_by_one, len(shapes))).tolist() == shapes.tolist()
+    assert Contents(None, from_wkb(one_by_one, len(shapes))).geometries.tolist() == shapes.tolist()
 
 
 def test_lines_in_parts_that_do_not_meet_stay_so():
@@ -310,9 +309,9 @@ def test_gpx_tracks_stay_apart_in_and_between_files(tmp_path):
     for folder in "ann", "bob":
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "walk.gpx").write_text(gpx([1, 2], [3, 4, 5]))
-    found = recognise(fixes := load(tmp_path / "*" / "walk.gpx"))
-    assert fixes.table.groupby(found.ids).size().tolist() == [2, 3, 2, 3]
-    assert found.times[0] == pd.Timestamp("2024-01-01 09:01Z")
+    fixes = load(tmp_path / "*" / "walk.gpx").with_schema()
+    assert fixes.table.groupby(fixes.schema.mover).size().tolist() == [2, 3, 2, 3]
+    assert fixes.times[0] == pd.Timestamp("2024-01-01 09:01Z")
 
 
 def test_kml_lines_from_every_folder(tmp_path):
@@ -364,8 +363,8 @@ def test_files_by_day_are_one_data_set(tmp_path):
 @pytest.mark.parametrize("header", ["time,lon,lat,n", "time,lon,lat,track"])
 def test_a_mover_in_each_file(tmp_path, header):
     paths = ["".join(f"{t},{t / 100},{lat},0\n" for t in range(6)) for lat in (5, 6)]
-    found = recognise(fixes := load(files(tmp_path, *(f"{header}\n{rows}" for rows in paths))))
-    assert fixes.table.groupby(found.ids).size().tolist() == [6, 6]
+    fixes = load(files(tmp_path, *(f"{header}\n{rows}" for rows in paths))).with_schema()
+    assert fixes.table.groupby(fixes.schema.mover).size().tolist() == [6, 6]
 
 
 def test_files_that_do_not_belong_together(tmp_path):

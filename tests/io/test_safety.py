@@ -29,6 +29,13 @@ def lines(n, crs=4326):
     return gpd.GeoDataFrame({"n": range(n)}, geometry=shapes, crs=crs)
 
 
+def result(n_routes=1, n_tracks=2, **others):
+    """Layers with the columns that the first release gave them."""
+    routes = lines(n_routes).assign(route=0, n_tracks=5, silhouette=0.5, version=1)
+    tracks = lines(n_tracks).assign(route=0, core=True, fate="core", silhouette=0.5)
+    return {"routes": routes, "tracks": tracks, **others}
+
+
 def contents(folder):
     return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
 
@@ -39,10 +46,10 @@ def test_cancelling_between_layers_changes_nothing(tmp_path, ending):
         if fraction > 0:
             raise KeyboardInterrupt
 
-    write_layers({"routes": lines(1), "tracks": lines(2)}, tmp_path / f"a.{ending}")
+    write_layers(result(), tmp_path / f"a.{ending}")
     before = contents(tmp_path)
     with pytest.raises(KeyboardInterrupt), reporting(cancel):
-        write_layers({"routes": lines(3), "tracks": lines(4)}, tmp_path / f"a.{ending}")
+        write_layers(result(3, 4), tmp_path / f"a.{ending}")
     assert contents(tmp_path) == before
 
 
@@ -118,13 +125,13 @@ def test_stale_parts_of_a_shapefile_go(tmp_path):
 
 @pytest.mark.parametrize("is_open", [False, True])
 def test_other_layers_of_a_geopackage_survive(tmp_path, is_open):
-    write_layers({"mine": lines(5), "routes": lines(1)}, path := tmp_path / "a.gpkg")
+    write_layers(result(mine=lines(5)), path := tmp_path / "a.gpkg")
     with closing(sqlite3.connect(path)) as other_program:
         other_program.execute(f"PRAGMA journal_mode={'WAL' if is_open else 'DELETE'}")
         other_program.executescript("CREATE TABLE notes (text); INSERT INTO notes VALUES ('kept')")
         if not is_open:
             other_program.close()
-        assert write_layers({"routes": lines(2), "tracks": lines(3)}, path) == [path]
+        assert write_layers(result(2, 3), path) == [path]
     counts = [pyogrio.read_info(path, name)["features"] for name in ("mine", "routes", "tracks")]
     assert counts == [5, 2, 3]
     with closing(sqlite3.connect(path)) as database:
@@ -133,7 +140,7 @@ def test_other_layers_of_a_geopackage_survive(tmp_path, is_open):
 
 
 def test_a_one_layer_format_gets_a_file_for_each(tmp_path):
-    paths = write_layers({"routes": lines(1), "tracks": lines(2)}, tmp_path / "out.fgb")
+    paths = write_layers(result(), tmp_path / "out.fgb")
     assert [(path.name, len(gt.read(path))) for path in paths] == [
         ("out.fgb", 1),
         ("out_tracks.fgb", 2),

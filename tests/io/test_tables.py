@@ -98,9 +98,9 @@ def read(tmp_path):
 
 @pytest.fixture(params=["short", "long"])
 def either_length(request, monkeypatch):
-    """A long file is typed from its first rows; here 700 bytes count as long."""
+    """A long file is read in blocks; here 300 bytes make one."""
     if request.param == "long":
-        monkeypatch.setattr(tables, "_HEAD_BYTES", 700)
+        monkeypatch.setattr(tables, "_BLOCK_BYTES", 300)
 
 
 def assert_is_table(frame):
@@ -145,7 +145,7 @@ def test_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
     assert_is_table(gt.read(tmp_path / "a.xlsx"))
 
 
-def test_a_merged_cell_stands_in_each_of_its_rows(tmp_path):
+def test_a_merged_cell_of_a_sheet_stands_in_each_of_its_rows(tmp_path):
     TABLE.set_index(["id", "time"]).to_excel(tmp_path / "a.xlsx", merge_cells=True)
     assert_is_table(gt.read(tmp_path / "a.xlsx"))
 
@@ -179,7 +179,6 @@ def test_two_sheets_of_fixes_need_choosing(tmp_path):
         ('x,y\n"500,123","610,456"\n', "decimals or thousands"),
         ("start_lon,start_lat,end_lon,end_lat\n1,2,3,4\n", "'start_lon'.*'end_lon'.*x="),
         ("time,lon,lat\n07/09/2021 10:00,1,2\n", "day or the month first"),
-        (CYRILLIC, "encoding="),
         (b"\x89PNG\0\0\0\0", "not a text table"),
     ],
 )
@@ -295,7 +294,7 @@ def test_the_frame_can_be_edited(read, either_length):
 def test_load_makes_no_geometry_and_takes_bare_tables(tmp_path):
     (tmp_path / "a.csv").write_text(CLEAN, encoding="utf-8")
     fixes = load(tmp_path / "a.csv")
-    assert isinstance(fixes, Fixes) and fixes.shapes is None
+    assert isinstance(fixes, Fixes)
     assert_geodataframe_equal(fixes.to_frame(), gt.read(tmp_path / "a.csv"))
     (tmp_path / "b.csv").write_text("Survey\n\nx,y,size\n1,2,3.5\n4,5,6\n")
     bare = load(tmp_path / "b.csv", need_position=False)

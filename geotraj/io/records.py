@@ -1,0 +1,113 @@
+"""JSON that is not GeoJSON: records at any depth, one to a line, or in columns; and MF-JSON."""
+
+import json
+import re
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from geotraj.core import checks
+from geotraj.core.errors import GeotrajError
+from geotraj.core.result_columns import clashes
+from geotraj.io import names
+from geotraj.io.cells import to_pandas, typed
+from geotraj.io.contents import TOO_LARGE
+from geotraj.io.positions import tells_position
+from geotraj.io.tables import as_utf8
+
+_GEOJSON = re.compile(
+    rb'\W*\{(.*?("Feature(Collection)?"|"Topology"|"geometryType")|\s*"(type|coordinates)".{0,9}'
+    rb'("(Multi)?(Point|LineString|Polygon)"|\[))',
+    re.S,
+)
+_IN_LINES = re.compile(rb"\W*\{.*\}\s*\n[\s\x1e]*\{")
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_BETWEEN = re.compile(r"[\s\x1e\ufeff]*")
+
+
+def read_json(path: Path, encoding: str | None) -> pd.DataFrame | None:
+    """The records of a file, with nested names as a.b; None if it is GDAL's to read."""
+    with path.open("rb") as file:
+        head = file.read(1 << 20)
+    is_list = re.match(rb"[^\w{]*\[", head)
+    if _GEOJSON.match(head) and not is_list and b'"temporalGeometry"' not in head:
+        return None
+    checks.fits(20 * path.stat().st_size, "Reading it", TOO_LARGE)
+    values = _values(as_utf8(path.read_bytes(), encoding).decode())
+    table = _flattened(values[0] if len(values) == 1 else values)
+    while not tells_position(table) and (nested := _longest_list(table)) is not None:
+        table = table.explode(nested).dropna(subset=nested).reset_index(drop=True)
+        inner = _flattened(table.pop(nested).tolist())
+        if names.ranked(inner.columns, names.TIME):  # Any other is the time of the download.
+            table = table.drop(columns=[*chain(*names.ranked(table.columns, names.TIME))])
+        table = table.rename(columns=clashes(table.columns, inner.columns)).join(inner)
+    table = table.rename(columns={"crs.properties.name": "crs"})
+    text = {str(name): pa.array(map(_text, cells), pa.string()) for name, cells in table.items()}
+    return to_pandas(
+        list(text), lambda name: typed(text[name], names.is_id(name, text)), len(table)
+    )
+
+
+def check_lines(path: Path, n_read: int) -> None:
+    """Refuse GeoJSON with a feature to a line if one is broken, which GDAL would pass over."""
+    with path.open("rb") as file:
+        if _IN_LINES.match(file.read(1 << 20)) or path.suffix.lower() == ".geojsonl":
+            file.seek(0)
+            if sum(not line.isspace() for line in file) != n_read:
+                _values(path.read_text("utf-8"))
+
+
+def listed_columns(path: Path) -> list[str]:
+    """The names that a GeoJSON of ours with no features lists beside them."""
+    with suppress(ValueError, AttributeError):
+        return [str(name) for name in json.loads(path.read_bytes()).get("columns", [])]
+    return []
+
+
+def _values(text: str) -> list[Any]:
+    """Every JSON value in the text, with numbers as they are written."""
+    values, at = [], 0
+    while (at := _BETWEEN.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, at = _DECODER.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            raise GeotrajError(
+                f"It is damaged or is not JSON ({error.msg.removesuffix(' at')} at line "
+                f"{error.lineno}, column {error.colno}); mend it, or fetch it again."
+            ) from error
+        values.append(value)
+    return values
+
+
+def _flattened(value: Any) -> pd.DataFrame:
+    """A row for each record; also for each place in columns of one length."""
+    if isinstance(value, dict) and {"columns", "data"} <= set(value):
+        value = [dict(zip(value["columns"], row, strict=False)) for row in value["data"]]
+    elif isinstance(value, dict):
+        sizes = {len(cells) if isinstance(cells, list | dict) else 0 for cells in value.values()}
+        if len(sizes) == 1 and min(sizes) and tells_position(pd.DataFrame(columns=list(value))):
+            return pd.DataFrame(value).reset_index(drop=True)
+        value = [value]
+    if not (value and isinstance(value, list) and all(isinstance(row, dict) for row in value)):
+        raise GeotrajError('It holds no records such as {"lon": 10.5, "lat": 57.25}; export those.')
+    return pd.json_normalize(value).rename(columns=lambda name: name.removeprefix("properties."))
+
+
+def _longest_list(table: pd.DataFrame) -> Any:
+    """The column whose cells list the most records, or None."""
+
+    def count(cell: Any) -> int:
+        return len(cell) if isinstance(cell, list) and cell and isinstance(cell[0], dict) else 0
+
+    counts = {name: sum(map(count, cells)) for name, cells in table.items()}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, list | dict | bool):
+        return json.dumps(cell, ensure_ascii=False)
+    return cell or None if isinstance(cell, str) else None
