@@ -29,6 +29,8 @@ PLACING = ("x", "y", "crs")
 
 def fixes_of(frame: Any, options: dict[str, Any]) -> SpreadFixes:
     """The fixes of a frame, placed by the `x`, `y` and `crs` that this takes out of the options."""
+    if isinstance(frame, SpreadFixes):
+        return frame
     reader = Reader(*(options.pop(name, None) for name in PLACING))
     read = partial(_placed, reader=reader)
     survey = Survey.of([Piece(read, (partition,)) for partition in frame.to_delayed()])

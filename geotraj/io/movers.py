@@ -143,7 +143,8 @@ def _by_behaviour(table: pd.DataFrame, xy: Array, times: Any, is_named: bool) ->
     rows = _in_order(xy, times)
     if len(rows) < 3:
         return []
-    path, lengths, doubtful = xy[rows], {}, []
+    path, lengths = xy[rows], {}
+    doubtful: list[Any] = []
     ticks = None if times is None else pd.DatetimeIndex(times.iloc[rows]).asi8.astype(float)
     at_once = ticks is not None and _in_two_places(path, ticks)
     for name in _unnamed(table, xy):

@@ -175,7 +175,7 @@ class _Text:
         start = max(self.start, self.file.size() - _HEAD_BYTES)
         tail = self.file.read_at(_HEAD_BYTES, start).decode(errors="ignore")
         if len(lines := tail.splitlines()) > 1 and not tail.endswith(("\n", "\r")):
-            before, last = (next(_rows([line], self.separator), []) for line in lines[-2:])
+            before, last = (next(_rows([line], self.separator)) for line in lines[-2:])
             if len(last) < len(self.header) <= len(before) and not layout.is_remark(last):
                 raise GeotrajError(
                     "It ends in the middle of a row, as a download that was cut short does; fetch "

@@ -14,8 +14,9 @@ from geotraj import cli
 
 pytest.importorskip("dask_geopandas")
 
-from geotraj.distributed import files, job
+from geotraj.distributed import files
 from geotraj.io.formats import expand
+from geotraj.tools import on_dask
 from tests.distributed.scenes import assert_same_layer, cluster_of_two, fleet, plain_table
 
 LAYERS = ("routes", "tracks", "regions", "flows")
@@ -136,7 +137,7 @@ def test_real_ships(data, tmp_path):
 
 
 def test_no_scheduler_at_the_address(days, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(job, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(on_dask, "CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:  # Bound, so that the port is nobody else's, but not listening.
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
