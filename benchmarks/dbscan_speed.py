@@ -47,7 +47,7 @@ def eps_for(points, neighbours):
     return float(np.median(distances[:, -1]))
 
 
-def compare(job, points, eps, goal=""):
+def compare(job, points, eps, goal="5x"):
     """The row for one case, and its ratio."""
     ours = measure(partial(gt.dbscan, points, eps, MIN_SAMPLES), patience=2)
     theirs = measure(lambda: peer(points, eps, MIN_SAMPLES)[0], patience=2)
@@ -66,10 +66,10 @@ def run():
         points = blobs(n, d)
         for neighbours in 20, 2000:
             job = f"DBSCAN, {n:,} points in {d}-D, about {neighbours:,} neighbours"
-            row, ratio = compare(job, points, eps_for(points, neighbours), "2x")
+            row, ratio = compare(job, points, eps_for(points, neighbours))
             ratios.append(ratio)
             yield row
     mean = statistics.geometric_mean(ratios)
-    yield Row("DBSCAN, geometric mean of those", PEER, "", "", f"{mean:.1f}x", "3x")
+    yield Row("DBSCAN, geometric mean of those", PEER, "", "", f"{mean:.1f}x")
     for shape, points, eps in other_shapes(1_000_000):
         yield compare(f"DBSCAN, {len(points):,} points, {shape}", points, eps)[0]

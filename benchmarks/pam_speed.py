@@ -5,9 +5,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import geotraj as gt
+from benchmarks.dbscan_speed import blobs as noisy_blobs
 from benchmarks.harness import measure, versus
 
-PEER = "kmedoids.fasterpam: Fortran order, given start, one or two threads"
+PEER = "kmedoids.fasterpam: Fortran order, started from the first rows, one or two threads"
 
 
 def distances(n, blobs):
@@ -19,9 +20,8 @@ def distances(n, blobs):
     return cdist(points, points).astype(np.float32)
 
 
-def compare(n, k, blobs, goal=""):
-    matrix = distances(n, blobs)
-    start = np.random.default_rng(1).choice(n, k, replace=False)
+def compare(shape, matrix, k, goal="2x, cost within 1%"):
+    start = np.arange(k)
     ours = measure(lambda: gt.pam(matrix, k), patience=3)
 
     def peer(threads):
@@ -30,15 +30,17 @@ def compare(n, k, blobs, goal=""):
         )
 
     theirs = min(peer(1), peer(2), key=lambda run: run.seconds)
-    job = f"pam, {n:,} rows {'in blobs' if blobs else 'spread evenly'}, k = {k}"
+    job = f"pam, {len(matrix):,} rows {shape}, k = {k}"
     cost = f"cost {ours.answer.cost / theirs.answer.loss - 1:+.2%}"
     return versus(job, PEER, ours, theirs, goal, cost)
 
 
 def run():
     gt.pam(distances(100, 0), 2)
-    yield compare(10_000, 20, 20, "2x, cost within 1%")
-    yield compare(10_000, 20, 0, "2x, cost within 1%")
-    yield compare(10_000, 200, 0)
-    yield compare(2000, 10, 20)
-    yield compare(200, 5, 20)
+    for n in 10_000, 2000:
+        yield compare("in blobs", distances(n, 20), 20 if n > 2000 else 10)
+        yield compare("spread evenly", distances(n, 0), 20)
+        points = noisy_blobs(n, 2)
+        yield compare("in 60 blobs and 15% noise", cdist(points, points).astype(np.float32), 20)
+    yield compare("spread evenly", distances(10_000, 0), 200)
+    yield compare("in blobs", distances(200, 20), 5, goal="")

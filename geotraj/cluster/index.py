@@ -178,7 +178,7 @@ def _make_keys(
     for run in range(len(runs)):
         scale, corner = scales[run], corners[run]
         for i in range(np.uintp(runs[run, 0]), np.uintp(runs[run, 1])):
-            row, cell = keys[i] & row_mask, np.intp(i)
+            row, cell = keys[i] & row_mask, int(np.intp(i))
             if scale > 0:
                 cell = 0
                 for axis in range(d):

@@ -43,7 +43,7 @@ class Partition:
 def pam(distances: ArrayLike, k: int, *, progress: Progress | None = None) -> Partition:
     """Pick k rows as medoids, so that no swap with another row lowers the sum of distances.
 
-    Up to 5,000 rows the result is the best of several searches. It is the same on every run.
+    The result is the best of several searches. It is the same on every run.
 
     Parameters
     ----------
@@ -125,11 +125,17 @@ def _square(distances: ArrayLike) -> Array:
 
 def _check_values(matrix: Array) -> None:
     """Refuse what is no matrix of distances, and name a place where that shows."""
-    n = len(matrix)
-    size = TILE * (1 + (1 << 22) // (TILE * n))
-    if any(in_chunks(lambda i, j: _is_flawed(matrix, i, j), n, size, "Checking distances")) or (
-        matrix.diagonal().any()
-    ):
+    n, bits = len(matrix), matrix.view(f"u{matrix.itemsize}")
+    infinity = np.array(np.inf, matrix.dtype).view(bits.dtype)
+    weights = np.random.default_rng(0).integers(2**31, size=n, dtype=np.uint32) * 2 + 1
+
+    def fingerprint(start: int, stop: int) -> tuple[Array, bool]:
+        sums = np.zeros(n, np.uint32)
+        return sums, _asymmetry(bits, weights, start, stop, sums) >= infinity
+
+    size = max(n // 16, (1 << 20) // n)
+    sums, out_of_range = zip(*in_chunks(fingerprint, n, size, "Checking distances"), strict=True)
+    if any(out_of_range) or np.sum(sums, axis=0, dtype=np.uint32).any() or matrix.diagonal().any():
         _refuse_beyond_rounding(matrix)
 
 
@@ -164,12 +170,20 @@ def _refuse_beyond_rounding(matrix: Array) -> None:
 
 
 @kernel
-def _is_flawed(matrix: Array, start: int, stop: int) -> bool:
-    """Whether these rows, from the diagonal on, differ from their mirror or leave [0, inf)."""
-    flawed, n = False, len(matrix)
-    for top in range(start, stop, TILE):
-        for left in range(top, n, TILE):
-            for i in range(np.uintp(top), np.uintp(min(top + TILE, stop))):
-                for j in range(np.uintp(left), np.uintp(min(left + TILE, n))):
-                    flawed |= (matrix[i, j] - matrix[j, i] != 0) | (matrix[i, j] < 0)
-    return flawed
+def _asymmetry(bits: Array, weights: Array, start: int, stop: int, sums: Array) -> int:
+    """Add to `sums` each column's weighted sum over these rows, less each of these rows' own.
+
+    Over a symmetric matrix they cancel; over another, all but never. Reading the matrix in
+    order is twice as quick as reading its mirror. Gives the greatest bit pattern, which is at least
+    infinity's if any value is negative or not finite.
+    """
+    greatest = bits[start, 0]
+    for i in range(start, stop):
+        row, weight, total = bits[i], weights[i], np.uint32(0)
+        for j in range(len(row)):
+            greatest = row[j] if row[j] > greatest else greatest
+            folded = np.uint32(row[j] ^ row[j] >> np.uint8(32))
+            total = np.uint32(total + folded * weights[j])
+            sums[j] += folded * weight
+        sums[i] -= total
+    return greatest

@@ -40,7 +40,7 @@ def silhouette(distances: Array, labels: Array) -> Array:
 
     def fill(start: int, stop: int) -> None:
         sums = np.zeros((len(sizes), stop - start))
-        _sum_by_cluster(matrix, labels, start, sums)
+        sum_by_cluster(matrix, labels, start, sums)
         scores[start:stop] = from_sums(sums, sizes, labels[start:stop], counted=1)
 
     in_chunks(fill, n, strip_width(n))
@@ -61,7 +61,7 @@ def from_sums(sums: Array, sizes: Array, labels: Array, counted: int) -> Array:
 
 
 @kernel
-def _sum_by_cluster(distances: Array, labels: Array, start: int, sums: Array) -> None:
+def sum_by_cluster(distances: Array, labels: Array, start: int, sums: Array) -> None:
     """Add each row's columns from `start` on to the row of `sums` that its label names."""
     for row in range(len(labels)):
         strip, total = distances[row, start:], sums[labels[row]]

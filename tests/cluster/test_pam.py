@@ -69,7 +69,9 @@ def test_within_one_percent_of_the_optimum(seed, n, k, metric):
     assert optimum - 1e-9 <= gt.pam(distances, k).cost <= 1.01 * optimum
 
 
-@pytest.mark.parametrize(("n", "k"), [(90, 1), (200, 60), (700, 9), (1100, 40), (5100, 3)])
+@pytest.mark.parametrize(
+    ("n", "k"), [(90, 1), (200, 60), (700, 9), (1100, 40), (1400, 90), (5100, 3)]
+)
 def test_no_swap_lowers_the_cost(n, k):
     distances = scatter(n).astype(np.float32)
     found = gt.pam(distances, k)
@@ -98,6 +100,36 @@ def test_one_cluster_and_one_for_each_row():
 def test_a_far_row_hides_nothing():
     found = gt.pam(on_a_line(0, 1, 2, 10, 11, 12, 1e15), 3)
     assert found.medoids.tolist() == [1, 4, 6]
+
+
+def test_cells_miss_no_far_row_and_no_want_of_distinct_rows():
+    x = np.append(np.random.default_rng(0).random(1500), [1e3, 1e6, 1e9])
+    assert gt.pam(on_a_line(*x), 4).medoids[1:].tolist() == [1500, 1501, 1502]
+    assert len(partition(on_a_line(*np.arange(1500) % 3), 5).medoids) == 3
+
+
+@pytest.mark.parametrize("k", [5, 12, 25])
+def test_a_large_matrix_is_within_one_percent_of_the_optimum(k):
+    """On a line, clusters are runs of the sorted values, so the optimum is known exactly."""
+    random = np.random.default_rng(k)
+    x = np.sort(random.choice(random.uniform(0, 100, 30), 1200) + random.normal(size=1200))
+    sums, (i, j) = np.append(0, x.cumsum()), np.ogrid[:1201, :1201]
+    run = np.where(i < j, sums[j] - sums[(i + j + 1) // 2] - sums[(i + j) // 2] + sums[i], np.inf)
+    optimum = run[0]
+    for _ in range(k - 1):
+        optimum = (optimum[:, None] + run).min(axis=0)
+    cost = gt.pam(on_a_line(*random.permutation(x)), k).cost
+    assert optimum[-1] - 1e-6 <= cost <= 1.01 * optimum[-1]
+
+
+@given(seeds, st.sampled_from(["f4", "f8"]))
+def test_any_asymmetry_is_seen(seed, dtype):
+    random = np.random.default_rng(seed)
+    distances = on_a_line(*range(40)).astype(dtype)
+    ring = random.choice(40, random.integers(3, 9), replace=False)
+    distances[ring, np.roll(ring, 1)] += 1  # Rows and columns keep equal sums.
+    with pytest.raises(gt.GeotrajError, match="not symmetric"):
+        gt.pam(distances, 2)
 
 
 def test_every_layout_gives_the_same_answer():
