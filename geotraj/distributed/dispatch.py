@@ -10,7 +10,9 @@ import dask.dataframe as dd
 
 from geotraj.core.errors import GeotrajError
 from geotraj.core.progress import reporting
+from geotraj.distributed.building import SpreadFixes
 from geotraj.distributed.frames import PLACING
+from geotraj.distributed.spread import SpreadLayer
 
 
 def call(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -24,7 +26,9 @@ def call(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
     bound = inspect.signature(function).bind(*args, **options)
     bound.apply_defaults()
     frame, options = bound.args[0], dict(list(bound.arguments.items())[1:])
-    if namesake is None or not isinstance(frame, dd.DataFrame | dd.Series):
+    if namesake is None or not isinstance(
+        frame, dd.DataFrame | dd.Series | SpreadFixes | SpreadLayer
+    ):
         raise GeotrajError(
             f"{name} does not run on a Dask {type(frame).__name__}; call compute() on it, or on a "
             "sample of it, first."
