@@ -52,9 +52,14 @@ def scored(fixes, raw, seed=0):
     options = {"id": "vehicle"}
     if not raw:
         given, options = moved[["truth_trip", "time", "geometry"]].dropna(), {"id": "truth_trip"}
-    found = gt.find_deviations(given, gt.mine_routes(gt.build_tracks(given, **options)), **options)
+    routes = gt.mine_routes(gt.build_tracks(given, **options))
+    found = gt.find_deviations(given, routes, **options)
+    return judged(fixes, detours, found, options["id"])
+
+
+def judged(fixes, detours, found, mover):
     trips = fixes.groupby("truth_trip").agg(
-        mover=(options["id"], "first"), begins=("time", "min"), ends=("time", "max")
+        mover=(mover, "first"), begins=("time", "min"), ends=("time", "max")
     )
     pairs = trips.reset_index().merge(found[["mover", "kind", "t_start", "t_end", "length"]])
     pairs = pairs[(pairs["t_start"] < pairs["ends"]) & (pairs["t_end"] > pairs["begins"])]

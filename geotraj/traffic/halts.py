@@ -20,7 +20,7 @@ UNUSUAL = 3.0
 """A halt is unusual if it lasts so many times as long as others do there."""
 OTHERS = 0.05
 """Others halt in a spot if this share of the route's tracks do, but between these counts."""
-FEWEST_OTHERS, MOST_OTHERS = 2, 20
+FEWEST_OTHERS, MOST_OTHERS = 3, 20
 
 
 class Halts(NamedTuple):

@@ -21,7 +21,7 @@ one track's, cuts the corner there."""
 SECTIONS = 8
 """The tolerance is set for each of so many parts of a route: a canal is tighter than its roads."""
 SPREAD = 4.0
-"""The tolerance, in units of how far three in four of the peers stray."""
+"""The tolerance, in units of the furthest that the median peer strays in that section."""
 NARROWEST = 0.25
 """The least tolerance, in widths."""
 LEEWAY = 2.0
@@ -82,8 +82,9 @@ class Peers(NamedTuple):
         placed = routes.each.place(points, sample.route[track])
         strays = peers._strays(points, placed, sample.key[track], least[placed.line, 0] / SPREAD)
         within = (placed.along > 0) & (placed.along < routes.lengths[placed.line] * (1 - 1e-9))
+        within &= strays < LEEWAY * routes.widths[placed.line]
         keys = peers._section(placed)[within], track[within]
-        usual = pd.Series(strays[within]).groupby(list(keys)).max().groupby(level=0).quantile(0.75)
+        usual = pd.Series(strays[within]).groupby(list(keys)).max().groupby(level=0).median()
         usual = usual.reindex(range(least.size), fill_value=0.0).to_numpy().reshape(least.shape)
         usual = np.where(np.diff(starts)[:, None] < FEWEST_PEERS, 0, usual)
         return peers._replace(tolerances=np.maximum(least, SPREAD * usual))

@@ -9,6 +9,7 @@ from geotraj.ground.packed import offsets_of, sum_by_line
 from geotraj.tracks.simplify import kept_vertices
 from geotraj.traffic.contacts import first_and_last
 from geotraj.traffic.courses import Placed, owners_of, unit
+from geotraj.traffic.following import FINEST
 from geotraj.traffic.halts import UNUSUAL, Halts, Waits
 from geotraj.traffic.movement import Movement, spanned
 from geotraj.traffic.peers import Peers, keys_of
@@ -18,7 +19,7 @@ ASTRAY = 0.5
 """In tolerances. A detour reaches 1 somewhere, and runs for as long as it stays above this."""
 MOSTLY = 0.5
 """A track follows a route if this share of its length is on it,"""
-LEAST_PART = 0.1
+LEAST_PART = 0.05
 """and that is this share of the route: a move in a harbour does not follow an ocean passage."""
 END_PART = 0.05
 """Within this share of a route's length from either end, a track has arrived or not yet left."""
@@ -48,7 +49,7 @@ class _Course(NamedTuple):
     placed: Placed
     tolerance: Array
     excess: Array
-    to_go: Array
+    lengths: Array
     at_end: Array
 
 
@@ -67,7 +68,7 @@ def stretches_of(
     excess = peers.excess(lines.points, placed, keys_of(movement)[track])
     lengths = peers.routes.lengths[placed.line]
     at_end = np.abs(placed.along / lengths - 0.5) > 0.5 - END_PART
-    course = _Course(track, placed, peers.tolerance(placed), excess, lengths - placed.along, at_end)
+    course = _Course(track, placed, peers.tolerance(placed), excess, lengths, at_end)
 
     on = excess <= 1
     shared = sum_by_line(lines.steps * (on & np.roll(on, 1)), lines.offsets)
@@ -153,7 +154,7 @@ def _halts(
     rows, seconds, vertex, route = rows[long], seconds[long], vertex[long], route[long]
     if not len(rows):
         return rows, seconds
-    usual = waits.usual(halts.points[rows], 2 * course.tolerance[vertex], n_tracks[route])
+    usual = waits.usual(halts.points[rows], 2 * FINEST * course.lengths[vertex], n_tracks[route])
     return rows, seconds / np.maximum(min_halt[route], UNUSUAL * usual)
 
 
