@@ -59,7 +59,7 @@ class Paths:
         gap[last] = np.append(np.where(follows[1:], hops, np.inf), np.inf)
         return cls(plain(points), offsets, rows, along, sag, gap, *_index(points, offsets))
 
-    @property
+    @cached_property
     def lengths(self) -> Array:
         """Metres along each track."""
         return self.along[self.offsets[1:] - 1] - self.along[self.offsets[:-1]]

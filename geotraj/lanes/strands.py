@@ -18,14 +18,17 @@ from geotraj.lanes.tracing import GOLDEN, LIKE_HEADED, REACH
 
 SHORTEST = 8.0
 """In spreads: the least length of a strand, and of the stay of a track that bears it out."""
-DRIFT = 0.2
-"""A track that moves sideways by more, for each metre along, is crossing the strand."""
+WHOLE = 0.6
+"""A track too short for that bears a strand out if this share of it is on the strand."""
+WIDENING = 2.0
+"""The most that all the traffic may widen the spread that a cohort found."""
+DEBUG=False
 DETOUR = 3.0
 """A track that takes so many times the way from one section to the next has left in between."""
 MAJORITY = 0.5
 """Of all that cross a section forwards, this share must be tracks that stay."""
-MEAN_EDGE = 0.6
-"""`tracing.EDGE`, for a whole stretch."""
+CLEAR_EDGE = 0.85
+"""The share of what is within reach that the spread holds, where little else passes."""
 FEWEST_SEEDS, VERTICES_PER_SEED = 1024, 200
 """A width is given up after so many seeds in vain: the first, or one for so many vertices."""
 WORK_PER_SEED = 20
@@ -61,7 +64,7 @@ def _ladder(paths: Paths) -> list[float]:
     if not len(sags):
         return []
     some = paths.points[::every]
-    widest = 2 * norms(some - some.mean(axis=0)).max() / SHORTEST
+    widest = 4 * norms(some - some.mean(axis=0)).max() / SHORTEST
     narrowest = max(float(np.quantile(sags, 0.1)), widest / 2**24)
     return list(narrowest * 2.0 ** np.arange(np.log2(max(widest / narrowest, 1)) + 1e-9))
 
@@ -75,7 +78,7 @@ class _Tracer:
         self.claims = np.tile(np.float32([2, -1]), (len(paths.points), 1))
         self.failed = np.zeros(len(paths.points), np.float32)
         self.found, self.offsets = np.empty((1 << 16, 3)), np.empty(1 << 16)
-        self.cohort, self.line = np.empty((3, tracing.ROOM + 1)), np.empty((MOST_SECTIONS, 4))
+        self.cohort, self.line = np.empty(tracing.ROOM + 1), np.empty((MOST_SECTIONS, 4))
         self.n_seeds = 0
 
     def strands_at(self, spread: float) -> Iterator[Strand]:
@@ -123,53 +126,40 @@ class _Tracer:
 
     def _trace(self, frame: Array, spread: float) -> Iterator[Strand]:
         """The stretches of the line through a seed that its tracks bear out."""
-        paths, halves = self.paths, []
-        for sign in -1, 1:
-            n = tracing.follow(
-                paths.points, paths.gap, paths.sag, self.index, self.claims, frame.copy(), spread,
-                self.fixed, sign, self.min_tracks, self.found, self.cohort, self.line,
-            )  # fmt: skip
-            halves.append(self.line[:n].copy())
-            if (
-                n > 2
-                and norms(self.line[n - 1, :3] - frame[0])
-                < 2 * tracing.LONGEST_STRIDE * spread
-                < norms(halves[0][:, :3] - frame[0]).max()
-            ):
-                halves.append(halves[0][:1])
-                break
-        line = np.vstack([halves[0][:0:-1], halves[1]])
+        paths, line = self.paths, self._line_through(frame, spread)
+        if len(line) >= 4 and (usual := np.median(line[:, 3])) > 1.5 * spread:
+            i = np.abs(line[:, 3] - usual).argmin()  # The seed was a chance cluster in a wider lane.
+            line = self._line_through(_frames_along(line)[i], usual)
         if len(line) < 4:
             return
-        line = _smoothed(line)
-        points, spreads = line[:, :3], line[:, 3]
-        along = distances_along(points)
-        extent = np.concatenate([[0], np.cumsum(np.diff(along) * 2 / (spreads[1:] + spreads[:-1]))])
-        if extent[-1] < SHORTEST:
+        along = distances_along(line[:, :3])
+        if _extent(along, line[:, 3])[-1] < SHORTEST / 2:
             return
-        crossings = self._crossings(points, spreads)
+        crossings = self._crossings(line)
         self.failed[crossings.position[np.abs(crossings.offset) < spread].astype(np.int64)] = spread
-        n_forward = np.bincount(crossings.section, minlength=len(line))
-        crossings = crossings.where(self._are_free(crossings.position))
-        crossings = crossings.where(np.argsort(crossings.position))
+        free = self._are_free(crossings.position)
+        widening, has_edge = _edges(crossings.where(free), line[:, 3], _extent(along, line[:, 3]))
+        line[:, 3] *= 1 if self.fixed else widening
+        spreads, extent = line[:, 3], _extent(along, line[:, 3])
+        reached = np.abs(crossings.offset) <= REACH * spreads[crossings.section]
+        n_forward = np.bincount(crossings.section[reached], minlength=len(line))
+        rows = np.flatnonzero(free & reached)
+        crossings = crossings.where(rows[np.argsort(crossings.position[rows])])
         first, last = self._stays(crossings, along, spreads)
         enters, leaves = crossings.section[first], crossings.section[last]
-        sideways = np.abs(
+        sideways = (
             crossings.offset[last] / spreads[leaves] - crossings.offset[first] / spreads[enters]
         )
-        length = extent[leaves] - extent[enters]
-        stays = (length > 0) & (sideways <= DRIFT * length)
-        firm = stays & (length >= SHORTEST)
+        length, track = extent[leaves] - extent[enters], paths.track_at(crossings.position[first])
+        stays = (length > 0) & (sideways**2 <= length)
+        whole = along[leaves] - along[enters] + spreads[enters] >= WHOLE * paths.lengths[track]
+        firm = stays & ((length >= SHORTEST) | whole)
         n_firm = _covering(enters[firm], leaves[firm], len(line))
-        inside = np.abs(crossings.offset) <= 1.2 * spreads[crossings.section]
-        n_inside = np.bincount(crossings.section, inside, len(line))
-        n_free = np.bincount(crossings.section, minlength=len(line))
-        borne = (n_firm >= self.min_tracks) & (n_firm >= MAJORITY * n_forward)
+        borne = (n_firm >= self.min_tracks) & (n_firm >= MAJORITY * n_forward) & has_edge
+        if DEBUG: print(int(spread),len(line),np.round(extent[-1]),'w',spreads.astype(int)[:40],'firm',n_firm[:40],'fw',n_forward[:40],has_edge[:40]*1,sep='\n')
         for low, high in _stretches(borne, n_firm >= self.min_tracks, extent):
             here = stays & (leaves > low) & (enters < high)
-            distinct = len(np.unique(paths.track_at(crossings.position[first[here & firm]])))
-            edge = n_inside[low : high + 1].sum() / n_free[low : high + 1].sum()
-            if distinct < self.min_tracks or edge < MEAN_EDGE:
+            if len(np.unique(track[here & firm])) < self.min_tracks:
                 continue
             rows, stay = ranges(first[here], (last - first + 1)[here])
             section = crossings.section[rows]
@@ -177,15 +167,30 @@ class _Tracer:
             pieces = self._claim(crossings.where(rows[within]), stay[within], along - along[low])
             yield Strand(line[low : high + 1], pieces)
 
-    def _crossings(self, points: Array, spreads: Array) -> "_Crossings":
-        frames, ends = _frames(points, np.gradient(points, axis=0)), np.zeros(len(points) + 1, int)
-        reaches = plain(REACH * spreads)
+    def _line_through(self, frame: Array, spread: float) -> Array:
+        """The centre and the spread of each section, behind the frame and ahead of it."""
+        paths, halves = self.paths, []
+        for sign in -1, 1:
+            n = tracing.follow(
+                paths.points, paths.gap, paths.sag, self.index, self.claims, frame.copy(), spread,
+                self.fixed, sign, self.min_tracks, self.found, self.cohort, self.offsets, self.line,
+            )  # fmt: skip
+            halves.append(self.line[:n].copy())
+            away = norms(self.line[:n, :3] - frame[0])
+            if sign < 0 and away[-1] < 2 * tracing.LONGEST_STRIDE * spread < away.max():
+                return _smoothed(halves[0][::-1])
+        return _smoothed(np.vstack([halves[0][:0:-1], halves[1]]))
+
+    def _crossings(self, line: Array) -> "_Crossings":
+        """Where tracks cross the sections forwards, within WIDENING reaches."""
+        ends, reaches = np.zeros(len(line) + 1, np.int64), WIDENING * REACH * line[:, 3]
+        frames = _frames_along(line)
         tracing.cross_all(self.paths.points, self.index, frames, reaches, self.found, ends)
         if ends[-1] > len(self.found):
             self.found, self.offsets = np.empty((2 * ends[-1], 3)), np.empty(2 * ends[-1])
-            return self._crossings(points, spreads)
+            return self._crossings(line)
         position, offset, cosine = self.found[: ends[-1]].T
-        section = np.repeat(np.arange(len(points)), np.diff(ends))
+        section = np.repeat(np.arange(len(line)), np.diff(ends))
         return _Crossings(position, offset, section).where(cosine > 0.3)
 
     def _stays(self, crossings: "_Crossings", along: Array, spreads: Array) -> tuple[Array, Array]:
@@ -235,6 +240,35 @@ def _frames(centres: Array, headings: Array) -> Array:
     return plain(np.stack([centres, np.cross(left, up), left], axis=1))
 
 
+def _frames_along(line: Array) -> Array:
+    return _frames(line[:, :3], np.gradient(line[:, :3], axis=0))
+
+
+def _extent(along: Array, spreads: Array) -> Array:
+    """How far each section is from the first, in spreads."""
+    return np.concatenate([[0], np.cumsum(np.diff(along) * 2 / (spreads[1:] + spreads[:-1]))])
+
+
+def _edges(crossings: _Crossings, spreads: Array, extent: Array) -> tuple[Array, Array]:
+    """For each section, the least multiple of its spread that is an edge, and whether it is one.
+
+    The crossings of nearby sections are pooled.
+    """
+    n, per_spread = len(spreads), 10
+    n_bins = round(WIDENING * REACH * per_spread) + 1
+    bins = (np.abs(crossings.offset) * (per_spread / spreads)[crossings.section]).astype(np.int64)
+    counts = np.bincount((crossings.section + 1) * n_bins + bins, minlength=(n + 1) * n_bins)
+    counts = counts.reshape(-1, n_bins).cumsum(axis=1).cumsum(axis=0)
+    low = np.minimum(extent.searchsorted(extent - SHORTEST), np.arange(-1, n - 1).clip(0))
+    high = np.maximum(extent.searchsorted(extent + SHORTEST), np.arange(2, n + 2).clip(0, n))
+    within = counts[high] - counts[low]
+    tried = np.arange(per_spread, round(WIDENING * per_spread) + 1)
+    shares = within[:, tried - 1] / np.maximum(within[:, (REACH * tried).astype(int) - 1], 1)
+    best = shares.max(axis=1)
+    chosen = (shares >= np.minimum(CLEAR_EDGE, 0.95 * best)[:, None]).argmax(axis=1)
+    return tried[chosen] / per_spread, best >= tracing.EDGE
+
+
 def _smoothed(line: Array) -> Array:
     """Each inner row moved a third of the way to the line between its neighbours."""
     steps = norms(np.diff(line[:, :3], axis=0))[:, None]
@@ -259,5 +293,5 @@ def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, 
         good[np.append(True, apart)[: len(good)]],
         good[np.append(apart, True)[: len(good)]],
     )
-    long = extent[last] - extent[first] >= SHORTEST
+    long = extent[last] - extent[first] >= SHORTEST / 2
     return list(zip(first[long].tolist(), last[long].tolist(), strict=True))

@@ -23,8 +23,8 @@ TOGETHER = 0.4
 """Radians. Tracks that turn further from the majority's way have left it."""
 COHORT, ROOM = 24, 64
 """About so many tracks steer a lane, however busy it is; and never more than so many."""
-PROBATION = 6.0
-"""In spreads: how far a new track goes along before it steers, so that none steers in crossing."""
+BACKWARD, ALONGSIDE = 6.0, 0.25
+"""A new track steers if, over so many spreads, it came the lane's way within so many radians."""
 SHORTEST_STRIDE, LONGEST_STRIDE = 1.5, 12.0
 """In spreads: the step between sections, which is long where the lane is straight and steady."""
 FANNING = 0.12
@@ -129,7 +129,7 @@ def _turn(
             angle = math.atan2(sign * (y + part * (y1 - y)), sign * (x + part * (x1 - x)))
             return position + part * (vertex - position), angle
         x, y, distance, position, segment = x1, y1, further, float(vertex), segment + sign
-    return -1.0, 0.0
+    return -1.0, math.atan2(sign * y, sign * x + 1e-300)
 
 
 @helper
@@ -237,21 +237,13 @@ def judge_seeds(
 
 
 @helper
-def _recruit(
-    found: Array, crossed: int, claims: Array, cohort: Array, m: int, steers_from: float
-) -> int:
-    """Add free, like-headed crossings to a cohort of m, up to about COHORT; give its new size."""
-    n = 0
-    for row in range(crossed if crossed < len(found) else len(found)):
-        found[n, 0] = found[row, 0]
-        n += found[row, 2] > LIKE_HEADED and _is_free(claims, found[row, 0])
-    wanted = COHORT - m
-    for row in range(n):
-        position = found[row, 0]
-        if m < ROOM and (n <= COHORT or int(position) * GOLDEN % 1 * n < wanted):
-            cohort[0, m], cohort[1, m] = position, steers_from
-            m += _near(cohort[0], m, position, 1.0)[0] == 0
-    return m
+def _way_here(line: Array, n: int, frame: Array, sign: int, far: float) -> float:
+    """The angle of the way that the line of the first n centres came, from so far back."""
+    x = y = 0.0
+    while n > 0 and x * x + y * y < far * far:
+        n -= 1
+        x, y = _dot(line, n, frame, 1), _dot(line, n, frame, 2)
+    return math.atan2(-sign * y, -sign * x)
 
 
 @helper
@@ -274,37 +266,39 @@ def _centre_and_spread(offsets: Array, n: int, spread: float, least: int) -> tup
 @kernel
 def follow(
     points: Array, gap: Array, sag: Array, index: Index, claims: Array, frame: Array,
-    spread: float, fixed: bool, sign: int, least: int, found: Array, cohort: Array, out: Array,
+    spread: float, fixed: bool, sign: int, least: int, found: Array, cohort: Array, values: Array,
+    out: Array,
 ) -> int:  # fmt: skip
     """Write the centre and spread of each section, on from the frame or back; give their number.
 
-    The rows of `cohort` hold each member's position and from how far along it steers; the third
-    is scratch. It stops where too few go on together, or where it comes round to itself.
+    A cohort of tracks steers. It stops where too few go on together, or it comes round to itself.
     """
-    values, fewest = cohort[2], 3 if least > 3 else least
-    n = m = len(out[:0])
-    travelled, stride = 0.0, SHORTEST_STRIDE
+    fewest, stride = 3 if least > 3 else least, SHORTEST_STRIDE
+    n = m = zero = 0 * least  # A literal 0 would compile each helper twice.
     while n < len(out):
         out[n, 0], out[n, 1], out[n, 2], out[n, 3] = frame[0, 0], frame[0, 1], frame[0, 2], spread
         n, reach = n + 1, REACH * spread
         if m < 0.75 * COHORT:
-            crossed = cross(points, index, frame, 2 * spread, found, n * 0)
-            m = _recruit(
-                found, crossed, claims, cohort, m, (travelled + PROBATION * spread) * (n > 1)
-            )
+            crossed, wanted = cross(points, index, frame, reach, found, zero), COHORT - m
+            free, way = zero, _way_here(out, n, frame, sign, BACKWARD * spread)
+            for row in range(crossed if crossed < len(found) else len(found)):
+                found[free, 0] = found[row, 0]
+                free += found[row, 2] > LIKE_HEADED and _is_free(claims, found[row, 0])
+            for row in range(free):
+                position = cohort[m] = found[row, 0]
+                drawn = free <= COHORT or int(position) * GOLDEN % 1 * free < 1.5 * wanted
+                if drawn and m < ROOM and not _near(cohort, m, position, 1.0)[0]:
+                    end, angle = _turn(points, gap, position, -sign, frame, BACKWARD * spread, reach)
+                    m += n == 1 or abs(angle - way) < ALONGSIDE * (1 if end >= 0 else 2)
         while True:
-            voters = asked = n * 0
+            voters = zero
             for i in range(m):
-                if cohort[1, i] <= travelled:
-                    end, angle = _turn(
-                        points, gap, cohort[0, i], sign, frame, stride * spread, reach
-                    )
-                    values[voters] = angle
-                    asked += 1
-                    voters += end >= 0 and abs(angle) < 1.6 and _is_free(claims, end - 1e-7)
+                end, angle = _turn(points, gap, cohort[i], sign, frame, stride * spread, reach)
+                values[voters] = angle
+                voters += end >= 0 and abs(angle) < 1.6 and _is_free(claims, end - 1e-7)
             turn = _mode(values, voters, TOGETHER)
             going = _near(values, voters, turn, TOGETHER)[0]
-            steady = going >= 0.85 * asked and abs(turn) * stride < 0.7
+            steady = going >= 0.85 * m and abs(turn) * stride < 0.7
             if steady or stride <= SHORTEST_STRIDE:
                 break
             stride /= 2
@@ -312,25 +306,21 @@ def follow(
             break
         step = stride * spread
         _move(frame, turn, sign * step, 0.0)
-        kept = voters = n * 0
-        least_spread = 0.0
+        kept, blur = zero, 0.0
         for i in range(m):
-            position = _advance(points, gap, cohort[0, i], sign, frame, step + 2 * reach, reach)
+            position = _advance(points, gap, cohort[i], sign, frame, step + 2 * reach, reach)
             if position >= 0 and _is_free(claims, position):
-                values[voters] = _dot_at(points, position, frame, 2)
-                if abs(values[voters]) <= reach + sag[int(position)]:
-                    cohort[0, kept], cohort[1, kept] = position, cohort[1, i]
-                    if cohort[1, i] <= travelled:
-                        least_spread += math.sqrt(sag[int(position)])
-                        voters += 1
+                cohort[kept], values[kept] = position, _dot_at(points, position, frame, 2)
+                if abs(values[kept]) <= reach + sag[int(position)]:
+                    blur += math.sqrt(sag[int(position)])
                     kept += 1
-        if voters < fewest:
+        m = kept
+        if m < fewest:
             break
-        m, travelled = kept, travelled + step
-        centre, wanted = _centre_and_spread(values, voters, spread, least)
+        centre, scatter = _centre_and_spread(values, m, spread, least)
         _move(frame, 0.0, 0.0, centre)
-        least_spread = (least_spread / voters) ** 2
-        change = ((wanted if wanted > least_spread else least_spread) - spread) / 2
+        blur = (blur / m) ** 2
+        change = ((scatter if scatter > blur else blur) - spread) / 2
         if not fixed:
             spread += (
                 FANNING * step if change > FANNING * step else change * (1 if change > 0 else 0.5)
