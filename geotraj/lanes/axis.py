@@ -9,14 +9,14 @@ from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
 from geotraj.lanes.globe import norms, ranges
 
-STAY = np.dtype([(name, float) for name in ("start", "end", "enters", "leaves", "offset")])
+STAY = np.dtype([(name, float) for name in ("start", "end", "enters", "leaves")])
 """From `start` to `end`, in metres of `Paths.along`, a track goes from `enters` to `leaves` on an
-axis, at `offset` metres to the left. Arrays of these are kept in order of `start`."""
+axis. Arrays of these are kept in order of `start`."""
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Line i has the rows offsets[i]:offsets[i + 1] of x, y, z and spread, at metres `along`."""
+    """Line i has the rows offsets[i]:offsets[i + 1] of x, y, z, spread and width, at metres `along`."""
 
     rows: Array
     offsets: Array
@@ -45,7 +45,7 @@ class Axis:
         return ((self.ends[:-1] + self.starts[1:]) / 2).searchsorted(metres)
 
     def at(self, metres: Array) -> Array:
-        """The x, y, z and spread at each place."""
+        """The row at each place."""
         row = (self.along.searchsorted(metres, side="right") - 1).clip(0, len(self.along) - 2)
         part = (metres - self.along[row]) / (self.along[row + 1] - self.along[row])
         return self.rows[row] + (self.rows[row + 1] - self.rows[row]) * part[..., None]
@@ -76,7 +76,7 @@ def divided(stays: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
     """The parts of the stays within each of some rising intervals, and the interval of each."""
     first = highs.searchsorted(stays["enters"], side="right")
     interval, owner = ranges(first, np.maximum(lows.searchsorted(stays["leaves"]) - first, 0))
-    return clipped(stays[owner], lows[interval], highs[interval]), interval
+    return clipped(stays.take(owner), lows[interval], highs[interval]), interval
 
 
 def merged(stays: Array, goes_on: Array) -> Array:

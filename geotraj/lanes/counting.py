@@ -54,7 +54,7 @@ def count(paths: Paths, graph: Graph) -> Network:
             lanes.append((cuts[k], cuts[k + 1], here[odd.argmin()], nodes[k], nodes[k + 1]))
     low, high, marks, *nodes = np.array(lanes).T
     stays, lane = divided(stays, low, high)
-    widths = _widths(stays, lane, len(low))
+    widths = axis.at(np.linspace(low, high, 17)[1:-1])[..., 4].mean(axis=0)
     lines = [_rounded(axis.between(*stretch)) for stretch in zip(low, high, strict=True)]
     ends = np.column_stack(nodes).astype(np.int64)
     return Network(lines, ends, widths, _passes(paths, graph, stays, lane, marks, low, high))
@@ -72,22 +72,6 @@ def _changes(traffic: Array, extent: Array) -> list[int]:
     k = int(before[(excess**2 / (before * (len(traffic) - before))).argmax()])
     later = _changes(traffic[k:], extent[k:])
     return [*_changes(traffic[:k], extent[:k]), k, *(k + step for step in later)]
-
-
-def _widths(stays: Array, lane: Array, n_lanes: int) -> Array:
-    """Metres across nine tenths of the distance that is travelled on each lane."""
-    order = np.argsort(stays["offset"])
-    order = order[np.argsort(lane[order], kind="stable")]
-    weights = (stays["leaves"] - stays["enters"])[order]
-    weights /= np.bincount(lane[order], weights)[lane[order]]
-    passed = np.cumsum(weights)
-    used = np.flatnonzero(np.bincount(lane, minlength=n_lanes))
-    right, left = stays["offset"][
-        order[passed.searchsorted(np.arange(len(used)) + [[0.05], [0.95]])]
-    ]
-    widths = np.zeros(n_lanes)
-    widths[used] = left - right
-    return widths
 
 
 def _passes(
@@ -134,6 +118,6 @@ def _rounded(rows: Array) -> Array:
     for _ in range(ROUNDINGS):
         steps = np.diff(rows, axis=0)
         part = np.minimum(0.25, rows[1:, 3] / np.maximum(norms(steps[:, :3]), 1e-300))[:, None]
-        inner = np.stack([rows[:-1] + part * steps, rows[1:] - part * steps], axis=1).reshape(-1, 4)
+        inner = np.stack([rows[:-1] + part * steps, rows[1:] - part * steps], axis=1).reshape(-1, 5)
         rows = np.vstack([rows[:1], inner[1:-1], rows[-1:]])
     return rows[:, :3]

@@ -9,7 +9,7 @@ from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
 from geotraj.lanes.globe import distances_along, norms, units
 from geotraj.lanes.links import Link
-from geotraj.lanes.strands import SHORTEST
+from geotraj.lanes.survey import SHORTEST
 
 JUNCTION = 5.0
 """In spreads: a shorter stretch between two nodes is inside one junction."""

@@ -53,7 +53,7 @@ def linked(
     same &= (ahead[gaps] >= -slack) & (ahead[gaps] <= DETOUR * travelled[gaps] + slack)
     goes_on[gaps[same & (travelled[gaps] <= DETOUR * ahead[gaps] + slack)]] = True
     groups = _groups(axis, stays, gaps[~same], least)
-    links = [_link(paths, axis, stays, changes) for changes in groups]
+    links = [link for changes in groups for link in _link(paths, axis, stays, changes)]
     whole = Axis.of([*lines, *(link.line for link in links)])
     return whole, links, _rerouted(stays, goes_on, links, whole, len(lines))
 
@@ -82,7 +82,7 @@ def _groups(axis: Axis, stays: Array, changes: Array, least: int) -> Iterator[Ar
             yield changes[rows]
 
 
-def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link:
+def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Iterator[Link]:
     """The link by way of the point where the strands meet, or else along a typical track."""
     before, after = stays[changes], stays[changes + 1]
     places = np.array([np.median(before["leaves"]), np.median(after["enters"])])
@@ -107,13 +107,16 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link:
         inner = np.mean(inner, axis=0, keepdims=True) if inner else np.empty((0, 3))
     else:
         odd = np.abs(before["leaves"] - places[0]) + np.abs(after["enters"] - places[1])
-        odd += np.abs(before["offset"]) + np.abs(after["start"] - before["end"] - travelled)
+        odd += np.abs(after["start"] - before["end"] - travelled)
         typical = odd.argmin()
         metres = np.linspace(before["end"][typical], after["start"][typical], 9)[2:-2]
         inner = paths.points_at(metres)[:: 1 if travelled > SCATTER * spread else 0 + 99]
         inner = inner if len(inner) > 1 else np.empty((0, 3))
     line = np.vstack([ends[0, :3], inner, ends[1, :3]])
-    return Link(places[0], places[1], np.column_stack([line, np.full(len(line), spread)]), changes)
+    steps = np.median(paths.step_at(before["end"]) + paths.step_at(after["start"]))
+    if distances_along(line)[-1] > 2 * LONGEST_GAP * spread + steps:
+        return
+    yield Link(places[0], places[1], np.column_stack([line, np.tile(ends[ends[:, 3].argmin(), 3:], (len(line), 1))]), changes)
 
 
 def _heading(axis: Axis, line: int, end: int) -> Array:
@@ -155,6 +158,5 @@ def _rerouted(stays: Array, goes_on: Array, links: list[Link], axis: Axis, first
     np.putmask(on_link["start"], run[previous] == run[changes], parts["end"][previous])
     np.putmask(on_link["end"], run[following] == run[changes + 1], parts["start"][following])
     on_link["enters"], on_link["leaves"] = axis.starts[first + taken], axis.ends[first + taken]
-    on_link["offset"] = stays["offset"][changes]
     order = np.argsort(changes)
     return np.insert(parts[kept], slot[order], on_link[order])

@@ -16,7 +16,6 @@ from geotraj.core.result_columns import clashes
 from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines, unpack_lines
 from geotraj.ground.space import bounding_box
 from geotraj.io.fixes import unwrap
-from geotraj.lanes.axis import Axis
 from geotraj.lanes.counting import Network, count
 from geotraj.lanes.globe import Globe, norms
 from geotraj.lanes.junctions import join
@@ -88,10 +87,12 @@ def lanes_of(lines: Lines, tracks: GeoDataFrame, parameters: dict[str, Any]) -> 
     same = globe.ground is lines.ground
     points = globe.place(lines.points if same else globe.ground.to_metres(lines.xy))
     rows, follows, twin = _in_order(points, lines, tracks, parameters.get("by"))
+    movers = _codes(tracks["mover"]) if "mover" in tracks else np.full(len(lines), -1)
+    movers = np.where(movers < 0, -1 - np.arange(len(lines)), movers)
     networks = []
     for subset in _subsets(rows, tracks, parameters.get("by")):
         if len(subset) >= parameters["min_tracks"]:
-            paths = Paths.of(points, lines.offsets, rows[subset], follows[subset])
+            paths = Paths.of(points, lines.offsets, rows[subset], movers[rows[subset]], follows[subset])
             networks += _network(paths, parameters, lines.lengths)
     return _result(networks, globe, lines, tracks, twin, parameters)
 
@@ -138,15 +139,8 @@ def _subsets(rows: Array, tracks: GeoDataFrame, by: Hashable | None) -> list[Arr
 def _network(paths: Paths, parameters: dict[str, Any], lengths: Array) -> list[Network]:
     """The network of these paths, or none. Its passes are in the metres of `lengths`."""
     least, width = parameters["min_tracks"], parameters["width"]
-    strands = find_strands(paths, least, None if width == "auto" else width / WIDTH)
-    if not strands:
-        return []
-    lines = [strand.line for strand in strands]
-    for strand, start in zip(strands, Axis.of(lines).starts, strict=True):
-        strand.stays["enters"] += start
-        strand.stays["leaves"] += start
-    stays = np.concatenate([strand.stays for strand in strands])
-    graph = join(*linked(paths, lines, stays[np.argsort(stays["start"])], least), least)
+    lines, stays = find_strands(paths, least, None if width == "auto" else width / WIDTH)
+    graph = join(*linked(paths, lines, stays, least), least) if lines else None
     if graph is None:
         return []
     network, scale = count(paths, graph), np.ones(len(lengths))

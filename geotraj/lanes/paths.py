@@ -34,6 +34,7 @@ class Paths:
     points: Array
     offsets: Array
     rows: Array
+    movers: Array
     along: Array
     sag: Array
     gap: Array
@@ -42,7 +43,7 @@ class Paths:
     n_leaves: int
 
     @classmethod
-    def of(cls, points: Array, offsets: Array, rows: Array, follows: Array) -> "Paths":
+    def of(cls, points: Array, offsets: Array, rows: Array, movers: Array, follows: Array) -> "Paths":
         """The given rows of packed lines. `follows` marks each that is its mover's next track."""
         counts = np.diff(offsets)[rows]
         if len(rows) < len(offsets) - 1 or (np.diff(rows) != 1).any():
@@ -57,7 +58,7 @@ class Paths:
         gap = np.zeros(len(points), np.float32)
         hops = np.maximum(jumps, np.minimum(lengths[:-1], lengths[1:]) / HOP)
         gap[last] = np.append(np.where(follows[1:], hops, np.inf), np.inf)
-        return cls(plain(points), offsets, rows, along, sag, gap, *_index(points, offsets))
+        return cls(plain(points), offsets, rows, movers, along, sag, gap, *_index(points, offsets))
 
     @cached_property
     def lengths(self) -> Array:

@@ -1,6 +1,6 @@
-"""Strands: centre lines that follow the majority's way through junctions, and the tracks on them.
+"""Strands: centre lines that follow the majority's way through junctions, and the stays on them.
 
-They are traced from the narrowest to the widest and the busiest first. Each claims its tracks.
+They are traced from the narrowest to the widest, and the busiest first. Each claims its tracks.
 """
 
 from collections.abc import Iterator
@@ -8,53 +8,59 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.core.kernels import Array, plain
+from geotraj.core.kernels import Array
 from geotraj.core.progress import report
-from geotraj.lanes import tracing
-from geotraj.lanes.axis import STAY
-from geotraj.lanes.globe import distances_along, norms, ranges, units
+from geotraj.lanes.axis import Axis
+from geotraj.lanes.globe import norms
 from geotraj.lanes.paths import Paths
-from geotraj.lanes.tracing import GOLDEN, LIKE_HEADED, REACH
+from geotraj.lanes.survey import SHORTEST, Crossings, Runs, Sections
+from geotraj.lanes.tracer import Tracer, frames_along
+from geotraj.lanes.tracing import GOLDEN, MAJORITY, REACH
 
-SHORTEST = 8.0
-"""In spreads: the least length of a strand, and of the stay of a track that bears it out."""
-WHOLE = 0.6
-"""A track too short for that bears a strand out if this share of it is on the strand."""
-WIDENING = 2.0
-"""The most that all the traffic may widen the spread that a cohort found."""
-DEBUG=False
-DETOUR = 3.0
-"""A track that takes so many times the way from one section to the next has left in between."""
-MAJORITY = 0.5
-"""Of all that cross a section forwards, this share must be tracks that stay."""
-CLEAR_EDGE = 0.85
-"""The share of what is within reach that the spread holds, where little else passes."""
-FEWEST_SEEDS, VERTICES_PER_SEED = 1024, 200
-"""A width is given up after so many seeds in vain: the first, or one for so many vertices."""
-WORK_PER_SEED = 20
-"""A seed whose section has more crossings than this counts as several."""
-MOST_SECTIONS = 2048
-"""Each way from a seed. A longer lane is traced as several strands, which then join."""
-PIECE = 4
-"""A stay is kept as pieces of so many sections, within which a track goes along evenly."""
+LONG, HABIT = 30.0, 0.2
+"""What fewer than `min_tracks` movers repeat is a lane only if it is so many spreads long, or
+this share of all that they travel. So a ferry makes one, and a deer in its home range does not."""
+FEWEST_SEEDS, VERTICES_PER_SEED = 768, 500
+"""A spread is given up after so many seeds in vain, and one more for so many vertices."""
+BOXES_PER_SEED = 100
+"""A seed for which more boxes of the index were opened counts as several."""
 
 
 class Strand(NamedTuple):
-    """The centre and the spread at each section, and the stays of tracks along them."""
+    """Sections low..high of a line, the runs along them, and the free crossings beyond reach."""
 
     line: Array
-    stays: Array
+    sections: Sections
+    low: int
+    high: int
+    runs: Runs
+    others: Crossings
 
 
-def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> list[Strand]:
-    """All strands, at the given spread or else each at its own."""
-    tracer, strands = _Tracer(paths, min_tracks, spread is not None), []
+def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[list[Array], Array]:
+    """The rows of each strand for an `Axis`, and the stays on that axis.
+
+    All have the given spread, or else each has its own.
+    """
+    tracer = Tracer(paths, min_tracks, spread is not None)
     ladder = _ladder(paths) if spread is None else [spread]
+    found = []
     for done, rung in enumerate(ladder):
         report(done / len(ladder), "Tracing lanes")
-        strands += tracer.strands_at(rung)
+        for strand in _strands_at(tracer, rung, done):
+            widths = strand.sections.widths(strand.runs.crossings)
+            rows = np.column_stack([strand.line, widths])[strand.low : strand.high + 1]
+            found.append((rows, strand.runs.stays(strand.sections), strand._replace(runs=None)))
     report(1.0, "Tracing lanes")
-    return strands
+    if not found:
+        return [], np.empty(0)
+    lines, stays = [rows for rows, *_ in found], []
+    for (_, own, strand), start in zip(found, Axis.of(lines).starts, strict=True):
+        stays.append(np.concatenate([own, _stragglers(tracer, strand)]))
+        for name in "enters", "leaves":
+            stays[-1][name] += start - strand.sections.along[strand.low]
+    together = np.concatenate(stays)
+    return lines, together.take(np.argsort(together["start"]))
 
 
 def _ladder(paths: Paths) -> list[float]:
@@ -69,229 +75,93 @@ def _ladder(paths: Paths) -> list[float]:
     return list(narrowest * 2.0 ** np.arange(np.log2(max(widest / narrowest, 1)) + 1e-9))
 
 
-class _Tracer:
-    """Holds the claims, and the room that the kernels work in."""
-
-    def __init__(self, paths: Paths, min_tracks: int, fixed: bool) -> None:
-        self.paths, self.min_tracks, self.fixed = paths, min_tracks, fixed
-        self.index = paths.boxes, paths.children, paths.n_leaves, np.empty(256, np.int64)
-        self.claims = np.tile(np.float32([2, -1]), (len(paths.points), 1))
-        self.failed = np.zeros(len(paths.points), np.float32)
-        self.found, self.offsets = np.empty((1 << 16, 3)), np.empty(1 << 16)
-        self.cohort, self.line = np.empty(tracing.ROOM + 1), np.empty((MOST_SECTIONS, 4))
-        self.n_seeds = 0
-
-    def strands_at(self, spread: float) -> Iterator[Strand]:
-        """The strands whose seeds have an edge at this spread."""
-        paths = self.paths
-        patience = min(FEWEST_SEEDS, 16 * len(paths.gap)) + len(paths.gap) // VERTICES_PER_SEED
-        in_vain, batch = 0.0, 128
-        while in_vain < patience:
-            seeds = self._next_seeds(batch, spread)
-            frames, scores = self._frames_at(seeds), np.zeros(len(seeds), np.int64)
-            work = tracing.judge_seeds(
-                paths.points, paths.gap, paths.sag, self.index, self.claims, seeds, frames,
-                spread, self.min_tracks, self.found, self.offsets, scores,
-            )  # fmt: skip
-            in_vain += (cost := max(batch / 4, len(seeds), work / WORK_PER_SEED))
-            for i in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]:
-                if self._are_open(seeds[i : i + 1], spread)[0]:
-                    for strand in self._trace(frames[i], spread):
-                        in_vain = 0
-                        yield strand
-            batch = int(np.clip(batch * (patience - in_vain) / cost, 32, 2 * batch))
-
-    def _next_seeds(self, count: int, spread: float) -> Array:
-        """Positions from a sequence that covers the vertices ever more finely."""
-        self.n_seeds += count
-        seeds = np.arange(self.n_seeds - count, self.n_seeds) * GOLDEN % 1 * len(self.paths.gap)
+def _strands_at(tracer: Tracer, spread: float, rung: int) -> Iterator[Strand]:
+    """The strands from seeds that have an edge at this spread, until seeds yield no more."""
+    paths, n = tracer.paths, len(tracer.paths.points)
+    patience = FEWEST_SEEDS + n // VERTICES_PER_SEED
+    in_vain, batch, drawn = 0.0, 128, rung << 20
+    while in_vain < patience:
+        seeds = np.arange(drawn, drawn := drawn + batch) * GOLDEN % 1 * n
         segments = seeds.astype(np.int64)
-        sag = self.paths.sag[segments]
-        sharp = (self.paths.gap[segments] == 0) & (sag > 0) & (sag <= spread)
-        return seeds[sharp & self._are_open(seeds, spread)]
-
-    def _are_open(self, seeds: Array, spread: float) -> Array:
-        return self._are_free(seeds) & (self.failed[seeds.astype(np.int64)] < 0.9 * spread)
-
-    def _are_free(self, positions: Array) -> Array:
-        segments = positions.astype(np.int64)
-        claims, fractions = self.claims.take(segments, axis=0), positions - segments
-        return (fractions < claims[:, 0]) | (fractions > claims[:, 1])
-
-    def _frames_at(self, seeds: Array) -> Array:
-        segments = seeds.astype(np.int64)
-        before, after = self.paths.points[segments], self.paths.points[segments + 1]
-        centres = units(before + (after - before) * (seeds - segments)[:, None])
-        return _frames(centres * norms(before)[:, None], after - before)
-
-    def _trace(self, frame: Array, spread: float) -> Iterator[Strand]:
-        """The stretches of the line through a seed that its tracks bear out."""
-        paths, line = self.paths, self._line_through(frame, spread)
-        if len(line) >= 4 and (usual := np.median(line[:, 3])) > 1.5 * spread:
-            i = np.abs(line[:, 3] - usual).argmin()  # The seed was a chance cluster in a wider lane.
-            line = self._line_through(_frames_along(line)[i], usual)
-        if len(line) < 4:
-            return
-        along = distances_along(line[:, :3])
-        if _extent(along, line[:, 3])[-1] < SHORTEST / 2:
-            return
-        crossings = self._crossings(line)
-        self.failed[crossings.position[np.abs(crossings.offset) < spread].astype(np.int64)] = spread
-        free = self._are_free(crossings.position)
-        widening, has_edge = _edges(crossings.where(free), line[:, 3], _extent(along, line[:, 3]))
-        line[:, 3] *= 1 if self.fixed else widening
-        spreads, extent = line[:, 3], _extent(along, line[:, 3])
-        reached = np.abs(crossings.offset) <= REACH * spreads[crossings.section]
-        n_forward = np.bincount(crossings.section[reached], minlength=len(line))
-        rows = np.flatnonzero(free & reached)
-        crossings = crossings.where(rows[np.argsort(crossings.position[rows])])
-        first, last = self._stays(crossings, along, spreads)
-        enters, leaves = crossings.section[first], crossings.section[last]
-        sideways = (
-            crossings.offset[last] / spreads[leaves] - crossings.offset[first] / spreads[enters]
-        )
-        length, track = extent[leaves] - extent[enters], paths.track_at(crossings.position[first])
-        stays = (length > 0) & (sideways**2 <= length)
-        whole = along[leaves] - along[enters] + spreads[enters] >= WHOLE * paths.lengths[track]
-        firm = stays & ((length >= SHORTEST) | whole)
-        n_firm = _covering(enters[firm], leaves[firm], len(line))
-        borne = (n_firm >= self.min_tracks) & (n_firm >= MAJORITY * n_forward) & has_edge
-        if DEBUG: print(int(spread),len(line),np.round(extent[-1]),'w',spreads.astype(int)[:40],'firm',n_firm[:40],'fw',n_forward[:40],has_edge[:40]*1,sep='\n')
-        for low, high in _stretches(borne, n_firm >= self.min_tracks, extent):
-            here = stays & (leaves > low) & (enters < high)
-            if len(np.unique(track[here & firm])) < self.min_tracks:
-                continue
-            rows, stay = ranges(first[here], (last - first + 1)[here])
-            section = crossings.section[rows]
-            within = (section >= low) & (section <= high)
-            pieces = self._claim(crossings.where(rows[within]), stay[within], along - along[low])
-            yield Strand(line[low : high + 1], pieces)
-
-    def _line_through(self, frame: Array, spread: float) -> Array:
-        """The centre and the spread of each section, behind the frame and ahead of it."""
-        paths, halves = self.paths, []
-        for sign in -1, 1:
-            n = tracing.follow(
-                paths.points, paths.gap, paths.sag, self.index, self.claims, frame.copy(), spread,
-                self.fixed, sign, self.min_tracks, self.found, self.cohort, self.offsets, self.line,
-            )  # fmt: skip
-            halves.append(self.line[:n].copy())
-            away = norms(self.line[:n, :3] - frame[0])
-            if sign < 0 and away[-1] < 2 * tracing.LONGEST_STRIDE * spread < away.max():
-                return _smoothed(halves[0][::-1])
-        return _smoothed(np.vstack([halves[0][:0:-1], halves[1]]))
-
-    def _crossings(self, line: Array) -> "_Crossings":
-        """Where tracks cross the sections forwards, within WIDENING reaches."""
-        ends, reaches = np.zeros(len(line) + 1, np.int64), WIDENING * REACH * line[:, 3]
-        frames = _frames_along(line)
-        tracing.cross_all(self.paths.points, self.index, frames, reaches, self.found, ends)
-        if ends[-1] > len(self.found):
-            self.found, self.offsets = np.empty((2 * ends[-1], 3)), np.empty(2 * ends[-1])
-            return self._crossings(line)
-        position, offset, cosine = self.found[: ends[-1]].T
-        section = np.repeat(np.arange(len(line)), np.diff(ends))
-        return _Crossings(position, offset, section).where(cosine > 0.3)
-
-    def _stays(self, crossings: "_Crossings", along: Array, spreads: Array) -> tuple[Array, Array]:
-        """The first and last of each run of crossings that one mover makes in going along."""
-        position, _, section = crossings
-        reach, skipped = REACH * spreads[section[1:]], np.diff(section)
-        metres = self.paths.metres_at(position)
-        goes_on = (skipped >= -1) & (skipped <= 3)
-        goes_on &= np.diff(metres) <= DETOUR * (np.abs(np.diff(along[section])) + reach)
-        goes_on &= self.paths.joined(metres[:-1], metres[1:], reach)
-        first = np.flatnonzero(np.append(True, ~goes_on))[: len(position)]
-        return first, np.append(first[1:], len(position))[: len(first)] - 1
-
-    def _claim(self, crossings: "_Crossings", stay: Array, along: Array) -> Array:
-        """Mark these stays as taken, and give their pieces."""
-        position, offset, section = crossings
-        ends = np.flatnonzero(np.append(np.diff(stay) != 0, True))
-        starts = np.append(0, ends[:-1] + 1)
-        low, high = position[starts], position[ends]
-        segments, owner = ranges(low.astype(int), high.astype(int) - low.astype(int) + 1)
-        np.minimum.at(self.claims[:, 0], segments, (low[owner] - segments).astype(np.float32))
-        np.maximum.at(self.claims[:, 1], segments, (high[owner] - segments).astype(np.float32))
-        knot = section % PIECE == 0
-        knot[starts] = knot[ends] = True
-        knots = np.flatnonzero(knot)
-        metres, at = self.paths.metres_at(position[knots]), along[section[knots]]
-        piece = np.flatnonzero((np.diff(stay[knots]) == 0) & (np.diff(at) > 0))
-        pieces = np.empty(len(piece), STAY)
-        pieces["start"], pieces["end"] = metres[piece], metres[piece + 1]
-        pieces["enters"], pieces["leaves"] = at[piece], at[piece + 1]
-        pieces["offset"] = offset[knots[piece]]
-        return pieces
+        sag = paths.sag[segments]
+        sharp = (paths.gap[segments] == 0) & (sag > 0) & (sag <= spread)
+        seeds = seeds[sharp & tracer.are_free(seeds) & (tracer.traced[segments] < 0.9 * spread)]
+        frames, scores, boxes = tracer.judge(seeds, spread)
+        in_vain += (cost := max(batch / 8, len(seeds), boxes / BOXES_PER_SEED))
+        for i in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]:
+            if tracer.traced[int(seeds[i])] < 0.9 * spread and tracer.are_free(seeds[i : i + 1])[0]:
+                for strand in _strands_through(tracer, frames[i], spread):
+                    in_vain = 0
+                    yield strand
+        batch = int(max(32, batch * min((patience - in_vain) / cost, 4)))
 
 
-class _Crossings(NamedTuple):
-    position: Array
-    offset: Array
-    section: Array
-
-    def where(self, rows: Array) -> "_Crossings":
-        return _Crossings(*(column[rows] for column in self))
-
-
-def _frames(centres: Array, headings: Array) -> Array:
-    up = units(centres)
-    left = units(np.cross(up, headings))
-    return plain(np.stack([centres, np.cross(left, up), left], axis=1))
-
-
-def _frames_along(line: Array) -> Array:
-    return _frames(line[:, :3], np.gradient(line[:, :3], axis=0))
-
-
-def _extent(along: Array, spreads: Array) -> Array:
-    """How far each section is from the first, in spreads."""
-    return np.concatenate([[0], np.cumsum(np.diff(along) * 2 / (spreads[1:] + spreads[:-1]))])
-
-
-def _edges(crossings: _Crossings, spreads: Array, extent: Array) -> tuple[Array, Array]:
-    """For each section, the least multiple of its spread that is an edge, and whether it is one.
-
-    The crossings of nearby sections are pooled.
-    """
-    n, per_spread = len(spreads), 10
-    n_bins = round(WIDENING * REACH * per_spread) + 1
-    bins = (np.abs(crossings.offset) * (per_spread / spreads)[crossings.section]).astype(np.int64)
-    counts = np.bincount((crossings.section + 1) * n_bins + bins, minlength=(n + 1) * n_bins)
-    counts = counts.reshape(-1, n_bins).cumsum(axis=1).cumsum(axis=0)
-    low = np.minimum(extent.searchsorted(extent - SHORTEST), np.arange(-1, n - 1).clip(0))
-    high = np.maximum(extent.searchsorted(extent + SHORTEST), np.arange(2, n + 2).clip(0, n))
-    within = counts[high] - counts[low]
-    tried = np.arange(per_spread, round(WIDENING * per_spread) + 1)
-    shares = within[:, tried - 1] / np.maximum(within[:, (REACH * tried).astype(int) - 1], 1)
-    best = shares.max(axis=1)
-    chosen = (shares >= np.minimum(CLEAR_EDGE, 0.95 * best)[:, None]).argmax(axis=1)
-    return tried[chosen] / per_spread, best >= tracing.EDGE
+def _strands_through(tracer: Tracer, frame: Array, spread: float) -> Iterator[Strand]:
+    """The stretches of the line through a seed that its tracks bear out."""
+    paths, least, line = tracer.paths, tracer.min_tracks, tracer.line_through(frame, spread)
+    middle = np.argsort(line[:, 3])[len(line) // 2]
+    if len(line) > 3 and line[middle, 3] > 1.5 * spread:  # A chance cluster in a wider lane.
+        line = tracer.line_through(frames_along(line)[middle], line[middle, 3])
+    sections = Sections.of(line)
+    if len(line) <= 3 or sections.extent[-1] < SHORTEST / 2:
+        return
+    crossings = tracer.crossings(line)
+    tracer.traced[crossings.position[np.abs(crossings.offset) < spread].astype(np.int64)] = spread
+    free = tracer.are_free(crossings.position)
+    spreads, has_edge = sections.edges(crossings.take(free))
+    if not tracer.fixed:
+        line[:, 3] = spreads
+        sections = Sections.of(line)
+    reached = np.abs(crossings.offset) <= REACH * sections.spreads[crossings.section]
+    runs = Runs.of(paths, crossings.take(free & reached), sections)
+    firm = runs.where(runs.are_firm(paths, sections))
+    n_firm = _covering(firm.enters, firm.leaves, len(line))
+    n_all = np.bincount(crossings.section, reached, len(line))
+    borne = (n_firm >= least) & (n_firm >= MAJORITY * n_all) & has_edge
+    for low, high in _stretches(borne, n_firm >= least, sections.extent):
+        if _is_shared(paths, firm.where((firm.leaves > low) & (firm.enters < high)), sections, least):
+            own = _claimed(tracer, runs, low, high)
+            others = crossings.take(free & ~reached)
+            yield Strand(line, sections, low, high, own, others)
 
 
-def _smoothed(line: Array) -> Array:
-    """Each inner row moved a third of the way to the line between its neighbours."""
-    steps = norms(np.diff(line[:, :3], axis=0))[:, None]
-    between = (line[:-2] * steps[1:] + line[2:] * steps[:-1]) / (steps[1:] + steps[:-1])
-    line[1:-1] += (between - line[1:-1]) / 3
-    return line
+def _is_shared(paths: Paths, runs: Runs, sections: Sections, least: int) -> bool:
+    """Whether enough movers make these runs, or else enough tracks make them in earnest."""
+    tracks = runs.tracks(paths)
+    movers = np.unique(paths.movers[tracks])
+    if len(movers) >= least:
+        return True
+    if runs.across(sections.along).sum() < HABIT * paths.lengths[np.isin(paths.movers, movers)].sum():
+        tracks = tracks[runs.across(sections.extent) >= LONG]
+    return len(np.unique(tracks)) >= least
+
+
+def _claimed(tracer: Tracer, runs: Runs, low: int, high: int) -> Runs:
+    runs = runs.between(low, high)
+    tracer.claim(runs.crossings.position[runs.first], runs.crossings.position[runs.last])
+    return runs
+
+
+def _stragglers(tracer: Tracer, strand: Strand) -> Array:
+    """The stays of tracks that go along beyond a strand's reach, and that no other strand took."""
+    others = strand.others.take(tracer.are_free(strand.others.position))
+    runs = Runs.of(tracer.paths, others, strand.sections)
+    runs = runs.where(runs.are_firm(tracer.paths, strand.sections, SHORTEST / 2))
+    return _claimed(tracer, runs, strand.low, strand.high).stays(strand.sections)
 
 
 def _covering(first: Array, last: Array, n: int) -> Array:
     """For each of n sections, how many of the ranges first..last hold it."""
-    return np.cumsum(np.bincount(first, minlength=n + 1) - np.bincount(last + 1, minlength=n + 1))[
-        :n
-    ]
+    return (np.bincount(first, minlength=n + 1) - np.bincount(last + 1, minlength=n + 1)).cumsum()[:n]
 
 
 def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, int]]:
     """The first and last section of each long run that is borne out, but for short lapses."""
+    if not borne.any():
+        return []
     good = np.flatnonzero(borne)
     lapses = np.cumsum(~passable)[good]
     apart = (np.diff(good) > 1) & ((np.diff(extent[good]) > 3 * SHORTEST) | (np.diff(lapses) > 1))
-    first, last = (
-        good[np.append(True, apart)[: len(good)]],
-        good[np.append(apart, True)[: len(good)]],
-    )
+    first, last = good[np.append(True, apart)], good[np.append(apart, True)]
     long = extent[last] - extent[first] >= SHORTEST / 2
     return list(zip(first[long].tolist(), last[long].tolist(), strict=True))

@@ -19,6 +19,10 @@ SPREAD = 1.8
 """In mean deviations from the centre."""
 LIKE_HEADED = 0.8
 """The cosine of 37°."""
+FORWARDS = 0.3
+"""The cosine of 73°. A track that meets a section more obliquely does not count as crossing it."""
+MAJORITY = 0.5
+"""Of all that cross a section forwards within reach, this share must go along the lane."""
 TOGETHER = 0.4
 """Radians. Tracks that turn further from the majority's way have left it."""
 COHORT, ROOM = 24, 64
@@ -32,56 +36,67 @@ FANNING = 0.12
 GOLDEN = 0.6180339887498949
 
 helper = kernel(no_cpython_wrapper=True)
+Vector = tuple[float, float, float]
 Index = tuple[Array, Array, int, Array]
-"""`Paths.boxes`, `children` and `n_leaves`, and room for a stack."""
+"""`Paths.boxes`, `children` and `n_leaves`, and a stack, whose last entry counts boxes opened."""
 
 
 @helper
-def _dot(points: Array, row: int, frame: Array, axis: int) -> float:
-    x, y, z = frame[axis, 0], frame[axis, 1], frame[axis, 2]
-    return points[row, 0] * x + points[row, 1] * y + points[row, 2] * z
+def _dot(points: Array, row: int, axis: Vector) -> float:
+    return points[row, 0] * axis[0] + points[row, 1] * axis[1] + points[row, 2] * axis[2]
 
 
 @helper
-def _dot_at(points: Array, position: float, frame: Array, axis: int) -> float:
+def _dot_at(points: Array, position: float, axis: Vector) -> float:
     row = int(position)
-    here = _dot(points, row, frame, axis)
-    return here + (position - row) * (_dot(points, row + 1, frame, axis) - here)
+    here = _dot(points, row, axis)
+    return here + (position - row) * (_dot(points, row + 1, axis) - here)
 
 
 @helper
-def _misses(boxes: Array, box: int, frame: Array, axis: int, margin: float) -> bool:
-    x, y, z = abs(frame[axis, 0]), abs(frame[axis, 1]), abs(frame[axis, 2])
-    size = boxes[box, 3] * x + boxes[box, 4] * y + boxes[box, 5] * z
-    return abs(_dot(boxes, box, frame, axis)) > size + margin
+def _axes(frame: Array) -> tuple[Vector, Vector, Vector]:
+    return (
+        (frame[0, 0], frame[0, 1], frame[0, 2]),
+        (frame[1, 0], frame[1, 1], frame[1, 2]),
+        (frame[2, 0], frame[2, 1], frame[2, 2]),
+    )
 
 
-@kernel
-def cross(points: Array, index: Index, frame: Array, reach: float, out: Array, n: int) -> int:
+@helper
+def _beyond(boxes: Array, box: int, axis: Vector) -> float:
+    """How far a box is from the plane through the origin that is square to the axis."""
+    size = boxes[box, 3] * abs(axis[0]) + boxes[box, 4] * abs(axis[1]) + boxes[box, 5] * abs(axis[2])
+    return abs(_dot(boxes, box, axis)) - size
+
+
+@helper
+def _cross(points: Array, index: Index, frame: Array, reach: float, out: Array, n: int) -> int:
     """Add each forward crossing of a section to `out`, from row n; give the rows then needed.
 
     A row is the position, the offset to the left, and the cosine between the two headings.
     """
     boxes, children, n_leaves, stack = index
+    centre, heading, side = _axes(frame)
     stack[0], depth = len(boxes) - 1, 1
     while depth:
         depth -= 1
         box = stack[depth]
-        for child in range(children[box, 0], children[box, 1]):
-            if box >= n_leaves:
+        stack[-1] += 1
+        if box >= n_leaves:
+            for child in range(children[box, 0], children[box, 1]):
                 stack[depth] = child
-                depth += not (
-                    _misses(boxes, child, frame, 1, 0.0) | _misses(boxes, child, frame, 2, reach)
-                )
-                continue
-            behind, ahead = _dot(points, child, frame, 1), _dot(points, child + 1, frame, 1)
+                depth += (_beyond(boxes, child, heading) <= 0) & (_beyond(boxes, child, side) <= reach)
+            continue
+        ahead = _dot(points, children[box, 0], heading)
+        for vertex in range(children[box, 0], children[box, 1]):
+            behind, ahead = ahead, _dot(points, vertex + 1, heading)
             if (behind <= 0) & (ahead > 0):
-                left, fraction = _dot(points, child, frame, 2), behind / (behind - ahead)
-                aside = _dot(points, child + 1, frame, 2) - left
+                left, fraction = _dot(points, vertex, side), behind / (behind - ahead)
+                aside = _dot(points, vertex + 1, side) - left
                 left += fraction * aside
-                if abs(left) <= reach and _dot(points, child, frame, 0) > 0:
+                if abs(left) <= reach and _dot(points, vertex, centre) > 0:
                     if n < len(out):
-                        out[n, 0], out[n, 1] = child + 0.999999 * fraction, left
+                        out[n, 0], out[n, 1] = vertex + 0.999999 * fraction, left
                         out[n, 2] = (ahead - behind) / math.sqrt((ahead - behind) ** 2 + aside**2)
                     n += 1
     return n
@@ -91,15 +106,15 @@ def cross(points: Array, index: Index, frame: Array, reach: float, out: Array, n
 def cross_all(
     points: Array, index: Index, frames: Array, reaches: Array, out: Array, ends: Array
 ) -> None:
-    """`cross` for several sections. Those of section i end at row ends[i + 1]."""
+    """`_cross` for several sections. Those of section i end at row ends[i + 1]."""
     for i in range(len(frames)):
-        ends[i + 1] = cross(points, index, frames[i], reaches[i], out, ends[i])
+        ends[i + 1] = _cross(points, index, frames[i], reaches[i], out, ends[i])
 
 
 @helper
 def _move(frame: Array, turn: float, ahead: float, left: float) -> None:
     """Turn the frame to the left by so many radians, then move it over the sphere."""
-    cosine, sine, squared = math.cos(turn), math.sin(turn), _dot(frame, 0, frame, 0)
+    cosine, sine, squared = math.cos(turn), math.sin(turn), frame[0, 0] ** 2 + frame[0, 1] ** 2 + frame[0, 2] ** 2
     shrink = 1 / math.sqrt(1 + (ahead * ahead + left * left) / squared)
     for axis in range(3):
         centre, h, side = frame[0, axis], frame[1, axis], frame[2, axis]
@@ -117,12 +132,13 @@ def _turn(
 
     It goes with its own direction, or against it if `sign` is -1. The position is -1 if it ends.
     """
-    x0, y0 = _dot_at(points, position, frame, 1), _dot_at(points, position, frame, 2)
+    _, heading, side = _axes(frame)
+    x0, y0 = _dot_at(points, position, heading), _dot_at(points, position, side)
     x = y = distance = 0.0
     segment = int(position)
     while segment >= 0 and gap[segment] <= reach:
         vertex = segment + (sign > 0)
-        x1, y1 = _dot(points, vertex, frame, 1) - x0, _dot(points, vertex, frame, 2) - y0
+        x1, y1 = _dot(points, vertex, heading) - x0, _dot(points, vertex, side) - y0
         further = math.sqrt(x1 * x1 + y1 * y1)
         if further >= far:
             part = (far - distance) / (further - distance)
@@ -137,16 +153,17 @@ def _advance(
     points: Array, gap: Array, position: float, sign: int, frame: Array, far: float, reach: float
 ) -> float:
     """Where a track next crosses the section; -1 if it ends or strays so far from it first."""
-    short = -sign * _dot_at(points, position, frame, 1)
+    _, heading, side = _axes(frame)
+    short = -sign * _dot_at(points, position, heading)
     segment = int(position)
     while short > 0:
         if segment < 0 or gap[segment] > reach:
             return -1.0
         vertex = segment + (sign > 0)
-        beyond = sign * _dot(points, vertex, frame, 1)
+        beyond = sign * _dot(points, vertex, heading)
         if beyond > 0:
             return position + (vertex - position) * short / (short + beyond)
-        if abs(_dot(points, vertex, frame, 2)) - beyond > far:
+        if abs(_dot(points, vertex, side)) - beyond > far:
             return -1.0
         short, position, segment = 1e-300 - beyond, float(vertex), segment + sign
     return position
@@ -205,44 +222,51 @@ def _is_free(claims: Array, position: float) -> bool:
 
 @kernel
 def judge_seeds(
-    points: Array, gap: Array, sag: Array, index: Index, claims: Array, seeds: Array,
+    points: Array, gap: Array, sag: Array, index: Index, claims: Array, judged: Array, seeds: Array,
     frames: Array, spread: float, least: int, found: Array, offsets: Array, scores: Array,
-) -> int:  # fmt: skip
-    """Score each seed by the free tracks inside its edge, and centre its frame; give the work."""
-    work = 0
+) -> None:  # fmt: skip
+    """Score each seed by the free tracks inside its edge, if it has one, and centre its frame."""
+    zero, reach = 0 * least, REACH * spread
     for i in range(len(seeds)):
-        frame, reach = frames[i], REACH * spread
-        end, angle = _turn(points, gap, seeds[i], len(seeds[i : i + 1]), frame, reach, reach)
+        if judged[int(seeds[i])] > 0.9 * spread:
+            continue
+        frame = frames[i]
+        end, angle = _turn(points, gap, seeds[i], zero + 1, frame, reach, reach)
         if end < 0:
             continue
         _move(frame, angle, 0.0, 0.0)
-        crossed = cross(points, index, frame, (SURROUNDINGS + 1) * spread, found, work * 0)
-        work, n = work + crossed, 0
+        crossed = _cross(points, index, frame, (SURROUNDINGS + 1) * spread, found, zero)
+        n = forwards = zero
         for row in range(crossed if crossed < len(found) else len(found)):
             offsets[n], found[n, 0] = found[row, 1], found[row, 0]
+            forwards += abs(offsets[n]) <= spread and found[row, 2] > FORWARDS
             n += found[row, 2] > LIKE_HEADED
         centre = _near(offsets, n, _near(offsets, n, 0.0, 1.5 * spread)[1], spread)[1]
-        if _has_edge(offsets, n, centre, spread, least):
-            inside = 0
-            for row in range(n):
-                if abs(offsets[row] - centre) <= spread:
-                    inside += 1
-                    scores[i] += (
-                        _is_free(claims, found[row, 0]) and sag[int(found[row, 0])] <= spread
-                    )
-            if scores[i] < least or 2 * scores[i] < inside:
-                scores[i] = 0
+        has_edge, inside, free, asked, straight = _has_edge(offsets, n, centre, spread, least), 0, 0, 0, 0
+        for row in range(n):
+            position = found[row, 0]
+            if abs(offsets[row] - centre) <= spread:
+                judged[int(position)] = spread
+                inside += 1
+                free += _is_free(claims, position) and sag[int(position)] <= spread
+                if has_edge and (n <= COHORT or int(position) * GOLDEN % 1 * n < COHORT):
+                    asked += 1
+                    on = _turn(points, gap, position, zero + 1, frame, BACKWARD * spread, reach)[1]
+                    back = _turn(points, gap, position, zero - 1, frame, BACKWARD * spread, reach)[1]
+                    straight += abs(on) < TOGETHER and abs(back) < 2 * TOGETHER
+        if has_edge and free >= least and 2 * free >= inside and straight * inside >= MAJORITY * asked * (forwards if forwards > inside else inside):
+            scores[i] = free
             _move(frame, 0.0, 0.0, centre)
-    return work
 
 
 @helper
 def _way_here(line: Array, n: int, frame: Array, sign: int, far: float) -> float:
     """The angle of the way that the line of the first n centres came, from so far back."""
+    _, heading, side = _axes(frame)
     x = y = 0.0
     while n > 0 and x * x + y * y < far * far:
         n -= 1
-        x, y = _dot(line, n, frame, 1), _dot(line, n, frame, 2)
+        x, y = _dot(line, n, heading), _dot(line, n, side)
     return math.atan2(-sign * y, -sign * x)
 
 
@@ -271,7 +295,8 @@ def follow(
 ) -> int:  # fmt: skip
     """Write the centre and spread of each section, on from the frame or back; give their number.
 
-    A cohort of tracks steers. It stops where too few go on together, or it comes round to itself.
+    A cohort of tracks steers. It stops where too few go on together; or where it comes round to itself,
+    and then the number is negative.
     """
     fewest, stride = 3 if least > 3 else least, SHORTEST_STRIDE
     n = m = zero = 0 * least  # A literal 0 would compile each helper twice.
@@ -279,7 +304,7 @@ def follow(
         out[n, 0], out[n, 1], out[n, 2], out[n, 3] = frame[0, 0], frame[0, 1], frame[0, 2], spread
         n, reach = n + 1, REACH * spread
         if m < 0.75 * COHORT:
-            crossed, wanted = cross(points, index, frame, reach, found, zero), COHORT - m
+            crossed, wanted = _cross(points, index, frame, reach, found, zero), COHORT - m
             free, way = zero, _way_here(out, n, frame, sign, BACKWARD * spread)
             for row in range(crossed if crossed < len(found) else len(found)):
                 found[free, 0] = found[row, 0]
@@ -306,11 +331,11 @@ def follow(
             break
         step = stride * spread
         _move(frame, turn, sign * step, 0.0)
-        kept, blur = zero, 0.0
+        kept, blur, side = zero, 0.0, _axes(frame)[2]
         for i in range(m):
             position = _advance(points, gap, cohort[i], sign, frame, step + 2 * reach, reach)
             if position >= 0 and _is_free(claims, position):
-                cohort[kept], values[kept] = position, _dot_at(points, position, frame, 2)
+                cohort[kept], values[kept] = position, _dot_at(points, position, side)
                 if abs(values[kept]) <= reach + sag[int(position)]:
                     blur += math.sqrt(sag[int(position)])
                     kept += 1
@@ -328,17 +353,18 @@ def follow(
         if steady and abs(turn) * stride < 0.35 and stride < LONGEST_STRIDE:
             stride *= 2
         if _comes_round(out, n, frame, reach, sign):
-            break
+            return -n
     return n
 
 
 @helper
 def _comes_round(out: Array, n: int, frame: Array, reach: float, sign: int) -> bool:
     """Whether the line of the first n centres crosses the section, the same way, within reach."""
+    _, heading, side = _axes(frame)
     for i in range(n - 2):
-        if sign * _dot(out, i, frame, 1) <= 0 < sign * _dot(out, i + 1, frame, 1):
-            ahead = sign * (_dot(out, i + 1, frame, 1) - _dot(out, i, frame, 1))
-            left, right = _dot(out, i, frame, 2), _dot(out, i + 1, frame, 2)
+        if sign * _dot(out, i, heading) <= 0 < sign * _dot(out, i + 1, heading):
+            ahead = sign * (_dot(out, i + 1, heading) - _dot(out, i, heading))
+            left, right = _dot(out, i, side), _dot(out, i + 1, side)
             if abs(left + right) < 2 * reach and abs(left - right) < ahead:
                 return True
     return False

@@ -1,0 +1,105 @@
+"""The kernels of `tracing` bound to some paths, with the claims and the room that they work in."""
+
+import numpy as np
+
+from geotraj.core.kernels import Array
+from geotraj.lanes import tracing
+from geotraj.lanes.globe import norms, ranges, units
+from geotraj.lanes.paths import Paths
+from geotraj.lanes.survey import LOOK, Crossings
+
+MOST_SECTIONS = 2048
+"""Each way from a seed. A longer lane is traced as several strands, which then join."""
+
+
+class Tracer:
+    """For each segment, `claims` holds the fractions between which it is on a lane, `judged` the
+    widest spread at which a seed lay by it, and `traced` the widest at which a line did."""
+
+    def __init__(self, paths: Paths, min_tracks: int, fixed: bool) -> None:
+        self.paths, self.min_tracks, self.fixed = paths, min_tracks, fixed
+        self.claims = np.tile(np.float32([2, -1]), (len(paths.points), 1))
+        self.judged, self.traced = np.zeros((2, len(paths.points)), np.float32)
+        self._index = paths.boxes, paths.children, paths.n_leaves, np.zeros(256, np.int64)
+        self._found, self._values = np.empty((1 << 16, 3)), np.empty(1 << 16)
+        self._cohort, self._line = np.empty(tracing.ROOM + 1), np.empty((MOST_SECTIONS, 4))
+
+    def are_free(self, positions: Array) -> Array:
+        """Which positions are on no lane."""
+        segments = positions.astype(np.int64)
+        claims, fractions = self.claims.take(segments, axis=0), positions - segments
+        return (fractions < claims[:, 0]) | (fractions > claims[:, 1])
+
+    def claim(self, low: Array, high: Array) -> None:
+        """Mark the paths between each pair of positions as on a lane."""
+        first, last = low.astype(np.int64), high.astype(np.int64)
+        self.claims[ranges(first + 1, np.maximum(last - first - 1, 0))[0]] = -1, 2
+        for segment in first, last:
+            np.minimum.at(self.claims[:, 0], segment, np.float32(low - segment - 1e-6))
+            np.maximum.at(self.claims[:, 1], segment, np.float32(high - segment + 1e-6))
+
+    def judge(self, seeds: Array, spread: float) -> tuple[Array, Array, int]:
+        """For seeds, a frame and the free tracks inside its edge, if any; and the boxes opened."""
+        paths, segments, stack = self.paths, seeds.astype(np.int64), self._index[3]
+        before, after = paths.points[segments], paths.points[segments + 1]
+        centres = units(before + (after - before) * (seeds - segments)[:, None])
+        frames = _frames(centres * norms(before)[:, None], after - before)
+        scores, stack[-1] = np.zeros(len(seeds), np.int64), 0
+        tracing.judge_seeds(
+            paths.points, paths.gap, paths.sag, self._index, self.claims, self.judged, seeds,
+            frames, spread, self.min_tracks, self._found, self._values, scores,
+        )  # fmt: skip
+        return frames, scores, int(stack[-1])
+
+    def line_through(self, frame: Array, spread: float) -> Array:
+        """The centre and the spread of each section, behind the frame and ahead of it."""
+        paths, halves = self.paths, []
+        for sign in -1, 1:
+            n = tracing.follow(
+                paths.points, paths.gap, paths.sag, self._index, self.claims, frame.copy(), spread,
+                self.fixed, sign, self.min_tracks, self._found, self._cohort, self._values,
+                self._line,
+            )  # fmt: skip
+            halves.append(self._line[: abs(n)].copy())
+            if n < 0 and sign < 0 and _is_ring(halves[0]):
+                return _smoothed(halves[0][::-1])
+        return _smoothed(np.concatenate([halves[0][:0:-1], halves[1]]))
+
+    def crossings(self, line: Array) -> Crossings:
+        """Where tracks cross a line's sections forwards, within LOOK spreads."""
+        ends, frames = np.zeros(len(line) + 1, np.int64), frames_along(line)
+        reaches = LOOK * line[:, 3]
+        tracing.cross_all(self.paths.points, self._index, frames, reaches, self._found, ends)
+        if ends[-1] > len(self._found):
+            self._found, self._values = np.empty((2 * ends[-1], 3)), np.empty(2 * ends[-1])
+            return self.crossings(line)
+        position, offset, cosine = self._found[: ends[-1]].T
+        section = np.arange(len(line)).repeat(ends[1:] - ends[:-1])
+        return Crossings(position, offset, section).take(cosine > tracing.FORWARDS)
+
+
+def frames_along(line: Array) -> Array:
+    """The frame of each section of a line."""
+    padded = np.concatenate([line[:1], line, line[-1:]])[:, :3]
+    return _frames(line[:, :3], padded[2:] - padded[:-2])
+
+
+def _frames(centres: Array, headings: Array) -> Array:
+    frames, up = np.empty((len(centres), 3, 3)), units(centres)
+    ahead = units(headings - up * (headings * up).sum(axis=1, keepdims=True))
+    frames[:, 0], frames[:, 1] = centres, ahead
+    frames[:, 2] = up[:, [1, 2, 0]] * ahead[:, [2, 0, 1]] - up[:, [2, 0, 1]] * ahead[:, [1, 2, 0]]
+    return frames
+
+
+def _is_ring(line: Array) -> bool:
+    """Whether a line that came round to itself did so at its start."""
+    return bool(norms(line[-1, :3] - line[0, :3]) < 2 * tracing.LONGEST_STRIDE * line[-1, 3])
+
+
+def _smoothed(line: Array) -> Array:
+    """Each inner row moved a third of the way to the line between its neighbours."""
+    steps = norms(line[1:, :3] - line[:-1, :3])[:, None]
+    between = (line[:-2] * steps[1:] + line[2:] * steps[:-1]) / (steps[1:] + steps[:-1])
+    line[1:-1] += (between - line[1:-1]) / 3
+    return line
