@@ -34,7 +34,7 @@ def traffic_table(
     >>> traffic_table("route", [0], [0, 0], times, None, "D", "Europe/Oslo").n_tracks.tolist()
     [1, 0, 0, 1]
     """
-    moments = _in_zone(times, tz)
+    moments = in_zone(times, tz)
     row = pd.Index(ids).get_indexer(labels)
     codes, kinds = np.zeros(len(row), np.int64), pd.Index([None])
     if values is not None:
@@ -52,7 +52,7 @@ def traffic_table(
     return pd.DataFrame({**table, "n_tracks": counts.ravel()})
 
 
-def _in_zone(times: pd.Series | None, tz: str | None) -> pd.DatetimeIndex:
+def in_zone(times: pd.Series | None, tz: str | None) -> pd.DatetimeIndex:
     """The times on the clock of the zone; those with no zone of their own are taken as UTC."""
     if times is None or not pd.api.types.is_datetime64_any_dtype(times):
         raise GeotrajError(

@@ -9,7 +9,7 @@ from geopandas import GeoDataFrame
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array, in_chunks
-from geotraj.core.periods import _in_zone as in_zone
+from geotraj.core.periods import in_zone as in_zone
 from geotraj.core.progress import Progress, reporting
 from geotraj.core.result_columns import NAME_LIMIT, clashes
 from geotraj.ground.packed import Layer, Lines, geometry_of
