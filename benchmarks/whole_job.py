@@ -15,7 +15,15 @@ from dtaidistance import dtw_ndim
 from pyproj import Proj
 
 import geotraj as gt
-from benchmarks.harness import Row, geotraj_command, measure, measure_command, shown, versus
+from benchmarks.harness import (
+    Row,
+    geotraj_command,
+    measure,
+    measure_command,
+    public_data,
+    shown,
+    versus,
+)
 from benchmarks.scenes import score
 
 SEED = 7
@@ -24,6 +32,7 @@ BATCH = 10_000
 
 def run():
     with tempfile.TemporaryDirectory() as folder:
+        yield from _real_fleet(Path(folder))
         yield from _beside_the_stitched_recipe(Path(folder))
         yield from _at_scale(Path(folder))
 
@@ -34,22 +43,46 @@ def fixes_table(n_trips, seed=SEED, first_id=0):
     return table.assign(trip_id=table["trip_id"] + first_id)
 
 
+def routes_of(path):
+    return gt.mine_routes(gt.build_tracks(gt.read(path))).tracks["route"]
+
+
+def _real_fleet(folder):
+    path, source = folder / "buses.csv", public_data() / "fleets" / "buses_toronto.parquet"
+    pd.read_parquet(source, columns=["vehicle", "time", "lon", "lat"]).to_csv(path, index=False)
+
+    def load():
+        table = pd.read_csv(path)
+        return len(gpd.points_from_xy(table["lon"], table["lat"]))
+
+    routes_of(path)
+    ours, theirs = measure(lambda: routes_of(path), patience=20), measure(load)
+    yield Row(
+        f"CSV to routes, Toronto's buses, {theirs.answer:,} fixes: functions",
+        "`read_csv` and `points_from_xy`, loading only",
+        shown(ours),
+        shown(theirs),
+        f"{ours.seconds / theirs.seconds:.1f}x as long",
+        "at most 3x",
+        f"{len(ours.answer):,} tracks, {ours.answer.max() + 1} routes",
+    )
+
+
 def _beside_the_stitched_recipe(folder):
     path, table = folder / "fixes.csv", fixes_table(10_000)
     table.drop(columns="truth").round({"lon": 6, "lat": 6}).to_csv(path, index=False)
     truth = table.groupby("trip_id")["truth"].first()
     command = geotraj_command("routes", path, "-o", folder / "routes.gpkg")
 
-    def in_python():
-        return gt.mine_routes(gt.build_tracks(gt.read(path))).tracks["route"]
-
-    in_python()
-    ours = {"functions": measure(in_python), "whole command": measure_command(command)}
+    ours = {
+        "functions": measure(lambda: routes_of(path)),
+        "whole command": measure_command(command),
+    }
     theirs = measure(lambda: stitched(path), repeats=1)
     routes = ours["functions"].answer, gt.read(folder / "routes.gpkg", layer="tracks")["route"]
     for (door, measured), route in zip(ours.items(), routes, strict=True):
         answers = f"ARI {score(truth, route):.3f} against {score(truth, theirs.answer):.3f}"
-        job, goal = f"CSV to routes, 10,000 trips of 100 fixes: {door}", "40x, no lower ARI"
+        job, goal = f"CSV to routes, 10,000 trips of 100 fixes: {door}", "70x, no lower ARI"
         yield versus(job, "the classic recipe, stitched", measured, theirs, goal, answers)
 
 
