@@ -24,6 +24,10 @@ def find_stops(points: Any, **options: Any) -> Any:
     return fixes_of(points, options).stops(**options).to_frame()
 
 
+def find_places(points: Any, **options: Any) -> Any:
+    return fixes_of(points, options).places(**options)
+
+
 def label_fixes(points: Any, **options: Any) -> Any:
     partitions, no_labels = fixes_of(points, options).labelled(**options)
     meta = make_meta(points).to_frame("geometry") if points.ndim == 1 else make_meta(points)

@@ -21,16 +21,21 @@ _LEFT_OUT = {
     Reason.STOP: "at a stop",
     Reason.ALONE: "alone",
     Reason.TOO_SHORT: "in a move too short for a trip",
+    Reason.FLAGGED: "marked as bad in the file",
+    Reason.FROZEN: "repeating a stale position",
+    Reason.BURST: "in a burst that one fix stands for",
+    Reason.OUTSIDE: "outside the area or period",
 }
 
 
 class Account(NamedTuple):
     """`fixes` counts each Reason.
 
-    `used` has a row for each mover: its max_gap, stops and max_speed, and 1 if it has a track.
+    `used` has a row for each mover: its max_gap, stops and max_speed.
     """
 
     fixes: Array
+    n_movers: int
     n_tracks: int
     n_stops: int
     n_gaps: int
@@ -45,7 +50,7 @@ class Account(NamedTuple):
     def lines(self) -> list[str]:
         """A few short sentences."""
         lines = [
-            f"{counted(self.fixes.sum(), 'fix', 'es')} of {counted(len(self.used), 'mover')} "
+            f"{counted(self.fixes.sum(), 'fix', 'es')} of {counted(self.n_movers, 'mover')} "
             f"gave {counted(self.n_tracks, 'track')}, with {counted(self.n_stops, 'stop')} and "
             f"{counted(self.n_gaps, 'gap')}."
         ]
@@ -57,8 +62,7 @@ class Account(NamedTuple):
             ("the speed limit is", _speed),
         )
         rules, varied = [], False
-        used = self.used[self.used[:, 3] > 0] if self.n_tracks else self.used
-        for (start, spell), values in zip(wordings, used.T[:3], strict=True):
+        for (start, spell), values in zip(wordings, self.used.T, strict=True):
             if (values := values[np.isfinite(values)]).size:
                 rules.append(f"{start} {spell(float(np.median(values)))}")
                 varied |= values.min() < values.max()

@@ -1,8 +1,8 @@
 """The fixes' own columns, carried over to their trips."""
 
-from collections.abc import Mapping
-from itertools import pairwise
-from typing import Any
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,10 @@ import pandas as pd
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array, in_threads
+from geotraj.tracks.walks import best_of, offsets_at
 
 Aggregate = Mapping[Any, Any] | None
+Summaries = dict[Any, tuple[Any, Any]]
 SUMMARIES = (
     "mean",
     "median",
@@ -28,11 +30,14 @@ SUMMARIES = (
     "any",
     "all",
 )
-FIRST_LOOK = 1 << 10
-CHUNK = 1 << 18
+NEARLY = 0.1
+"""The share of its values that may differ from their trip's, in a column that is carried."""
+CHUNK = 1 << 17
+
+log = logging.getLogger(__name__)
 
 
-def wanted_summaries(table: pd.DataFrame, aggregate: Aggregate) -> dict[Any, tuple[Any, Any]]:
+def wanted_summaries(table: pd.DataFrame, aggregate: Aggregate) -> Summaries:
     """The column and the summary for each new column: NAME, or NAME_how where there are several."""
     if aggregate is None:
         return {}
@@ -52,14 +57,15 @@ def wanted_summaries(table: pd.DataFrame, aggregate: Aggregate) -> dict[Any, tup
 
 
 def summaries(
-    table: pd.DataFrame, wanted: dict[Any, tuple[Any, Any]], rows: Array, counts: Array
+    table: pd.DataFrame, wanted: Summaries, rows: Array, counts: Array
 ) -> dict[Any, pd.Series]:
     """Each wanted summary of the trips, whose `rows` follow one another, `counts` for each."""
     made = {}
     for name, (column, how) in wanted.items():
         values = pd.Series(table[column].array.take(rows))
         try:
-            made[name] = values.groupby(np.repeat(np.arange(len(counts)), counts)).agg(how)
+            groups = values.groupby(np.repeat(np.arange(len(counts)), counts))
+            made[name] = groups.agg(how).reindex(range(len(counts)))
         except TypeError as error:
             raise GeotrajError(
                 f"The column {column!r} ({values.dtype}) has no {how}; "
@@ -68,25 +74,86 @@ def summaries(
     return made
 
 
-def constant_columns(table: pd.DataFrame, track_ids: Array, firsts: Array) -> list[Any]:
-    """The columns in which each row of a track (not -1) has the value of that track's first row."""
-    parts = []
-    for start, stop in pairwise([0, FIRST_LOOK, *range(CHUNK, len(track_ids), CHUNK), None]):
-        ids = track_ids[start:stop]
-        rows = np.flatnonzero(ids >= 0) if (ids < 0).any() else slice(None)  # A slice is no copy.
-        parts.append((slice(start, stop), rows, ids[rows]))
+class Changes(NamedTuple):
+    """For each column: how many rows of trips differ from their trip's middle, and have a value."""
 
-    def is_constant(column: pd.Series) -> bool:
-        values = column.array
-        expected = values.take(firsts)
-        return all(_same(values[part][rows], expected.take(ids)) for part, rows, ids in parts)
-
-    verdicts = in_threads(is_constant, [table[name] for name in table.columns])
-    return list(table.columns[verdicts])
+    names: list[Any]
+    counts: Array
 
 
-def _same(a: Any, b: Any) -> bool:
-    """Whether two arrays are equal, blanks too."""
-    return bool(
-        pd.Series(a, dtype=a.dtype, copy=False).equals(pd.Series(b, dtype=b.dtype, copy=False))
+class Columns(NamedTuple):
+    """The fixes' other columns: constant within every trip, nearly so, or varying."""
+
+    constant: list[Any]
+    nearly: list[Any]
+    varying: list[Any]
+
+    @classmethod
+    def of(cls, parts: Sequence[Changes]) -> "Columns":
+        """From the changes in every partition."""
+        names, (changed, filled) = parts[0].names, np.sum([part.counts for part in parts], axis=0).T
+        kinds = np.sign(changed) + (changed > NEARLY * filled)
+        return cls(*([names[i] for i in np.flatnonzero(kinds == kind)] for kind in range(3)))
+
+    def tell(self) -> None:
+        """Log the columns that are not simply carried."""
+        if self.nearly:
+            log.info("Carried by the commonest value in each trip: %s.", _listed(self.nearly))
+        if self.varying:
+            log.info(
+                "Not carried, since they change within trips (aggregate= sums them up): %s.",
+                _listed(self.varying),
+            )
+
+
+def changes_in(table: pd.DataFrame, track_ids: Array, middles: Array, whole: bool) -> Changes:
+    """The changes among the rows that have a track (not -1), which has its middle at some row.
+
+    If these are the `whole` of the fixes, counting stops once a column is known to vary.
+    """
+    most = NEARLY * np.count_nonzero(track_ids >= 0) if whole else np.inf
+
+    def count(column: pd.Series) -> tuple[int, int]:
+        values, changed, blank = column.array, 0, 0
+        expected = values.take(middles)
+        for start in range(0, len(track_ids), CHUNK):
+            ids = track_ids[start : start + CHUNK]
+            rows = np.flatnonzero(ids >= 0) if (ids < 0).any() else slice(None)  # Spares a copy.
+            own = values[start : start + CHUNK][rows]
+            changed += _n_different(own, expected.take(ids[rows]))
+            blank += np.count_nonzero(own.isna())
+            if changed > most:
+                break
+        return changed, np.count_nonzero(track_ids >= 0) - blank
+
+    counts = in_threads(count, [table[name] for name in table.columns])
+    return Changes(list(table.columns), np.array(counts, np.int64).reshape(-1, 2))
+
+
+def commonest(column: pd.Series, track_ids: Array, middles: Array) -> Any:
+    """The commonest value in each track, or of several the least; blank only if all are."""
+    codes = pd.factorize(
+        column.map(repr, "ignore") if column.dtype == object else column, sort=True
+    )[0]
+    rows = np.flatnonzero((track_ids >= 0) & (codes >= 0))
+    pairs, firsts, counts = np.unique(
+        track_ids[rows] << 32 | codes[rows], return_index=True, return_counts=True
     )
+    best = best_of(offsets_at(np.diff(pairs >> 32, prepend=-1) > 0), counts)
+    chosen = middles.copy()
+    chosen[pairs[best] >> 32] = rows[firsts[best]]
+    return column.array.take(chosen)
+
+
+def _n_different(a: Any, b: Any) -> int:
+    """At how many places two arrays differ; two blanks do not."""
+    a, b = (pd.Series(values, dtype=values.dtype, copy=False) for values in (a, b))
+    if a.equals(b):
+        return 0
+    if a.dtype == object:  # Cells may hold lists or arrays.
+        a, b = a.map(repr, "ignore"), b.map(repr, "ignore")
+    return len(a) - int((a.eq(b).fillna(False) | (a.isna() & b.isna())).sum())
+
+
+def _listed(names: list[Any]) -> str:
+    return ", ".join(map(str, names))

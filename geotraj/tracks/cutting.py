@@ -1,88 +1,129 @@
-"""Cutting the fixes of whole movers into trips and stops. No mover's result depends on another."""
+"""The last stage: which stays are stops, and at which other fixes one trip gives way to the next."""
 
-import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from geotraj.core.kernels import Array
-from geotraj.ground.packed import offsets_of, sum_by_line
-from geotraj.tracks import gaps, jumps, stops
-from geotraj.tracks.moorings import moored
-from geotraj.tracks.rules import Reason, Rules, given_or
-from geotraj.tracks.walks import Walks, offsets_at, runs_of, spanned
+from geotraj.ground.packed import offsets_of
+from geotraj.tracks.areas import GivenPlaces, steps_touching
+from geotraj.tracks.movement import HELD, Ballots, Movement
+from geotraj.tracks.rules import Reason
+from geotraj.tracks.stays import idling
+from geotraj.tracks.vote import Spots, Verdicts
+from geotraj.tracks.walks import best_of, marked, norms, offsets_at, runs_of, spanned
 
-ROUNDING = 1e-6
-"""Seconds by which a wait may seem longer than it is."""
+FirstsAndLasts = tuple[Array, Array]
+LEAST_CALLS = 3
+"""A steady mover that halts so often for as long as a call is making calls."""
+LEAST_LIKE = 4
+"""So many like passes, with its own, can show that a mover was only held up."""
+LONGEST_UNHEARD = 365 * 86_400.0
+"""Seconds. A stop lasts through no longer silence: that is a clock's doing."""
 
 
-class Trips(NamedTuple):
-    """`rows` holds the input's rows of one trip after another, `counts` of them for each."""
+class Ends(NamedTuple):
+    """Where places end trips: `visits` are the first and last fixes of the passes that do.
 
-    rows: Array
-    counts: Array
-    lengths: Array
-
-
-class Stops(NamedTuple):
-    """The input's rows at which each stop begins and ends, and its mean position in metres."""
+    Each has the fix at which to cut if the mover made no stay, and a `rank`: of two visits that
+    lie close together, the higher counts. `held` marks the stays that are no stops after all.
+    """
 
     firsts: Array
     lasts: Array
-    counts: Array
-    centres: Array
+    fixes: Array
+    rank: Array
+    held: Array
 
 
-class Twins(NamedTuple):
-    """The rows that were dropped as repeats, and the row that was kept in place of each."""
+def own_ends(movement: Movement) -> Ends:
+    """No place ends a trip: each mover's own stops do."""
+    nothing = np.empty(0, np.int64)
+    return Ends(nothing, nothing, nothing, nothing, np.zeros(len(movement.stays.firsts), bool))
 
-    dropped: Array
-    kept: Array
+
+def voted_ends(movement: Movement, ballots: Ballots, spots: Spots, verdicts: Verdicts) -> Ends:
+    """Cut a pass where most like it stand or turn; overrule a stay where most go straight on."""
+    walks, stays, passes = movement.walks, movement.stays, ballots.passes
+    way = verdicts.ways.searchsorted(passes.way)
+    stood, turned = verdicts.means[way].T
+    stands = (stood > 0.5) & spots.stand[passes.spot]
+    ends = stands | (turned > 0.5) & spots.turn[passes.spot]
+
+    through = (stood < 0.5) & (turned < 0.5) & (verdicts.n_like[way] >= LEAST_LIKE) & ballots.stood
+    held = marked(
+        len(stays.firsts), *_stays_in(movement, ballots.firsts[through], ballots.lasts[through])
+    )
+    held &= stays.seconds < HELD * movement.habits.stop[walks.owners(stays.firsts)]
+
+    firsts, lasts, stands = ballots.firsts[ends], ballots.lasts[ends], stands[ends]
+    fixes = _cut_at(movement, firsts, lasts, spots.points[passes.spot[ends]], ~stands)
+    return Ends(firsts, lasts, fixes, np.where(stands, 1 + stood[ends], turned[ends]), held)
 
 
-@dataclass(frozen=True)
-class Cut:
-    """The outcome for a batch. `used` has a row for each mover, as in an Account."""
+def given_ends(movement: Movement, xy: Array, places: GivenPlaces) -> Ends:
+    """Cut each pass through one of the user's places, and each turn just short of one."""
+    walks, path, stays, legs = movement.walks, movement.path, movement.stays, movement.legs
+    begins = marked(len(walks), legs[:-1], legs[:-1] + 1)
+    place, steps = steps_touching(xy, begins, places.polygons, walks.ground)
+    visits = offsets_at((np.diff(steps, prepend=-2) != 1) | (np.diff(place, prepend=-1) > 0))
+    tips = path.fixes[path.tips()]
+    beside = places.near(walks.points[tips], movement.habits.blur[walks.owners(tips)], walks.ground)
+    firsts = np.append(steps[visits[:-1]] - 1, tips[beside >= 0] - 1)
+    lasts = np.append(steps[visits[1:] - 1], tips[beside >= 0] + 1)
+    centres = places.centres[np.append(place[visits[:-1]], beside[beside >= 0])]
+    turns = tips.searchsorted(lasts, "right") > tips.searchsorted(firsts)
+    at_an_end = np.isin(firsts, legs) | np.isin(lasts + 1, legs)
+    fixes = np.where(at_an_end & ~turns, -1, _cut_at(movement, firsts, lasts, centres, turns))
+    held = stays.seconds < HELD * movement.habits.stop[walks.owners(stays.firsts)]
+    return Ends(firsts, lasts, fixes, 2.0 + turns, held)
 
-    trips: Trips
-    stops: Stops
-    twins: Twins
-    used: Array
-    n_gaps: int
+
+def _cut_at(movement: Movement, firsts: Array, lasts: Array, centres: Array, turns: Array) -> Array:
+    """In each run of fixes, the one at the tip if it `turns`, or else the nearest to its centre."""
+    path, counts, fixes = movement.path, lasts + 1 - firsts, spanned(firsts, lasts + 1)
+    points = movement.walks.points.take(fixes, axis=0)
+    nodes = path.fixes.searchsorted((firsts + lasts) // 2, "right") - 1
+    centre, came, goes = (
+        norms(points - other.repeat(counts, axis=0))
+        for other in (centres, path.points[path.came[nodes]], path.points[path.goes[nodes]])
+    )
+    return fixes[best_of(offsets_of(counts), np.where(turns.repeat(counts), came + goes, -centre))]
+
+
+def _stays_in(movement: Movement, firsts: Array, lasts: Array) -> tuple[Array, Array]:
+    """The start and the stop of the range of stays that overlap each run of fixes."""
+    stays = movement.stays
+    starts = stays.lasts.searchsorted(firsts, "right")
+    return starts, np.maximum(stays.firsts.searchsorted(lasts), starts)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def cut(walks: Walks, rules: Rules, reasons: Array) -> Cut:
-    """Apply the rules in turn, and write why a fix is in no trip to its row of `reasons`."""
-    walks, twins = _without_repeats(walks)
-    reasons[twins.dropped] = Reason.REPEAT
-    median_interval, interval = gaps.usual_intervals(walks)
-    longest_wait = gaps.longest_waits(median_interval, interval)
-    walks, limit, teleports = _without_jumps(
-        walks, rules.max_speed, interval, longest_wait, reasons
+def cut(movement: Movement, ends: Ends, reasons: Array) -> tuple[FirstsAndLasts, FirstsAndLasts]:
+    """The trips and the stops; why a fix is in no trip is written to its row of `reasons`."""
+    walks, habits, stays, legs = movement.walks, movement.habits, movement.stays, movement.legs
+    n, owners = len(walks), walks.owners(stays.firsts)
+    calls = stays.seconds >= habits.call[owners]
+    calls &= (
+        np.bincount(owners, calls & (stays.seconds < habits.stop[owners]))[owners] >= LEAST_CALLS
     )
+    seen = walks.seconds[stays.lasts] - walks.seconds[stays.firsts]
+    own = (stays.seconds >= habits.stop[owners]) & (seen >= habits.stop[owners] * 0.6)
+    own = (own | calls) & ~ends.held
+    starts, stops = _stays_in(movement, ends.firsts, ends.lasts)
+    waited = starts < stops
+    halted = marked(n, stays.firsts[own] + 1, stays.lasts[own] + 1)
+    halted[spanned(stays.firsts[starts[waited]] + 1, stays.lasts[stops[waited] - 1] + 1)] = True
 
-    silent = gaps.silences(walks, longest_wait)
-    silent[teleports] = True
-    stretches = offsets_at(silent)
-    habits = stops.habits_of(walks, stretches)
-    if math.isnan(rules.max_gap):
-        broken = silent
-        broken[gaps.bridged(walks, stretches, habits.cruise, interval)] = False
-    else:
-        broken = np.isinf(walks.intervals) | (walks.intervals > rules.max_gap + ROUNDING)
-    broken[teleports] = True
-    n_gaps = int(broken.sum()) - len(interval) - len(teleports)
+    broken = np.zeros(n, dtype=bool)
+    broken[legs[:-1]] = True
+    still, stayed = halted, halted
+    if np.isfinite(habits.stop).any():
+        still, stayed = _at_rest(movement, halted, broken)
+    moving = ~(broken | still)
 
-    rule = stops.stop_rule(walks, habits, median_interval, interval, rules.stops)
-    still, stayed = np.zeros((2, len(walks)), dtype=bool)
-    if not math.isinf(rules.stops):
-        still, stayed = _at_rest(walks, broken, rule, habits.cruise, rules.stops)
-    moving = ~(broken | still | stayed)
-
-    codes = np.full(len(walks), Reason.ALONE, dtype=np.int8)
-    codes[teleports] = codes[teleports - 1] = Reason.JUMP
+    codes = np.full(n, Reason.ALONE, dtype=np.int8)
+    codes[movement.leaps] = codes[movement.leaps - 1] = Reason.JUMP
     for steps, reason in (
         (still, Reason.TOO_SHORT),
         (stayed, Reason.STOP),
@@ -90,64 +131,52 @@ def cut(walks: Walks, rules: Rules, reasons: Array) -> Cut:
     ):
         codes[steps | np.roll(steps, -1)] = reason
     reasons[walks.rows] = codes
-    travels = np.logical_or.reduceat(moving, walks.offsets[:-1])
-    used = np.column_stack([given_or(rules.max_gap, longest_wait), rule.seconds, limit, travels])
-    return Cut(_trips(walks, moving), _stops(walks, stayed), twins, used, n_gaps)
+
+    firsts, lasts = runs_of(moving)
+    turns = _clear_cuts(movement, ends.fixes[~waited], ends.rank[~waited], firsts, lasts)
+    trips = np.sort(np.append(firsts, turns)), np.sort(np.append(lasts, turns))
+    return trips, runs_of(stayed)
 
 
-def _without_repeats(walks: Walks) -> tuple[Walks, Twins]:
-    repeats = jumps.repeated_fixes(walks)
-    single = walks.without(repeats)
-    kept = np.cumsum(walks.intervals > 0)[repeats] - 1 if repeats.size else repeats
-    return single, Twins(walks.rows[repeats], single.rows[kept])
-
-
-def _without_jumps(
-    walks: Walks, max_speed: float, interval: Array, longest_wait: Array, reasons: Array
-) -> tuple[Walks, Array, Array]:
-    """The fixes less the strays, each mover's speed limit, and the steps that still break it."""
-    stretches = offsets_at(gaps.silences(walks, longest_wait))
-    if automatic := math.isnan(max_speed):
-        limit, least_seconds = jumps.speed_limits(walks, interval, stretches), interval
-    else:
-        limit, least_seconds = np.full(len(interval), max_speed), np.zeros(len(interval))
-    strays = jumps.stray_fixes(walks, limit, least_seconds, stretches)
-    reasons[walks.rows[strays]] = Reason.JUMP
-    walks = walks.without(strays)
-    return walks, limit, jumps.teleports(walks, limit, least_seconds, automatic)
-
-
-def _at_rest(
-    walks: Walks, broken: Array, rule: stops.StopRule, cruise: Array, given: float
-) -> tuple[Array, Array]:
-    """The steps that are no travel, and those among them that last long enough to be stops."""
-    legs = offsets_at(broken)
-    halted = stops.halts(walks, legs, rule)
-    halted[moored(walks, legs, float(given_or(given, stops.LEAST_CALL)))] = True
-    still = halted.copy()
-    still[stops.idling(walks, ~(broken | still), rule, cruise)] = True
-
-    after = legs[:-1][np.isfinite(walks.intervals[legs[:-1]])]
-    in_place = walks.steps[after] <= 2 * rule.radius[walks.movers[after]]
+def _at_rest(movement: Movement, halted: Array, broken: Array) -> tuple[Array, Array]:
+    """The steps that are no travel, and those among them that are part of a stop."""
+    walks, habits = movement.walks, movement.habits
+    still = halted | idling(walks, ~(broken | halted), habits)
+    after = movement.legs[:-1][walks.intervals[movement.legs[:-1]] < LONGEST_UNHEARD]
+    in_place = walks.steps[after] <= 2 * habits.radius[walks.owners(after)]
     still[after[in_place & (still[after - 1] | np.append(still, False)[after + 1])]] = True
 
     firsts, lasts = runs_of(still)
-    long = walks.seconds[lasts] - walks.seconds[firsts] >= rule.seconds[walks.movers[firsts]]
+    long = walks.seconds[lasts] - walks.seconds[firsts] >= habits.stop[walks.owners(firsts)]
     long[np.searchsorted(lasts, runs_of(halted)[1])] = True
-    stayed = np.zeros_like(still)
-    stayed[spanned(firsts[long] + 1, lasts[long] + 1)] = True
-    return still, stayed
+    return still, marked(len(walks), firsts[long] + 1, lasts[long] + 1)
 
 
-def _trips(walks: Walks, moving: Array) -> Trips:
-    firsts, lasts = runs_of(moving)
-    lengths = sum_by_line(walks.steps[moving], offsets_of(lasts - firsts))
-    return Trips(walks.rows[moving | np.roll(moving, -1)], lasts + 1 - firsts, lengths)
+def _clear_cuts(
+    movement: Movement, fixes: Array, rank: Array, firsts: Array, lasts: Array
+) -> Array:
+    """Those cuts that lie within one of the runs firsts[i] to lasts[i], and leave no stub of a trip.
 
+    A turn gives way to a stop, or a cut of higher rank, within its horizon; a call to one nearby.
+    """
+    walks, habits, path = movement.walks, movement.habits, movement.path
+    order = np.argsort(fixes, kind="stable")
+    fixes, rank = fixes[order], rank[order]
+    run = firsts.searchsorted(fixes) - 1
+    inside = (run >= 0) & (fixes < np.append(lasts, -1)[run])
+    fixes, rank, run = fixes[inside], rank[inside], run[inside]
+    along = np.cumsum(walks.ground.steps(path.points, path.legs))
 
-def _stops(walks: Walks, stayed: Array) -> Stops:
-    firsts, lasts = runs_of(stayed)
-    counts = lasts + 1 - firsts
-    points = walks.points.take(spanned(firsts, lasts + 1), axis=0)
-    centres = sum_by_line(points, offsets_of(counts)) / counts[:, None]
-    return Stops(walks.rows[firsts], walks.rows[lasts], counts, centres)
+    def at(fixes: Array) -> Array:
+        return along[path.fixes.searchsorted(fixes, "right") - 1]
+
+    owners, here = walks.owners(fixes), at(fixes)
+    room = np.where(
+        rank > 1,
+        2 * habits.blur[owners],
+        0.9 * path.horizons[movement.legs.searchsorted(fixes, "right") - 1],
+    )
+    clear = np.minimum(here - at(firsts[run]), at(lasts[run]) - here) > room
+    fixes, rank, here, room = fixes[clear], rank[clear], here[clear], room[clear]
+    begins = np.diff(here, prepend=-np.inf) > np.maximum(room, np.roll(room, 1))
+    return fixes[best_of(offsets_at(begins), rank)]

@@ -1,9 +1,11 @@
 """Silences in a mover's reports, and which of them end a trip."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from geotraj.core.kernels import Array
-from geotraj.tracks.walks import Walks
+from geotraj.tracks.walks import Walks, dots
 
 SILENCE = 10
 """In usual intervals. A wait this long does not come by chance, even where fixes come at random."""
@@ -11,23 +13,26 @@ LEAST_SILENCE = 300.0
 """Seconds. A tunnel or a lost signal costs less, however often the fixes come."""
 
 
-def usual_intervals(walks: Walks) -> tuple[Array, Array]:
-    """Each mover's median seconds between fixes, and a usual wait, which allows for unevenness.
+class Rhythm(NamedTuple):
+    """For each walk: its median wait, a usual one, and the longest that is no silence."""
 
-    That is the upper quartile, unless so many waits are long that it is itself a silence.
-    """
-    median = walks.quantile(walks.intervals, 0.5)
-    return median, np.minimum(walks.quantile(walks.intervals, 0.75), 3 * median)
+    median: Array
+    usual: Array
+    longest: Array
+
+    @classmethod
+    def of(cls, walks: Walks) -> "Rhythm":
+        """The usual wait is the upper quartile, unless so many are long that it is a silence."""
+        fixes = np.flatnonzero(walks.intervals > 0)
+        median, upper = walks.quantiles(fixes, walks.intervals[fixes], 0.5, 0.75)
+        usual = np.minimum(upper, 3 * median)
+        uneven = np.minimum(usual / median, 2)
+        return cls(median, usual, np.maximum(SILENCE * usual * uneven, LEAST_SILENCE))
 
 
-def longest_waits(median: Array, usual: Array) -> Array:
-    """Each mover's seconds beyond which a wait is a silence; longer where waits are uneven."""
-    return np.maximum(SILENCE * usual * np.minimum(usual / median, 2), LEAST_SILENCE)
-
-
-def silences(walks: Walks, longest_wait: Array) -> Array:
+def silences(walks: Walks, rhythm: Rhythm) -> Array:
     """Which fixes come first or after a silence. A spell of slower reporting is no silence."""
-    silent = ~(walks.intervals <= longest_wait.take(walks.movers))
+    silent = walks.intervals > walks.each(np.nan_to_num(rhythm.longest))
     long = np.flatnonzero(silent & np.isfinite(walks.intervals))
     silent[long[_waits_around(walks, long, 4, 1 / SILENCE) >= 6]] = False
     return silent
@@ -37,28 +42,30 @@ def bridged(walks: Walks, stretches: Array, cruise: Array, interval: Array) -> A
     """The fixes after those silences through which the mover evidently went on its way.
 
     It kept up its speed and its direction, and either the hole is not much longer than what is
-    seen on its two sides, or such holes are the rule, as with a tag that records in bursts.
+    seen on its two sides, or such holes are the rule, as with a tag that sleeps between spells.
     """
     firsts, lasts = stretches[:-1], stretches[1:] - 1
     later = np.flatnonzero(np.isfinite(walks.intervals[firsts]))
-    after, before = firsts[later], firsts[later] - 1
-    metres, speed = walks.steps[after], cruise[walks.movers[after]]
-    share = metres / (speed * walks.intervals[after])
-    went_on = (share > 1 / 4) & (share < 3)
+    share = walks.steps[firsts[later]] / walks.intervals[firsts[later]]
+    share /= cruise[walks.owners(firsts[later])]
+    later = later[(share > 1 / 4) & (share < 3)]
+    after, before, owners = firsts[later], firsts[later] - 1, walks.owners(firsts[later])
+    metres, speed = walks.steps[after], cruise[owners]
     across = walks.points[after] - walks.points[before]
-    as_long = (walks.intervals[after] / interval[walks.movers[after]]).astype(np.int64)
+    as_long = (walks.intervals[after] / interval[owners]).astype(np.int64)
     approach = np.maximum(before - as_long, firsts[later - 1]), before
+    seen = sum(walks.spans(firsts[side], lasts[side]) for side in (later - 1, later))
+    went_on = (metres < 2 * seen) | (_waits_around(walks, after, 32, 1 / 2) >= 3)
     for a, b in approach, (after, np.minimum(after + as_long, lasts[later])):
-        onward = ((walks.points[b] - walks.points[a]) * across).sum(axis=1)
+        onward = dots(walks.points[b] - walks.points[a], across)
         went_on &= onward >= -0.1 * speed * (walks.seconds[b] - walks.seconds[a]) * metres
-    seen = sum(walks.reach(firsts[side], lasts[side]) for side in (later - 1, later))
-    return after[went_on & ((metres < 2 * seen) | (_waits_around(walks, after, 32, 1 / 2) >= 3))]
+    return after[went_on]
 
 
 def _waits_around(walks: Walks, fixes: Array, width: int, share: float) -> Array:
-    """How many of the mover's steps within `width` of each of these take that share of its time."""
+    """How many of the walk's steps within `width` of each of these take that share of its time."""
     around = fixes[:, None] + np.delete(np.arange(-width, width + 1), width)
-    movers = walks.movers[fixes, None]
-    own = (around > walks.offsets[movers]) & (around < walks.offsets[movers + 1])
+    owners = walks.owners(fixes)[:, None]
+    own = (around > walks.offsets[owners]) & (around < walks.offsets[owners + 1])
     waits = walks.intervals.take(around, mode="clip")
     return (own & (waits >= share * walks.intervals[fixes, None])).sum(axis=1)

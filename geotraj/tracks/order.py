@@ -2,26 +2,29 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from geotraj.core.kernels import Array, plain
 from geotraj.ground.packed import offsets_of
-from geotraj.ground.space import Ground
+from geotraj.ground.space import Ground, in_range
+from geotraj.io.fixes import Fixes
+from geotraj.tracks.flags import flagged
+from geotraj.tracks.plan import Plan
 from geotraj.tracks.rules import Reason
-from geotraj.tracks.walks import Walks, owners_of
+from geotraj.tracks.walks import Walks, in_space, owners_of, spanned
 
 TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+NO_TICK = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
 class Grouped:
-    """The usable rows by mover: mover i has rows[offsets[i]:offsets[i + 1]], as they came.
+    """The usable rows in groups: group i has rows[offsets[i]:offsets[i + 1]], as they came.
 
-    `ticks` are the times of all rows as integers. `tiebreak` holds the columns that decide
-    between rows of one time and place.
+    A group is a mover, or a trip or a segment of one. `ticks` are the times of all rows as
+    integers. `tiebreak` holds the columns that decide between rows of one time and place.
     """
 
     rows: Array
@@ -32,47 +35,76 @@ class Grouped:
     tiebreak: pd.DataFrame
 
     @classmethod
-    def of(
-        cls, xy: Array, ids: pd.DataFrame, times: Any, tiebreak: pd.DataFrame, reasons: Array
-    ) -> "Grouped":
-        """Group the rows that have no reason yet; one with no time or no id is given that."""
-        movers = mover_numbers(ids)
-        reasons[(movers < 0) & (reasons == 0)] = Reason.NO_ID
-        if times is None:
-            ticks, ticks_a_second = np.arange(len(xy)), 1.0
-        else:
-            stamps = pd.DatetimeIndex(times)
+    def of(cls, fixes: Fixes, plan: Plan, reasons: Array) -> "Grouped":
+        """Group the rows; why one is of no use is written to `reasons`."""
+        table, schema = fixes.table, plan.schema
+        keys = list(dict.fromkeys([*schema.mover, *schema.trip, *schema.segment]))
+        groups = group_numbers(table[keys])
+        ticks, ticks_a_second = np.full(len(table), NO_TICK), 1.0
+        if fixes.times is not None:
+            stamps = pd.DatetimeIndex(fixes.times)
             ticks, ticks_a_second = stamps.asi8, TICKS_A_SECOND[stamps.unit]
-            reasons[stamps.isna() & (reasons == 0)] = Reason.NO_TIME
+            if plan.start is not None:
+                reasons[~(stamps >= plan.start)] = Reason.OUTSIDE
+            if plan.end is not None:
+                reasons[~(stamps < plan.end)] = Reason.OUTSIDE
+        reasons[flagged(table)] = Reason.FLAGGED
+        if fixes.times is not None and (blank := ticks == NO_TICK).any():
+            timed = np.bincount(groups, ~blank) > 0
+            reasons[blank & (timed[groups] | (not schema.segment))] = Reason.NO_TIME
+        if schema.segment:  # One time on every point of a recording is no time at all.
+            same = pd.Series(ticks).groupby(groups).transform("nunique").to_numpy() == 1
+            ticks = np.where(same & (np.bincount(groups)[groups] > 2), NO_TICK, ticks)
+        reasons[has_no_id(table, schema.mover[:1] + schema.trip)] = Reason.NO_ID
+        reasons[~in_range(fixes.crs, fixes.xy)] = Reason.NO_POSITION
+
         rows = np.flatnonzero(reasons == 0)
-        movers = movers if len(rows) == len(movers) else movers[rows]
-        counts = np.bincount(movers)
-        if (movers[1:] < movers[:-1]).any():
-            rows |= movers << 32  # A plain sort of one integer is the quickest stable one.
+        groups = groups if len(rows) == len(groups) else groups[rows]
+        counts = np.bincount(groups)
+        if (groups[1:] < groups[:-1]).any():
+            rows |= groups << 32  # A plain sort of one integer is the quickest stable one.
             rows.sort()
             rows &= 0xFFFFFFFF
-        return cls(rows, offsets_of(counts[counts > 0]), plain(xy), ticks, ticks_a_second, tiebreak)
+        tiebreak = table[list(dict.fromkeys(column for column, _ in plan.summaries.values()))]
+        if fixes.z is not None:
+            tiebreak = pd.concat([tiebreak, pd.Series(fixes.z, table.index)], axis=1)
+        offsets = offsets_of(counts[counts > 0])
+        return cls(rows, offsets, plain(fixes.xy), ticks, ticks_a_second, tiebreak)
 
     def batches(self, size: int) -> list[Array]:
-        """The offsets of batches of whole movers, each with about so many fixes."""
-        marks = np.searchsorted(self.offsets, np.arange(0, len(self.rows), size))
-        edges = np.unique(np.append(marks, len(self.offsets) - 1))
-        return [self.offsets[i : j + 1] for i, j in pairwise(edges)]
+        """The numbers of the timed groups, in batches of about so many fixes; at least one."""
+        timed = np.flatnonzero(self.ticks[self.rows[self.offsets[:-1]]] != NO_TICK)
+        passed = offsets_of(np.diff(self.offsets)[timed])
+        edges = np.unique(
+            np.append(passed.searchsorted(np.arange(0, passed[-1], size)), len(timed))
+        )
+        return [timed[i:j] for i, j in pairwise(edges)] or [timed]
+
+    def untimed(self, ground: Ground) -> Walks:
+        """The groups that have no time, in the order of their rows."""
+        groups = np.flatnonzero(self.ticks[self.rows[self.offsets[:-1]]] == NO_TICK)
+        rows, offsets = self._rows(groups)
+        return self._walks(rows, np.full(len(rows), np.nan), offsets, ground)
 
     def walks(self, batch: Array, ground: Ground) -> Walks:
         """A batch in time order. Fixes of one time are ordered by what they hold."""
-        rows, offsets = self.rows[batch[0] : batch[-1]], batch - batch[0]
-        movers, ticks = owners_of(offsets), self.ticks.take(rows)
-        same_mover = movers[1:] == movers[:-1]
-        if (same_mover & (ticks[1:] < ticks[:-1])).any():
+        rows, offsets = self._rows(batch)
+        owners, ticks = owners_of(offsets), self.ticks.take(rows)
+        same_owner = owners[1:] == owners[:-1]
+        if (same_owner & (ticks[1:] < ticks[:-1])).any():
             ranks = np.argsort(ticks)
-            order = ranks[np.sort(movers[ranks] << 32 | np.arange(len(rows))) & 0xFFFFFFFF]
+            order = ranks[np.sort(owners[ranks] << 32 | np.arange(len(rows))) & 0xFFFFFFFF]
             rows, ticks = rows[order], ticks[order]
-        if (repeats := same_mover & (ticks[1:] == ticks[:-1])).any():
+        if (repeats := same_owner & (ticks[1:] == ticks[:-1])).any():
             rows = self._ties_ordered(rows, np.append(False, repeats))
-        seconds = (ticks - np.repeat(ticks[offsets[:-1]], np.diff(offsets))) / self.ticks_a_second
-        points = ground.to_metres(self.xy.take(rows, axis=0))
-        return Walks(rows, seconds, points, offsets, ground)
+        return self._walks(rows, ticks / self.ticks_a_second, offsets, ground)
+
+    def _rows(self, groups: Array) -> tuple[Array, Array]:
+        starts, stops = self.offsets[groups], self.offsets[groups + 1]
+        return self.rows[spanned(starts, stops)], offsets_of(stops - starts)
+
+    def _walks(self, rows: Array, seconds: Array, offsets: Array, ground: Ground) -> Walks:
+        return Walks(rows, seconds, in_space(ground, self.xy.take(rows, axis=0)), offsets, ground)
 
     def _ties_ordered(self, rows: Array, repeats: Array) -> Array:
         tied = np.flatnonzero(repeats | np.roll(repeats, -1))
@@ -85,16 +117,19 @@ class Grouped:
         return rows
 
 
-def mover_numbers(ids: pd.DataFrame) -> Array:
-    """A number for each row's mover that rises with its id; -1 where the first id is missing."""
-    movers = np.zeros(len(ids), dtype=np.int64)
+def has_no_id(table: pd.DataFrame, columns: list[object]) -> Array:
+    """Which rows are blank in all of these columns, if there are any."""
+    blanks = [table[name].isna().to_numpy() for name in columns]
+    return np.logical_and.reduce(blanks) if blanks else np.zeros(len(table), dtype=bool)
+
+
+def group_numbers(ids: pd.DataFrame) -> Array:
+    """A number for each row that rises with its ids, column by column; a blank comes first."""
+    groups = np.zeros(len(ids), dtype=np.int64)
     for position in range(ids.shape[1]):
         codes, values = pd.factorize(ids.iloc[:, position])
-        ranks = pd.factorize(np.asarray(values), sort=True)[0]
-        codes = np.append(ranks, -1)[codes]
-        if position == 0:
-            movers = codes
-        else:
-            joined = pd.factorize(movers * (len(values) + 1) + codes + 1, sort=True)[0]
-            movers = np.where(movers < 0, -1, joined)
-    return movers
+        codes = np.append(pd.factorize(np.asarray(values), sort=True)[0] + 1, 0)[codes]
+        groups = (
+            pd.factorize(groups * (len(values) + 1) + codes, sort=True)[0] if position else codes
+        )
+    return groups

@@ -29,29 +29,32 @@ class Reason(IntEnum):
     STOP = 6
     ALONE = 7
     TOO_SHORT = 8
+    FLAGGED = 9
+    FROZEN = 10
+    BURST = 11
+    OUTSIDE = 12
 
 
 @dataclass(frozen=True)
 class Rules:
-    """In seconds and metres a second. NaN leaves a rule to each mover; infinity turns it off."""
+    """In seconds and metres. NaN leaves a rule to each mover; infinity turns it off."""
 
     max_gap: float = math.nan
     stops: float = math.nan
     max_speed: float = math.nan
+    stop_radius: float = math.nan
 
     @classmethod
-    def of(cls, max_gap: Duration, stops: Duration, max_speed: Speed) -> "Rules":
+    def of(
+        cls, max_gap: Duration, stops: Duration, max_speed: Speed, stop_radius: str | float
+    ) -> "Rules":
         """The rules that the options of `build_tracks` ask for."""
-        return cls(_seconds("max_gap", max_gap), _seconds("stops", stops), _speed(max_speed))
-
-    def without_times(self) -> "Rules":
-        """Every rule off; one that was given a value is an error."""
-        for name, value in vars(self).items():
-            if math.isfinite(value):
-                raise GeotrajError(
-                    f"{name}= needs the time of each fix; name its column with time=."
-                )
-        return Rules(math.inf, math.inf, math.inf)
+        return cls(
+            seconds_of("max_gap", max_gap),
+            seconds_of("stops", stops),
+            math.inf if max_speed is None else _number("max_speed", max_speed),
+            _number("stop_radius", stop_radius),
+        )
 
 
 def given_or(rule: float, automatic: Any) -> Any:
@@ -59,11 +62,18 @@ def given_or(rule: float, automatic: Any) -> Any:
     return automatic if math.isnan(rule) else np.full(np.shape(automatic), rule)
 
 
-def _seconds(name: str, value: Any) -> float:
-    is_text = isinstance(value, str)
-    if value is None or (is_text and value == "auto"):
+def is_auto(value: Any) -> bool:
+    """Whether an option of any type is left to the data."""
+    return isinstance(value, str) and value == "auto"
+
+
+def seconds_of(name: str, value: Any) -> float:
+    """The seconds of the option with this name: NaN for "auto", and infinity for None."""
+    if value is None or is_auto(value):
         return math.inf if value is None else math.nan
-    if isinstance(value, timedelta | np.timedelta64) or (is_text and _has_unit(value)):
+    if isinstance(value, timedelta | np.timedelta64) or (
+        isinstance(value, str) and _has_unit(value)
+    ):
         with suppress(ValueError, OverflowError):
             if (seconds := pd.Timedelta(value).total_seconds()) > 0:
                 return seconds
@@ -78,7 +88,5 @@ def _has_unit(text: str) -> bool:
     return any(character.isalpha() or character == ":" for character in text)
 
 
-def _speed(value: Any) -> float:
-    if value is None or (isinstance(value, str) and value == "auto"):
-        return math.inf if value is None else math.nan
-    return checks.positive("max_speed", value)
+def _number(name: str, value: Any) -> float:
+    return math.nan if is_auto(value) else checks.positive(name, value)

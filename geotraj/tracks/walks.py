@@ -5,17 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import shapely
 
 from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
 
+SAMPLE = 256
+"""So many fixes of a walk, evenly spread, are enough for a median."""
+
 
 @dataclass(frozen=True)
 class Walks:
-    """Mover i has the fixes offsets[i]:offsets[i + 1], which are the input's `rows`.
+    """Walk i has the fixes offsets[i]:offsets[i + 1], which are the input's `rows`.
 
-    `seconds` count from the mover's first fix. Step j leads to fix j from the one before it.
+    A walk is the record of one mover. `points` are x, y, z in metres, with z = 0 in a plane.
+    Step j leads to fix j from the one before it.
     """
 
     rows: Array
@@ -30,16 +35,11 @@ class Walks:
     @property
     def metre(self) -> float:
         """1, or NaN with no CRS, which voids every threshold that is stated in metres."""
-        return 1.0 if self.ground.crs else math.nan
-
-    @cached_property
-    def movers(self) -> Array:
-        """The mover of each fix."""
-        return owners_of(self.offsets)
+        return math.nan if self.ground.crs is None else 1.0
 
     @cached_property
     def intervals(self) -> Array:
-        """The seconds that each step takes; infinite for a mover's first fix."""
+        """The seconds that each step takes; infinite for a walk's first fix."""
         intervals = np.empty(len(self))
         np.subtract(self.seconds[1:], self.seconds[:-1], out=intervals[1:])
         intervals[self.offsets[:-1]] = np.inf
@@ -47,36 +47,93 @@ class Walks:
 
     @cached_property
     def steps(self) -> Array:
-        """The metres of each step; 0 for a mover's first fix."""
+        """The metres of each step; 0 for a walk's first fix."""
         return self.ground.steps(self.points, self.offsets)
 
+    def owners(self, fixes: Array) -> Array:
+        """The walk of each of these fixes."""
+        return self.offsets.searchsorted(fixes, "right") - 1
+
+    def each(self, values: Array) -> Array:
+        """The value of its walk, for each fix."""
+        return np.repeat(values, np.diff(self.offsets))
+
+    def take(self, fixes: Array, offsets: Array) -> "Walks":
+        """These fixes, as walks with these offsets; an empty walk is left out."""
+        points = self.points.take(fixes, axis=0)
+        return Walks(self.rows[fixes], self.seconds[fixes], points, np.unique(offsets), self.ground)
+
     def without(self, dropped: Array) -> "Walks":
-        """The same movers less the fixes at these sorted positions; each must keep one."""
-        if not dropped.size:
+        """The walks less the fixes that the mask marks."""
+        if not dropped.any():
             return self
-        kept = np.delete(np.arange(len(self)), dropped)
-        offsets = self.offsets - np.searchsorted(dropped, self.offsets)
-        points = self.points.take(kept, axis=0)
-        return Walks(self.rows[kept], self.seconds[kept], points, offsets, self.ground)
+        kept = np.flatnonzero(~dropped)
+        return self.take(kept, kept.searchsorted(self.offsets))
 
     def distance(self, a: Array, b: Array) -> Array:
-        """Metres between the fixes at two arrays of positions."""
-        return self.ground.distance(self.points.take(a, axis=0), self.points.take(b, axis=0))
+        """The straight metres between the fixes at two arrays of positions."""
+        return norms(self.points.take(a, axis=0) - self.points.take(b, axis=0))
 
-    def quantile(self, values: Array, share: float, *, skip: int = 0) -> Array:
-        """For each mover, the finite value at or just below that share; NaN if it has none.
+    def sample(self) -> Array:
+        """The positions of all fixes of a short walk, and of `SAMPLE` of a longer one."""
+        counts = np.diff(self.offsets)
+        taken = np.minimum(counts, SAMPLE)
+        ranks, owners = spanned(0 * taken, taken), owners_of(offsets_of(taken))
+        strides = (counts / np.maximum(taken, 1))[owners]
+        shifts = ranks * 0.618034 % 1 * (strides - 1)  # Or a stride may fall in with a rhythm.
+        return self.offsets[owners] + (ranks * strides + shifts).astype(np.int64)
 
-        It is never among the `skip` highest, unless there are no others.
-        """
-        found = np.full(len(self.offsets) - 1, np.nan)
-        _select(values, self.offsets, share, skip, np.empty(len(values)), found)
-        return found
+    def quantiles(self, fixes: Array, values: Array, *shares: float) -> Array:
+        """For each share and walk, that quantile of the finite values of these sorted fixes."""
+        finite = np.isfinite(values)
+        return quantiles(fixes[finite].searchsorted(self.offsets), values[finite], *shares)
 
-    def reach(self, firsts: Array, lasts: Array) -> Array:
-        """How far each run of fixes, both ends included, gets from its first one."""
+    def spans(self, firsts: Array, lasts: Array) -> Array:
+        """The diameter of each run of fixes, both ends included, as two sweeps find it."""
         metres = np.zeros(len(firsts))
-        _furthest(self.points, firsts, lasts, metres)
+        _sweep(self.points, firsts, lasts, metres)
         return metres
+
+
+def quantiles(offsets: Array, values: Array, *shares: float) -> Array:
+    """For each share and run, the value at or just below it, to seven digits; NaN for no values.
+
+    The values must not be negative, so that their bits sort as they do.
+    """
+    keys = owners_of(offsets) << 32 | values.astype(np.float32).view(np.uint32)
+    keys.sort()
+    ranked, counts = np.append(keys.astype(np.uint32), 0x7FC00000), np.diff(offsets)
+    ranks = offsets[:-1] + np.multiply.outer(shares, counts - 1).astype(np.int64)
+    return ranked[np.where(counts > 0, ranks, -1)].astype(np.uint32).view(np.float32).astype(float)
+
+
+def in_space(ground: Ground, xy: Array) -> Array:
+    """x, y, z in metres for some coordinates, with z = 0 in a plane."""
+    points = ground.to_metres(xy)
+    return points if ground.geod else np.column_stack([points, np.zeros(len(points))])
+
+
+def norms(vectors: Array) -> Array:
+    """The length of each row."""
+    return np.sqrt(dots(vectors, vectors))
+
+
+def dots(a: Array, b: Array) -> Array:
+    """The dot product of each row of `a` with that of `b`."""
+    return np.asarray(np.einsum("ij,ij->i", a, b))
+
+
+def pairs_within(centres: Array, radii: Array, points: Array) -> tuple[Array, Array]:
+    """Each centre with each of the points within its radius, in order."""
+    if not len(centres) or not len(points):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    axes = np.delete(np.arange(3), np.ptp(points, axis=0).argmin())  # Any two would do.
+    flat, wide = centres[:, axes], radii[:, None]
+    boxes = shapely.box(*(flat - wide).T, *(flat + wide).T)
+    centre, point = shapely.STRtree(shapely.points(points[:, axes])).query(boxes)
+    near = norms(centres.take(centre, axis=0) - points.take(point, axis=0)) <= radii[centre]
+    pairs = np.sort(centre[near] << 32 | point[near])
+    return pairs >> 32, pairs & 0xFFFFFFFF
 
 
 def owners_of(offsets: Array) -> Array:
@@ -101,49 +158,41 @@ def spanned(starts: Array, stops: Array) -> Array:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)
 
 
+def best_of(offsets: Array, values: Array) -> Array:
+    """The position of the first greatest value in each run; no run is empty."""
+    owners = owners_of(offsets)
+    best = np.flatnonzero(values == np.maximum.reduceat(values, offsets[:-1])[owners])
+    return best[np.diff(owners[best], prepend=-1) > 0]
+
+
+def marked(n: int, starts: Array, stops: Array) -> Array:
+    """A mask of n that is true at the positions starts[i]:stops[i]."""
+    mask = np.zeros(n, dtype=bool)
+    mask[spanned(starts, stops)] = True
+    return mask
+
+
 @inlined
 def apart(points: Array, a: int, b: int) -> float:
     """The straight distance between two fixes, for the kernels that scan along them.
 
     Kernels in other files call it, so clear the kernel cache after editing it.
     """
-    squared = (points[a, 0] - points[b, 0]) ** 2 + (points[a, 1] - points[b, 1]) ** 2
-    if points.shape[1] == 3:
-        squared += (points[a, 2] - points[b, 2]) ** 2
+    squared = 0.0
+    for axis in range(3):
+        squared += (points[a, axis] - points[b, axis]) ** 2
     return math.sqrt(squared)
 
 
 @kernel
-def _select(
-    values: Array, offsets: Array, share: float, skip: int, pool: Array, out: Array
-) -> None:
-    """Quickselect in each run. The pool is narrowed without branching, which is what takes time."""
-    for run in range(len(out)):
-        size = 0
-        for i in range(offsets[run], offsets[run + 1]):
-            pool[size] = values[i]
-            size += values[i] < math.inf
-        rank = max(0, min(int((size - 1) * share), size - 1 - skip))
-        while size:
-            pivot, below, above = pool[size * 3 // 8], 0, 0
-            for i in range(size):
-                below += pool[i] < pivot
-                above += pool[i] > pivot
-            if below <= rank < size - above:
-                out[run] = pivot
-                break
-            side = -1.0 if rank < below else 1.0
-            rank -= 0 if rank < below else size - above
-            kept = 0
-            for i in range(size):
-                value = pool[i]
-                pool[kept] = value
-                kept += (value - pivot) * side > 0
-            size = kept
-
-
-@kernel
-def _furthest(points: Array, firsts: Array, lasts: Array, out: Array) -> None:
+def _sweep(points: Array, firsts: Array, lasts: Array, out: Array) -> None:
+    """Write the distance from the fix furthest from a run's first to the one furthest from that."""
     for run in range(len(firsts)):
-        for fix in range(firsts[run], lasts[run] + 1):
-            out[run] = max(out[run], apart(points, firsts[run], fix))
+        furthest = firsts[run]
+        for _ in range(2):
+            origin, most = furthest, 0.0
+            for fix in range(firsts[run], lasts[run] + 1):
+                metres = apart(points, origin, fix)
+                if metres > most:
+                    furthest, most = fix, metres
+            out[run] = most

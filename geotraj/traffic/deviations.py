@@ -16,7 +16,7 @@ from geotraj.io.fixes import Fixes, with_geometry
 from geotraj.routes.matching import _checked as checked_routes
 from geotraj.routes.result import RouteResult
 from geotraj.tracks.rules import Duration
-from geotraj.tracks.rules import _seconds as seconds_of
+from geotraj.tracks.rules import seconds_of
 from geotraj.traffic import halts
 from geotraj.traffic.following import FINEST, Routes, followed, matched
 from geotraj.traffic.halts import Halts, Waits

@@ -13,7 +13,7 @@ from geotraj.core.kernels import Array
 from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines
 from geotraj.ground.space import Ground
 from geotraj.io.fixes import Fixes, unwrap
-from geotraj.tracks.build import find_trips
+from geotraj.tracks.build import build_tracks, find_trips
 from geotraj.tracks.trips import Trips
 
 OF_A_TRACK = ("t_start", "t_end", "n_fixes", "length", "duration")
@@ -59,7 +59,7 @@ class Movement(NamedTuple):
             trips.lines,
             trips.seconds,
             table,
-            _stays(trips),
+            Stays(*trips.stays),
             trips.times,
             trips.fixes.table,
             trips.rows,
@@ -93,37 +93,12 @@ def holds_fixes(data: Any) -> bool:
     return not np.isin(kinds, (1, 2, 5)).any()
 
 
-def _stays(trips: Any) -> Stays:
-    j = trips._journeys
-    ticks = (
-        pd.DatetimeIndex(j.roles.times).as_unit("us").asi8 / 1e6
-        if j.roles.times is not None
-        else np.zeros(len(j.fixes))
-    )
-    from geotraj.tracks.order import mover_numbers
-
-    order = np.lexsort([ticks, mover_numbers(j.fixes.table[j.roles.ids])])
-    order = order[np.isin(j.reasons[order], (0, 6))]
-    rank = np.zeros(len(ticks), int)
-    rank[order] = np.arange(len(order))
-    a, b = rank[j.stays.firsts], rank[j.stays.lasts]
-    rows = order[spanned(a, b + 1)]
-    xy = j.fixes.xy[rows]
-    o = trips.lines.offsets
-    return Stays(
-        Lines(xy, j.ground.to_metres(xy), offsets_of(b + 1 - a), j.ground),
-        ticks[rows],
-        pd.Index(trips.rows[o[1:] - 1]).get_indexer(j.stays.firsts),
-        pd.Index(trips.rows[o[:-1]]).get_indexer(j.stays.lasts),
-    )
-
-
 def refuse_options(options: dict[str, Any]) -> None:
     """Refuse those options of `build_tracks` that were given a value along with lines."""
     for name, value in options.items():
-        if name not in find_trips.__kwdefaults__ or {}:
+        if name not in build_tracks.__kwdefaults__ or {}:
             raise TypeError(f"unexpected keyword argument {name!r}")
-        default = (find_trips.__kwdefaults__ or {})[name]
+        default = (build_tracks.__kwdefaults__ or {})[name]
         if value is not default and not (isinstance(value, str) and value == default):
             raise GeotrajError(
                 f"{name}= is for fixes, and these are lines; give the fixes, or leave it out."

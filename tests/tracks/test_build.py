@@ -13,12 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geotraj as gt
-from geotraj.io.columns import recognise
 from geotraj.io.fixes import Fixes
-from geotraj.tracks import journeys
-from geotraj.tracks.account import Account
-from geotraj.tracks.build import ground_of
-from geotraj.tracks.rules import Rules
+from geotraj.tracks import stages
 from tests.tracks.scenes import START, UTM, at_anchor, layer, shuttle, steady, timetable, wanderer
 
 ALL_THREE = gt.build_tracks, gt.label_fixes, gt.find_stops
@@ -197,9 +193,15 @@ def test_constant_columns_and_aggregates():
     }
 
 
-def test_a_change_late_in_a_long_table_is_seen():
-    fixes = layer(steady(3000), late=np.arange(3000) == 2999, never=True)
-    assert {"late", "never"} & set(gt.build_tracks(fixes)) == {"never"}
+def test_a_column_that_hardly_changes_is_carried_by_its_commonest_value(caplog):
+    kinds = ["tug"] * 3000 + ["cargo"] * 1490 + ["?"] * 20 + ["cargo"] * 1490
+    fixes = layer(steady(3000), steady(3000), kind=kinds, late=np.arange(6000) > 5000)
+    with caplog.at_level(logging.INFO, "geotraj"):
+        tracks = gt.build_tracks(fixes.sample(frac=1, random_state=0))
+    assert tracks.kind.tolist() == ["tug", "cargo"]
+    assert "late" not in tracks
+    assert "commonest value in each trip: kind." in caplog.text
+    assert "sums them up): late." in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -260,26 +262,11 @@ def test_a_table_with_coordinates_gives_the_same(untidy, call):
 @pytest.mark.parametrize("batch", [1, 500])
 def test_row_order_and_batches_do_not_matter(untidy, batch, monkeypatch):
     expected = gt.build_tracks(untidy, aggregate={"sog": "sum"})
-    monkeypatch.setattr(journeys, "BATCH", batch)
+    monkeypatch.setattr(stages, "BATCH", batch)
     shuffled = untidy.sample(frac=1, random_state=batch)
     pd.testing.assert_frame_equal(
         gt.build_tracks(shuffled, aggregate={"sog": "sum"}), expected, check_exact=True
     )
-
-
-def test_partitions_add_up(untidy):
-    ground, rules = ground_of(Fixes.of(untidy)), Rules()
-
-    def journeys_of(frame):
-        fixes = Fixes.of(frame)
-        return journeys.Journeys.of(fixes, recognise(fixes, "mmsi", "time"), ground, rules)
-
-    whole = journeys_of(untidy)
-    parts = [journeys_of(untidy[untidy.mmsi % 3 == i]) for i in range(4)]
-    joined = pd.concat([part.tracks(["name"]) for part in parts]).sort_values(["mover", "t_start"])
-    expected = whole.tracks(["name"]).drop(columns="track_id")
-    assert joined.drop(columns="track_id").reset_index(drop=True).equals(expected)
-    assert Account.merged([part.account for part in parts]).lines() == whole.account.lines()
 
 
 @pytest.mark.parametrize("crs", [3857, 32631, "+proj=laea +lat_0=45 +lon_0=3 +units=ft"])

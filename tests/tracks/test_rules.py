@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geotraj as gt
-from geotraj.ground.space import Ground
-from geotraj.tracks.walks import Walks, runs_of
+from geotraj.tracks.walks import quantiles, runs_of
 from tests.tracks.scenes import at_anchor, bus, layer, shuttle, steady, timetable, wanderer
 
 
@@ -148,17 +147,12 @@ def test_silences(rng):
     assert trips_of_each((seconds[most], xy[most]), (paused, xy), again) == [2, 2, 2]
 
 
-@given(
-    st.lists(st.lists(st.sampled_from([0, 1, 2.5, 7, 60, np.inf]), min_size=1), min_size=1),
-    st.sampled_from([0.5, 0.75, 0.995]),
-    st.integers(0, 1),
-)
-def test_quantiles_equal_sorting(runs, share, skip):
-    values = np.concatenate(runs).astype(float)
+@given(st.lists(st.lists(st.sampled_from([0, 1, 2.5, 7, 60])), min_size=1))
+def test_quantiles_equal_sorting(runs):
     offsets = np.cumsum([0, *map(len, runs)])
-    found = Walks(values, values, values, offsets, Ground(None)).quantile(values, share, skip=skip)
-    ranked = [sorted(filter(np.isfinite, run)) or [np.nan] for run in runs]
-    expected = [r[max(0, min(int((len(r) - 1) * share), len(r) - 1 - skip))] for r in ranked]
+    found = quantiles(offsets, np.concatenate(runs).astype(float), 0.5, 0.8)
+    ranked = [sorted(run) or [np.nan] for run in runs]
+    expected = [[run[int((len(run) - 1) * share)] for run in ranked] for share in (0.5, 0.8)]
     np.testing.assert_array_equal(found, expected)
 
 

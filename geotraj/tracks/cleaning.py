@@ -1,0 +1,144 @@
+"""The first stage: leaving out the fixes that cannot be right, or that say nothing new."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from geotraj.core.kernels import Array
+from geotraj.tracks import strands
+from geotraj.tracks.gaps import SILENCE, Rhythm
+from geotraj.tracks.rules import Reason, Rules
+from geotraj.tracks.strands import Limits
+from geotraj.tracks.walks import Walks, best_of, marked, norms, offsets_at, owners_of
+
+DAY = 86_400.0
+EPOCHS = np.array(
+    ["1899-12-30", "1900", "1904", "1970", "1980", "1980-01-06", "1989-12-31", "2000", "2001"],
+    "datetime64[s]",
+).astype(float)
+"""Where clocks stand until they are set: spreadsheets, NTP, Macs, Unix, DOS, GPS, FIT, chips."""
+NULL_ISLAND = 100_000.0
+"""Metres. A mover with no other fix so near to 0, 0 was never there."""
+LONGEST_BURST = 120.0
+"""Seconds. A tag that stays on for longer records travel, and not one position."""
+
+
+class Twins(NamedTuple):
+    """The rows that were dropped as repeats, and the row that was kept in place of each."""
+
+    dropped: Array
+    kept: Array
+
+
+class Clean(NamedTuple):
+    """Sound walks, with the rhythm and the speed limit of each, and the steps that are leaps."""
+
+    walks: Walks
+    rhythm: Rhythm
+    limit: Array
+    leaps: Array
+    twins: Twins
+
+
+def clean(walks: Walks, rules: Rules, reasons: Array) -> Clean:
+    """Apply each check once, and write why a fix is left out to its row of `reasons`."""
+
+    def drop(walks: Walks, dropped: Array, reason: Reason) -> Walks:
+        reasons[walks.rows[dropped]] = reason
+        return walks.without(dropped)
+
+    walks = drop(walks, _at_null_island(walks), Reason.NO_POSITION)
+    walks = drop(walks, _before_the_clock_was_set(walks), Reason.NO_TIME)
+    walks, copies = _without(walks, (walks.intervals == 0) & (walks.steps == 0))
+    rhythm = Rhythm.of(walks)
+    if math.isnan(rules.max_gap) and (bursts := _in_bursts(walks, rhythm)).any():
+        walks = drop(walks, bursts, Reason.BURST)
+        rhythm = Rhythm.of(walks)
+
+    if checked := not math.isinf(rules.max_speed):
+        walks = drop(walks, strands.late(walks), Reason.JUMP)
+    limits = Limits.of(walks, rhythm, rules.max_speed)
+    if checked:
+        stale, false = strands.frozen(walks, limits)
+        reasons[walks.rows[stale]] = Reason.FROZEN
+        reasons[walks.rows[false]] = Reason.JUMP
+        tangled = walks.without(stale | false)
+        walks, sources = strands.untangled(tangled, rhythm, limits)
+        if walks is not tangled:
+            reasons[tangled.rows] = Reason.JUMP
+            reasons[walks.rows] = Reason.IN_TRACK
+        if len(sources) > len(limits.limit):
+            rhythm = Rhythm.of(walks)
+        limits = limits.take(sources)
+    if math.isnan(rules.max_speed):
+        walks = drop(walks, strands.spikes(walks, limits), Reason.JUMP)
+
+    walks, rivals = _without(walks, _worse_at_one_time(walks))
+    twins = Twins(*map(np.concatenate, zip(copies, rivals, strict=True)))
+    reasons[twins.dropped] = Reason.REPEAT
+    return Clean(walks, rhythm, limits.limit, np.flatnonzero(limits.exceeded(walks)), twins)
+
+
+def _at_null_island(walks: Walks) -> Array:
+    """Which fixes are at longitude and latitude 0, as receivers write when they have no fix."""
+    ground = walks.ground
+    if ground.crs is None or not ground.crs.is_geographic:
+        return np.zeros(len(walks), dtype=bool)
+    zero = walks.points[:, 2] == 0
+    if zero.any():
+        away = norms(walks.points - ground.to_metres(np.zeros((1, 2))))
+        near = np.logical_or.reduceat((away > 0) & (away < NULL_ISLAND), walks.offsets[:-1])
+        zero &= (away == 0) & ~walks.each(near)
+    return zero
+
+
+def _before_the_clock_was_set(walks: Walks) -> Array:
+    """Which fixes are of the day of an epoch, while their mover's go on over a year later."""
+    after = np.flatnonzero((walks.intervals > 365 * DAY) & np.isfinite(walks.intervals))
+    unset = (np.abs(walks.seconds[after - 1, None] - EPOCHS) < DAY).any(axis=1)
+    return marked(len(walks), walks.offsets[walks.owners(after[unset])], after[unset])
+
+
+def _in_bursts(walks: Walks, rhythm: Rhythm) -> Array:
+    """Which fixes are not the last of their burst, for a tag that takes several at each waking.
+
+    Such a tag's spells are brief, and cover little ground beside that covered between them.
+    """
+    spells = offsets_at(walks.intervals > walks.each(np.nan_to_num(SILENCE * rhythm.median)))
+    firsts, lasts = spells[:-1], spells[1:] - 1
+    wait, seconds = walks.intervals[firsts], walks.seconds[lasts] - walks.seconds[firsts]
+    brief = seconds < np.minimum(LONGEST_BURST, wait / SILENCE)
+    near = np.fmax(walks.steps[firsts[brief]] / SILENCE, strands.SLACK * walks.metre)
+    brief[brief] = walks.spans(firsts[brief], lasts[brief]) <= near
+    owners = walks.owners(firsts)
+    n_brief, n_all = (np.bincount(owners, weights) for weights in (brief, None))
+    chosen = ((n_brief > n_all / 2) & (n_brief >= 3))[owners] & (seconds < LONGEST_BURST)
+    return marked(len(walks), firsts[chosen], lasts[chosen])
+
+
+def _worse_at_one_time(walks: Walks) -> Array:
+    """Which fixes share their time with one that makes a shorter detour."""
+    repeats = walks.intervals == 0
+    if not repeats.any():
+        return repeats
+    worse = repeats | np.roll(repeats, -1)
+    tied = np.flatnonzero(worse)
+    offsets = offsets_at(~repeats[tied])
+    ties, detours = owners_of(offsets), np.zeros(len(tied))
+    for beside in tied[offsets[:-1]] - 1, tied[offsets[1:] - 1] + 1:
+        own = walks.owners(beside[ties]) == walks.owners(tied)
+        detours += np.where(own, walks.distance(tied, beside[ties] % len(walks)), 0)
+    worse[tied[best_of(offsets, -detours)]] = False
+    return worse
+
+
+def _without(walks: Walks, repeats: Array) -> tuple[Walks, Twins]:
+    """The walks less these fixes, each of which has the time of one that stays."""
+    dropped = np.flatnonzero(repeats)
+    if not dropped.size:
+        return walks, Twins(dropped, dropped)
+    moments = np.cumsum(walks.intervals > 0)
+    single = walks.without(repeats)
+    kept = single.rows[moments[~repeats].searchsorted(moments[dropped])]
+    return single, Twins(walks.rows[dropped], kept)

@@ -1,0 +1,108 @@
+"""All that is found of some whole movers before the fleet votes, and what they bring to the vote."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from geotraj.core.kernels import Array
+from geotraj.tracks import gaps, vote
+from geotraj.tracks.cleaning import Twins, clean
+from geotraj.tracks.habits import Habits, habits_of
+from geotraj.tracks.rules import Rules, given_or
+from geotraj.tracks.stays import HIDES_A_CALL, Stays, find_stays
+from geotraj.tracks.turns import TURN, Path
+from geotraj.tracks.walks import Walks, offsets_at
+
+ROUNDING = 1e-6
+"""Seconds by which a wait may seem longer than it is."""
+HELD = 6
+"""In least stops (half an hour for a bus). Traffic holds nothing up for longer."""
+
+
+class Ballots(NamedTuple):
+    """For each pass: the fixes between which it lies, and whether it `stood` and `turned` there."""
+
+    passes: vote.Passes
+    firsts: Array
+    lasts: Array
+    stood: Array
+    turned: Array
+
+    def tally(self) -> vote.Counts:
+        """The passes, those that stood, and those that turned, for each way."""
+        columns = np.ones_like(self.stood), self.stood, self.turned
+        return vote.tally(self.passes.way, np.column_stack(columns))
+
+
+@dataclass(frozen=True)
+class Movement:
+    """Clean walks, broken at the offsets `legs`, with their stays and their thinned path.
+
+    `used` has a row for each walk: its longest wait, least stop and speed limit. `stood` holds the
+    milliseconds stood still up to each fix.
+    """
+
+    walks: Walks
+    legs: Array
+    leaps: Array
+    twins: Twins
+    used: Array
+    habits: Habits
+    stays: Stays
+    stood: Array
+    path: Path
+
+    @classmethod
+    @np.errstate(divide="ignore", invalid="ignore")
+    def of(cls, walks: Walks, rules: Rules, reasons: Array) -> "Movement":
+        """Clean the walks and apply the rules; why a fix is left out goes to its row of `reasons`."""
+        walks, rhythm, limit, leaps, twins = clean(walks, rules, reasons)
+        broken = gaps.silences(walks, rhythm)
+        broken[leaps] = True
+        stretches = offsets_at(broken)
+        habits = habits_of(walks, stretches, rhythm, rules)
+        if math.isnan(rules.max_gap):
+            broken[gaps.bridged(walks, stretches, habits.cruise, rhythm.usual)] = False
+        else:
+            broken = np.isinf(walks.intervals) | (walks.intervals > rules.max_gap + ROUNDING)
+        broken[leaps] = True
+        legs = offsets_at(broken)
+        used = np.column_stack([given_or(rules.max_gap, rhythm.longest), habits.stop, limit])
+        stays, stood = find_stays(walks, legs, habits)
+        return cls(
+            walks, legs, leaps, twins, used, habits, stays, stood, Path.of(walks, legs, habits)
+        )
+
+    def sightings(self) -> vote.Counts:
+        """Where these movers stood for as long as a call, where they turned, and where legs end."""
+        walks, habits, stays = self.walks, self.habits, self.stays
+        owners = walks.owners(stays.firsts)
+        stays_at = ((stays.firsts + stays.lasts) // 2)[stays.seconds >= habits.call[owners]]
+        lone = np.flatnonzero(np.minimum(walks.intervals[:-1], walks.intervals[1:]) >= HIDES_A_CALL)
+        lone = lone[
+            self.stood[lone + 1] - self.stood[lone - 1] >= 1e3 * habits.call[walks.owners(lone)]
+        ]
+        lone = lone[
+            stays.firsts.searchsorted(lone + 1, "right") == stays.lasts.searchsorted(lone - 1)
+        ]
+        halts, turns = np.append(stays_at, lone), self.path.fixes[self.path.tips()]
+        fixes = np.concatenate([halts, turns, self.legs[:-1], self.legs[1:] - 1])
+        counts = len(halts), len(turns), 2 * len(self.legs[1:])
+        kinds, owners = np.repeat([vote.HALT, vote.TURN, vote.END], counts), walks.owners(fixes)
+        radii = np.where(kinds == vote.HALT, habits.radius[owners], habits.blur[owners])
+        sound = radii > 0
+        return vote.sightings(walks.points[fixes[sound]], radii[sound], kinds[sound])
+
+    def ballots(self, spots: vote.Spots) -> Ballots:
+        """What these movers did at each pass of a spot."""
+        walks, path = self.walks, self.path
+        radii = self.habits.blur[walks.owners(self.legs[:-1])]
+        passes = vote.Passes.of(path, radii, spots.points, walks.ground.geod is not None)
+        firsts, lasts = path.fixes[passes.before + 1] - 1, path.fixes[passes.after]
+        stood = (
+            self.stood[lasts] - self.stood[firsts] >= 1e3 * self.habits.call[walks.owners(lasts)]
+        )
+        turns = np.append(0, np.cumsum(path.turn >= TURN))
+        return Ballots(passes, firsts, lasts, stood, turns[passes.after + 1] > turns[passes.before])
