@@ -115,6 +115,7 @@ class _Routes(Presentation):
             [],
             colour=style.colours(number),
             width=style.widths(traffic, len(routes)) * np.where(number < len(PALETTE), 1, 0.6),
+            alpha=1 if self.asked.deviations is None else 0.5,  # So that deviations stand out.
             label=layers.tags("", number),
             key=keys,
             tags=layers.tags("route", number),

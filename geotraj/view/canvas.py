@@ -67,7 +67,7 @@ class Canvas:
         aside = marks.asides(ways, widths, len(labels))
         for way, label in enumerate(labels[: marks.MOST_LABELS]):
             shape = "circle,pad=0.2" if len(label) == 1 else "round,pad=0.2,rounding_size=0.6"
-            disc = {"boxstyle": shape, "fc": colours[way], "ec": "white"}
+            disc = {"boxstyle": shape, "fc": colours[way, :3], "ec": "white"}
             self._text(self.room.on_way(ways[way], aside[way]), label, color="white", bbox=disc)
         # The narrower lie over the wider, but the numbered over all the rest.
         order = np.argsort(
@@ -77,12 +77,12 @@ class Canvas:
         is_edge = np.arange(1, len(order) + 1) % 2 * bool(labels)
         drawn = Ways(ways[order], aside[order], self.to_screen)
         drawn.set(color=np.maximum(colours[order], is_edge[:, None]), capstyle="round", **z)
-        drawn.set(lw=widths[order] + is_edge * marks.GAP * 2)
+        drawn.set(lw=widths[order] + is_edge * marks.GAP)
         self.ax.add_collection(drawn, autolim=False)
         owners, positions, heads = marks.arrows(self.room, ways, widths, aside, len(labels))
         paths = [Path(head, closed=True) for head in heads]
         drawn_heads = PathCollection(paths, [1], offsets=positions, offset_transform=self.to_screen)
-        drawn_heads.set(transform=IdentityTransform(), fc=colours[owners], ec="white", lw=0.5)
+        drawn_heads.set(transform=IdentityTransform(), fc=colours[owners, :3], ec="white", lw=0.5)
         drawn_heads.set(zorder=z["zorder"] + 0.05, gid=f"{layer.name} arrows")
         self.ax.add_collection(drawn_heads, autolim=False)
 
@@ -174,7 +174,7 @@ def layout(size: tuple[float, float]) -> dict[str, Any]:
 def title(ax: Axes, text: str, note: str = "") -> None:
     """A title above the axes, and a note below them."""
     ax.set_title(textwrap.fill(text, 80), loc="left", size=10.5, color=style.INK, **LITERAL)
-    ax.set_xlabel(textwrap.fill(note, 110), loc="left", size=8, color=style.MUTED, **LITERAL)
+    ax.set_xlabel(note, loc="left", size=8, color=style.MUTED, **LITERAL)
 
 
 def recede(ax: Axes) -> None:

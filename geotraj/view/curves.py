@@ -120,7 +120,7 @@ def _ticks(periods: pd.Index) -> dict[int, str]:
     rows, names = np.arange(len(periods)), np.array(list(map(style.short, periods)))
     if isinstance(periods, pd.DatetimeIndex):
         is_day = periods == periods.normalize()
-        forms = {"%b %Y": is_day & (periods.day == 1), "%d %b %Y": is_day}
+        forms = {"%b %Y": is_day & (periods.day == 1) & (len(rows) > 1), "%d %b %Y": is_day}
         forms |= {"%d %b %H:%M": periods.minute == 0, "%d %b %H:%M ": periods.notna()}
         form = next((x for x in forms if forms[x].sum() >= min(3, len(rows))), "%d %b %H:%M ")
         rows, names = rows[forms[form]], periods.strftime(form.strip())

@@ -10,10 +10,11 @@ from geopandas import GeoDataFrame
 
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
-from geotraj.view import layers, style
+from geotraj.view import layers
 from geotraj.view.marks import MOST_LABELS
 from geotraj.view.model import Layer, Presentation
 from geotraj.view.sheet import Sheet
+from geotraj.view.tiles import provider
 
 if TYPE_CHECKING:
     import folium
@@ -29,7 +30,7 @@ def explore(shown: Presentation, tiles: Any) -> "folium.Map":
     import folium
 
     sheet = Sheet.of(shown.layers(interactive=True), in_degrees=True)
-    tiles, is_placed = tiles and style.provider(tiles), sheet.plane.kind == "degrees"
+    tiles, is_placed = tiles and provider(tiles), sheet.plane.kind == "degrees"
     options: dict[str, Any] = {"control_scale": True} if is_placed else {"crs": "Simple"}
     web = folium.Map(tiles=None, prefer_canvas=True, zoom_snap=0.25, **options)
     if tiles and is_placed:

@@ -14,24 +14,21 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.transforms import Bbox
-from pyproj import CRS
 
-from geotraj.core.errors import GeotrajError
 from geotraj.view import style
 from geotraj.view.canvas import Canvas, legend, title
 from geotraj.view.marks import MOST_LABELS, SMALL
 from geotraj.view.model import Layer
 from geotraj.view.sheet import SIDE, Sheet, sizes
+from geotraj.view.tiles import add_basemap
 
 ACROSS = 705
 """Points for the map and, beside it, its close-ups."""
 CLOSE_UP = 160
-KEY_LETTERS = 38
-LEGEND_LINE, LEGEND_SPACE = 10, 5
+LETTER, LEGEND_LINE, LEGEND_SPACE = 4.4, 12.5, 7
+"""In points of the sheet, which are a little smaller than a figure's."""
 GUTTER, CAPTION = 0.04, 0.16
 """Beside and above a panel, in panel widths."""
-PATIENCE = 20
-"""Seconds to wait for a tile."""
 
 
 def draw_map(ax: Axes, basemap: bool | str, layers: list[Layer], heading: str) -> None:
@@ -42,8 +39,9 @@ def draw_map(ax: Axes, basemap: bool | str, layers: list[Layer], heading: str) -
         title(ax, heading)
         ax.set(xticks=[], yticks=[])
         return
-    tiles = _background(canvas, basemap) if basemap else ""
-    title(ax, heading, " ".join(filter(None, [sheet.note, sheet.credit, tiles])))
+    tiles = add_basemap(ax, sheet.plane, basemap) if basemap else ""
+    note = " ".join(filter(None, [sheet.note, sheet.credit, tiles]))
+    title(ax, heading, textwrap.fill(note, int(sheet.size[0] / 5.3)))
     canvas.draw()
     canvas.coordinates()
     canvas.scale_bar()
@@ -56,7 +54,7 @@ def draw_map(ax: Axes, basemap: bool | str, layers: list[Layer], heading: str) -
         close_up.ax.set(xticks=[], yticks=[])
         close_up.ax.spines[:].set(color=style.MUTED)
         if basemap:
-            _background(close_up, basemap)
+            add_basemap(close_up.ax, sheet.plane, basemap)
         close_up.draw()
         close_up.scale_bar()
         low, high = detail.on_plane(detail.box)
@@ -82,34 +80,6 @@ def draw_panels(ax: Axes, heading: str, layers: list[Layer], panels: dict[str, L
         canvas = Canvas(panel, replace(sheet, layers=[part], shapes=[shapes[part.looks.index]]))
         if len(part.looks):
             canvas.draw()
-
-
-def _background(canvas: Canvas, basemap: bool | str) -> str:
-    """Put tiles under a map, and give their credit."""
-    ax, plane = canvas.ax, canvas.sheet.plane
-    source, crs = style.provider(style.TILES if basemap is True else basemap), plane.ground.crs
-    if plane.kind == "polar" or crs is None or not (crs.is_geographic or crs.is_projected):
-        raise GeotrajError("There is no background map for tracks with no CRS or near a pole.")
-    try:
-        import contextily
-    except ImportError as error:
-        raise GeotrajError("basemap= needs contextily; install geotraj[explore].") from error
-    west, east, south, north = limits = ax.axis()
-    parts: dict[int, Any] = {0: limits}
-    if plane.kind == "degrees":  # The map may run on past 180°, where the tiles begin again.
-        crs, south, north = CRS(4326), max(south, -85), min(north, 85)
-        ends = {turn: np.clip([west - turn, east - turn], -180, 180) for turn in (-360, 0, 360)}
-        parts = {turn: (*x, south, north) for turn, x in ends.items() if x[0] < x[1]}
-    for turn, part in parts.items():
-        ax.axis(part)
-        looks = {"attribution": False, "alpha": 0.6, "zorder": 0}
-        try:
-            contextily.add_basemap(ax, source=source, crs=crs, timeout=PATIENCE, **looks)
-        except OSError as error:
-            raise GeotrajError(f"The background map {source.name} could not be fetched.") from error
-        ax.images[-1].set_extent(tuple(np.add(ax.images[-1].get_extent(), [turn, turn, 0, 0])))
-    ax.axis(limits)
-    return str(source.attribution)
 
 
 def _details(sheet: Sheet, side: float) -> Iterator[Sheet]:
@@ -141,17 +111,18 @@ def _beside(canvas: Canvas, keys: Legend, gap: float, side: float) -> Axes:
 
 
 def _keys(sheet: Sheet, room: float) -> list[Any]:
-    """Each layer's keys, highest first. The longest list is cut to fit in so many points."""
+    """Each layer's keys, the ways' first. The longest list is cut to fit in so many points."""
+    layers = sorted(reversed(sheet.layers), key=lambda layer: layer.kind != "ways")
     lists = [
         [
-            _key(layer, looks)
+            _key(layer, looks, int((ACROSS - sheet.size[0]) / LETTER))
             for looks in layer.looks.drop_duplicates("key").head(MOST_LABELS).itertuples()
             if looks.key
         ]
-        for layer in reversed(sheet.layers)
+        for layer in layers
     ]
     longest = max(lists, key=len)
-    total = sheet.layers[::-1][lists.index(longest)].looks["key"].nunique()
+    total = layers[lists.index(longest)].looks["key"].nunique()
 
     def height(keys: list[Any]) -> float:
         return sum(LEGEND_SPACE + LEGEND_LINE * len(key.get_label().splitlines()) for key in keys)
@@ -163,8 +134,8 @@ def _keys(sheet: Sheet, room: float) -> list[Any]:
     return [key for keys in lists for key in keys]
 
 
-def _key(layer: Layer, looks: Any) -> Any:
-    label = textwrap.fill(looks.key, KEY_LETTERS, break_on_hyphens=False)
+def _key(layer: Layer, looks: Any, letters: int) -> Any:
+    label = textwrap.fill(looks.key, letters, break_on_hyphens=False)
     if layer.kind == "areas":
         return Patch(fc=(looks.colour, looks.alpha), ec=looks.colour, lw=0.7, label=label)
     dot: dict[str, Any] = {"ls": "", "marker": "o", "ms": 4} if layer.kind == "points" else {}

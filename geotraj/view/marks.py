@@ -18,7 +18,7 @@ SMALL = 55
 """A route smaller than this has its number beside it, not on it."""
 SCALE_BAR = (60, 22)
 """The corner that labels leave free."""
-GAP = 0.5
+GAP = 0.9
 MOST_ASIDE = 10
 PROBES = 40
 _HEAD = np.array([[1.1, 0], [-0.9, 0.85], [-0.45, 0], [-0.9, -0.85], [1.1, 0]])
@@ -69,7 +69,11 @@ class Room:
         low, high = shapely.bounds(shape).reshape(2, 2)
         if not ((low < self.box[1]) & (high > self.box[0])).all():
             return None
-        low, high, half = low.clip(*self.box), high.clip(*self.box), np.array([2.7 * len(name), 6])
+        low, high, half = (
+            low.clip(*self.box),
+            high.clip(*self.box),
+            np.array([2.9 * len(name) + 2, 6]),
+        )
         edge = np.where((high - low).max() > 2 * SMALL, 0, (high - low) / 2)
         corners = np.where(_AROUND.all(axis=1), 0.7, 1)[:, None]
         positions = (low + high) / 2 + _AROUND * edge * corners

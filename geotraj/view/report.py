@@ -9,7 +9,6 @@ import numpy as np
 import shapely
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from geotraj.core.defaults import PALETTE
 from geotraj.core.kernels import Array
 from geotraj.core.version import __version__
 from geotraj.io.staging import whole_file
@@ -17,11 +16,12 @@ from geotraj.io.writing import check_output
 from geotraj.view import curves, layers, marks, style
 from geotraj.view.model import Layer, Presentation
 from geotraj.view.sheet import Sheet
+from geotraj.view.tiles import MERCATOR_RADIUS, mercator, provider
 
 GRID = 2000
 """Whole numbers of the page's coordinates to one point of the sheet."""
-MERCATOR_RADIUS, MERCATOR_EDGE = 6_378_137, 85
 NOTEBOOK_ROWS = 25
+_LOOKS = ["colour", "width", "alpha", "aside", "label", "tags"]
 
 _TEMPLATES = Environment(
     loader=PackageLoader("geotraj.view"),
@@ -48,7 +48,7 @@ def report(
     """The whole report, saved at the path if there is one."""
     if path is not None:
         check_output(path, suffixes=(".html", ".htm"))
-    tiles = tiles and style.provider(tiles)
+    tiles = tiles and provider(tiles)
     sheet = Sheet.of(shown.layers(interactive=True), in_degrees=True)
     own, *account = shown.tables(reword)
     listed = [layers.table(layer) for layer in reversed(sheet.layers) if layer.name != own.name]
@@ -63,7 +63,7 @@ def report(
         parameters={reword(f"{name}=").rstrip("="): x for name, x in shown.parameters.items()},
         sheet=sheet,
         tiles=tiles if sheet.plane.kind == "degrees" else None,
-        data=sheet.layers and {**_map(sheet), "charts": _charts(shown), "palette": PALETTE},
+        data=sheet.layers and {**_map(sheet), "charts": _charts(shown)},
         bokeh=sheet.layers and _bokeh(),
     )
     if path is not None:
@@ -91,10 +91,7 @@ def _map(sheet: Sheet) -> dict[str, Any]:
 
     def on_map(positions: Array) -> Array:
         xy = sheet.on_plane(positions)
-        if plane.kind != "degrees":
-            return xy
-        lon, lat = np.radians([xy[:, 0], xy[:, 1].clip(-MERCATOR_EDGE, MERCATOR_EDGE)])
-        return MERCATOR_RADIUS * np.column_stack([lon, np.arcsinh(np.tan(lat))])
+        return np.column_stack(mercator(*xy.T)) if plane.kind == "degrees" else xy
 
     box = on_map(sheet.box)
     step = np.ptp(box, axis=0).max() / sheet.size.max() / GRID
@@ -111,17 +108,19 @@ def _map(sheet: Sheet) -> dict[str, Any]:
         grid = np.round((on_map(shapely.get_coordinates(shapes)) - box[0]) / step).astype(np.int64)
         return {
             **{name: getattr(layer, name) for name in ("name", "kind", "shown")},
-            **{name: looks[name].tolist() for name in ("colour", "label", "tags")},
-            **{name: looks[name].to_numpy().round(2) for name in ("width", "alpha")},
-            "aside": aside.round(1),
+            "looks": looks.assign(aside=aside)[_LOOKS].round(2).to_numpy(object),
             "steps": np.diff(grid, axis=0, prepend=0).ravel(),
             "counts": shapely.get_num_coordinates(shapes),
             "owners": owners,
         }
 
     return {
-        "plane": {"kind": plane.kind, "middle": plane.middle, "pole": plane.pole},
-        "unit": plane.ground.crs and plane.ground.unit,
+        "plane": {
+            **{name: getattr(plane, name) for name in ("kind", "middle", "pole")},
+            "radius": plane.ground.radius if plane.kind == "polar" else MERCATOR_RADIUS,
+            "unit": plane.ground.crs and plane.ground.unit,
+        },
+        "colours": {name: getattr(style, name) for name in ("INK", "MUTED", "RULE", "PALETTE")},
         "box": box.ravel(),
         "step": step,
         "layers": [packed(*pair) for pair in sheet],

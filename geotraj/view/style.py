@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from geotraj.core.defaults import PALETTE
-from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
 
 INK = "#26323a"
@@ -41,22 +40,3 @@ def short(text: Any) -> str:
     """A user's text on one line that is short enough for a label."""
     text = " ".join("".join(sign if sign.isprintable() else " " for sign in str(text)).split())
     return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 1]}…"
-
-
-def provider(tiles: Any) -> Any:
-    """The xyzservices provider of a background map, given as one, by its name or by its URL."""
-    from xyzservices import TileProvider, providers
-
-    if isinstance(tiles, str) and tiles.startswith(("http://", "https://")) and "{z}" in tiles:
-        host = tiles.split("/")[2].rpartition("@")[2]
-        return TileProvider(name=host, url=tiles, attribution=f"Tiles from {host}")
-    try:
-        name = "OpenStreetMap.Mapnik" if str(tiles).lower() == "openstreetmap" else str(tiles)
-        found = tiles if isinstance(tiles, TileProvider) else providers.query_name(name)
-        found.build_url()
-    except ValueError as error:
-        raise GeotrajError(
-            f"There are no tiles named {tiles!r} that need no key; give a name such as {TILES!r}, "
-            "or a URL with {z}, {x} and {y}."
-        ) from error
-    return found

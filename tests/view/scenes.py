@@ -60,6 +60,46 @@ def _many():
     return gt.mine_routes(bundles(paths))
 
 
+def timed(frame):
+    """The tracks with ids, movers and times: one starts every ten minutes, and takes an hour."""
+    start = pd.date_range("2024-05-01", periods=len(frame), freq="10min", tz="UTC")
+    movers = [f"ship {number}" for number in range(len(frame))]
+    ends = start + pd.Timedelta("1h")
+    return frame.assign(track_id=range(len(frame)), mover=movers, t_start=start, t_end=ends)
+
+
+def _five_hundred():
+    """Routes of five lengths on a grid, over 20 degrees of latitude."""
+    paths = [[(x, y), (x + 0.1 + x % 5 / 10, y + 0.2)] for x in range(25) for y in range(50, 70)]
+    return gt.mine_routes(timed(bundles(paths, 4326, jitter=0.001)))
+
+
+def _dover():
+    """Two routes across the strait, and one track on none."""
+    dover, calais = (1.33, 51.12), (1.85, 50.97)
+    frame = bundles([[dover, (1.6, 51.1), calais], [calais, (1.6, 51), dover]], 4326, jitter=0.001)
+    stray = gpd.GeoDataFrame(geometry=[shapely.LineString([(1.4, 50.96), (1.5, 50.98)])], crs=4326)
+    frame = timed(pd.concat([frame, stray], ignore_index=True))
+    return gt.mine_routes(frame.assign(mover=[*frame["mover"][:-1], AWKWARD[1]]))
+
+
+@cache
+def ferries():
+    """A result of raw fixes, and every other layer that can be shown with it."""
+    fixes = gt.datasets.ferries()
+    found = gt.mine_routes(gt.build_tracks(fixes))
+    x, y = shapely.get_coordinates(found.routes.geometry[0].interpolate(0.5, normalized=True))[0]
+    gate = shapely.LineString([(x - 0.02, y + 0.05), (x + 0.02, y - 0.05)])
+    gates = gpd.GeoDataFrame({"name": [AWKWARD[0]]}, geometry=[gate], crs=4326)
+    return found, {
+        "places": gt.find_places(fixes),
+        "deviations": gt.find_deviations(fixes, found.routes),
+        "gates": gates,
+        "crossings": gt.crossings(fixes, gates),
+        "profile": gt.profile(fixes, found.routes),
+    }
+
+
 def _world():
     ends = [(-120, 35), (140, 35), (100, 0), (20, -35), (-50, -20), (-120, 35)]
     return gt.mine_routes(bundles([ends[i : i + 2] for i in range(5)], 4326))
@@ -93,6 +133,7 @@ SCENES = {
     "ferry": lambda: gt.mine_routes(tracks(PASSAGE, FERRY)),
     "one route": lambda: gt.mine_routes(bundles([[(0, 0), (0, 100)]], jitter=0)),
     "many": _many,
+    "dover": _dover,
     "named": _named,
     "far regions": _far_regions,
     "untidy": _untidy,
@@ -105,4 +146,4 @@ SCENES = {
 
 @cache
 def result(name):
-    return SCENES[name]()
+    return {**SCENES, "five hundred": _five_hundred}[name]()

@@ -13,7 +13,8 @@ from matplotlib.text import Text
 from pyproj import Geod
 
 import geotraj as gt
-from geotraj.view import layers, sheet, style
+from geotraj.core.defaults import PALETTE
+from geotraj.view import layers, sheet
 from geotraj.view.pictures import offscreen
 from tests.view.scenes import AWKWARD, SCENES, bundles, result
 
@@ -24,9 +25,9 @@ PLACED = [
 ]  # fmt: skip
 
 
-def drawn(found, kind="routes"):
+def drawn(found, kind=None, **options):
     """The axes, laid out and rendered."""
-    ax = found.plot(kind, ax=offscreen())
+    ax = found.plot(kind, ax=offscreen(), **options)
     FigureCanvasAgg(ax.figure).draw()
     return ax
 
@@ -52,12 +53,10 @@ def route_line(ax, number):
     return ways(ax)[0][number]
 
 
-def pixels_of(ax, route):
-    """The (x, y) of the pixels in the axes that have exactly a route's colour."""
+def pixels_of(ax, colour):
+    """The (x, y) of the pixels in the axes that have exactly that colour."""
     image = np.asarray(ax.figure.canvas.buffer_rgba())[::-1, :, :3]
-    xy = np.argwhere(
-        (image == np.round(np.array(to_rgb(style.colours(route).item())) * 255)).all(axis=2)
-    )
+    xy = np.argwhere((image == np.round(np.array(to_rgb(colour)) * 255)).all(axis=2))
     xy = xy[:, ::-1]
     return xy[((xy >= ax.bbox.min) & (xy <= ax.bbox.max)).all(axis=1)]
 
@@ -118,7 +117,7 @@ def test_both_directions_show_each_on_its_right():
     ax = drawn(found)
     path = ax.transData.transform((0, 0))[1]
     for number, line in enumerate(found.routes.geometry):
-        xy = pixels_of(ax, number)
+        xy = pixels_of(ax, PALETTE[number])
         assert len(xy) > 2 * ax.bbox.width
         assert (np.median(xy[:, 1]) < path) == (line.coords[0][0] < line.coords[-1][0])
 
@@ -128,7 +127,7 @@ def test_a_route_does_not_hide_another_that_goes_its_way():
     ax = drawn(gt.mine_routes(bundles(paths, jitter=0)))
     halfway = ax.transData.transform((50, 0))[0]
     for number in 0, 1:
-        assert (pixels_of(ax, number)[:, 0] < halfway).sum() > ax.bbox.width
+        assert (pixels_of(ax, PALETTE[number])[:, 0] < halfway).sum() > ax.bbox.width
 
 
 def test_arrows_point_the_way_of_travel():
@@ -147,7 +146,7 @@ def test_a_ferry_beside_a_passage_gets_a_close_up_clear_of_the_legend():
     found = result("ferry")
     ax = drawn(found)
     (close_up,) = ax.child_axes
-    ferry = pixels_of(close_up, found.routes["length"].argmin())
+    ferry = pixels_of(close_up, PALETTE[found.routes["length"].argmin()])
     assert np.ptp(ferry[:, 0]) > close_up.bbox.width / 2
     assert not close_up.bbox.overlaps(ax.get_legend().get_window_extent())
     assert not result("degrees").plot(ax=offscreen()).child_axes

@@ -1,216 +1,271 @@
 // The map. Bokeh draws, pans, zooms and fetches tiles; this decides what it draws at each zoom.
-const byId = (id) => document.getElementById(id);
-Bokeh.set_log_level("warn");
-const PIXELS = 1.25; // To a point.
-const RADIUS = 6378137, DEGREE = Math.PI / 180;
-const {kind: PLANE, middle: MIDDLE, pole: POLE} = DATA.plane;
-const fields = (...names) => Object.fromEntries(names.map((name) => [name, {field: name}]));
-const columns = (rows, names) => Object.fromEntries(names.map((name) => [name, rows.map((row) => row[name])]));
+const POINT = 1.25; // In pixels, as are the other lengths.
+const SPOT_SPACING = 10; // Of the spots along a way at which an arrow or a number may stand.
+const ARROW_SPACING = 150;
+const ARROW_ROOM = 60; // Within this, one arrow is enough for all that go the same way.
+const DOT_SIZE = 7; // What is smaller is marked by a dot.
+const ARROWHEAD = [
+  [1.1, 0],
+  [-0.9, 0.85],
+  [-0.45, 0],
+  [-0.9, -0.85],
+];
+const DOT = [...Array(12).keys()].map((i) => [Math.cos, Math.sin].map((f) => f((i * Math.PI) / 6)));
 
-function figure(options) {
-  const made = Bokeh.Plotting.figure({tools: [], toolbar_location: null, sizing_mode: "stretch_both", outline_line_color: "#d5dbe0", ...options});
-  for (const axis of [...made.xaxes, ...made.yaxes]) {
-    axis.setv({axis_line_color: null, major_tick_line_color: "#d5dbe0", minor_tick_line_color: null, major_tick_in: 0,
-      major_label_text_color: "#5d6a74", axis_label_text_color: "#5d6a74", axis_label_text_font_style: "normal"});
-  }
-  return made;
-}
-
-// Adds a glyph whose every named property is a column, and gives the function that sets its rows.
-function glyph(plot, method, names, fixed = {}) {
-  const source = new Bokeh.ColumnDataSource({data: columns([], names)});
-  plot[method]({...fields(...names), ...fixed, source});
-  return (rows) => { source.data = columns(rows, names); };
-}
-
-function setTicks(axis, pairs) {
-  axis.ticker = new Bokeh.FixedTicker({ticks: pairs.map(([at]) => at)});
-  axis.major_label_overrides = new Map(pairs);
-}
-
-const X = new Bokeh.Range1d({start: DATA.box[0], end: DATA.box[2]});
-const Y = new Bokeh.Range1d({start: DATA.box[1], end: DATA.box[3]});
-const wheel = new Bokeh.WheelZoomTool({modifiers: {ctrl: true}, zoom_on_axis: false});
-const plot = figure({x_range: X, y_range: Y, tools: [new Bokeh.PanTool(), wheel], active_scroll: wheel, min_border: 1, min_border_left: 26, min_border_bottom: 26});
+const X = new Bokeh.Range1d({ start: DATA.box[0], end: DATA.box[2] });
+const Y = new Bokeh.Range1d({ start: DATA.box[1], end: DATA.box[3] });
+const wheel = new Bokeh.WheelZoomTool({ modifiers: { ctrl: true }, zoom_on_axis: false });
+const plot = figure({
+  x_range: X,
+  y_range: Y,
+  tools: [new Bokeh.PanTool(), wheel],
+  active_scroll: wheel,
+});
+plot.setv({ min_border: 1, min_border_left: 26, min_border_bottom: 26 });
 plot.yaxis.major_label_orientation = "vertical";
-plot.xgrid.visible = plot.ygrid.visible = false;
-if (PLANE === "polar") plot.xaxis.visible = plot.yaxis.visible = false;
+plot.ygrid.visible = false;
 
-const LINE = ["xs", "ys", "line_color", "line_width", "line_alpha"], FILL = ["fill_color", "fill_alpha"];
-const ARROWHEAD = [[1.1, 0], [-0.9, 0.85], [-0.45, 0], [-0.9, -0.85]], DOT = [...Array(10).keys()].map((i) => [Math.cos(36 * i * DEGREE), Math.sin(36 * i * DEGREE)]);
+const LINE = ["xs", "ys", "line_color", "line_width", "line_alpha"];
+const FILL = ["fill_color", "fill_alpha"];
 for (const layer of DATA.layers) {
-  layer.shapes = layer.tags.map((tags, i) => ({layer, tags: tags.split(" "), rings: [], box: [Infinity, Infinity, -Infinity, -Infinity],
-    colour: layer.colour[i], width: layer.width[i] * PIXELS, alpha: layer.alpha[i], label: layer.label[i], aside: layer.aside[i] * PIXELS}));
-  let [x, y] = DATA.box, at = 0;
+  layer.shapes = layer.looks.map(([colour, width, alpha, aside, label, tags]) => {
+    const looks = { colour, alpha, label, width: width * POINT, aside: aside * POINT };
+    return { ...looks, layer, tags: tags.split(" "), rings: [], box: around([]) };
+  });
+  let [x, y] = DATA.box,
+    at = 0;
   layer.counts.forEach((count, ring) => {
-    const shape = layer.shapes[layer.owners[ring]], xs = new Float64Array(count), ys = new Float64Array(count), box = shape.box;
+    const shape = layer.shapes[layer.owners[ring]],
+      xs = new Float64Array(count),
+      ys = xs.slice();
     for (let i = 0; i < count; i++) {
       xs[i] = x += layer.steps[at++] * DATA.step;
       ys[i] = y += layer.steps[at++] * DATA.step;
-      box.splice(0, 4, Math.min(box[0], x), Math.min(box[1], y), Math.max(box[2], x), Math.max(box[3], y));
     }
-    shape.rings.push({xs, ys});
+    shape.rings.push({ xs, ys });
+    shape.box = around([
+      shape.box,
+      [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)],
+    ]);
   });
-  layer.draw = layer.kind === "areas" ? glyph(plot, "multi_polygons", [...LINE, ...FILL])
-    : glyph(plot, "multi_line", LINE, {line_join: "round", line_cap: layer.kind === "tracks" ? "butt" : "round"});
-  layer.mark = glyph(plot, "patches", ["xs", "ys", ...FILL], {line_color: "white", line_width: 0.6, line_alpha: {field: "fill_alpha"}});
+  layer.draw =
+    layer.kind === "areas"
+      ? glyph(plot, "multi_polygons", [...LINE, ...FILL])
+      : glyph(plot, "multi_line", LINE, { line_join: "round", line_cap: "round" });
+  layer.mark = glyph(plot, "patches", ["xs", "ys", "fill_color"], {
+    line_color: "white",
+    line_width: 0.6,
+  });
 }
 const SHAPES = DATA.layers.flatMap((layer) => layer.shapes);
-const drawPointed = glyph(plot, "multi_line", ["xs", "ys"], {line_color: "#111", line_width: 2});
-const drawLabels = glyph(plot, "text", ["x", "y", "text", "text_color", "background_fill_color", "background_fill_alpha"],
-  {text_font_size: "11px", text_font_style: "bold", text_align: "center", text_baseline: "middle", padding: {x: 4, y: 1}, border_radius: 8});
+const drawPointed = glyph(plot, "multi_line", ["xs", "ys"], {
+  line_color: "black",
+  line_width: 1.5,
+});
+const drawLabels = glyph(plot, "text", ["x", "y", "text", "text_color", "background_fill_color"], {
+  text_font_size: "11px",
+  text_font_style: "bold",
+  text_align: "center",
+  text_baseline: "middle",
+  padding: 2,
+  border_radius: 6,
+});
 
-let view, pixel = 0, picked = null; // `pixel` is a pixel's size on the map; `picked` a set of shapes.
+let view; // Bokeh's view of the plot.
+let pixel; // The size of a pixel on the map.
+let picked = null; // A set of shapes, with the `tags` that picked them.
 const isLit = (shape) => !picked || picked.has(shape);
-const isOn = (shape) => shape.layer.shown || (picked?.has(shape) && picked.tags.has(shape.tags[0]));
-const isInView = (x, y, margin = 0) => x > X.start + margin && x < X.end - margin && y > Y.start + margin && y < Y.end - margin;
-const meetsView = ({box}) => box[0] < X.end && box[2] > X.start && box[1] < Y.end && box[3] > Y.start;
-const sizeOf = ({box}) => Math.max(box[2] - box[0], box[3] - box[1]) / pixel;
+const isOn = (shape) => shape.layer.shown || picked?.tags.has(shape.tags[0]);
+const isInView = (x, y, across = 0, up = across) =>
+  x > X.start + across && x < X.end - across && y > Y.start + up && y < Y.end - up;
+const meetsView = ({ box }) =>
+  box[0] < X.end && box[2] > X.start && box[1] < Y.end && box[3] > Y.start;
 const centre = () => [(X.start + X.end) / 2, (Y.start + Y.end) / 2];
 
-function look(x, y, size) {
-  pixel = Math.min(Math.max(size, DATA.step / 4), DATA.step * 20000);
-  const {width, height} = view.frame.bbox;
-  X.setv({start: x - pixel * width / 2, end: x + pixel * width / 2});
-  Y.setv({start: y - pixel * height / 2, end: y + pixel * height / 2});
+function around(boxes) {
+  return [Math.min, Math.min, Math.max, Math.max].map((most, i) =>
+    most(...boxes.map((box) => box[i])),
+  );
 }
 
-function fit([west, south, east, north], margin = 0) {
-  const {width, height} = view.frame.bbox, size = Math.max((east - west) / (width - margin), (north - south) / (height - margin));
-  look((west + east) / 2, (south + north) / 2, Math.max(size, DATA.step * 20));
+function look(x, y, pixelSize) {
+  const { width, height } = view.frame.bbox;
+  pixel = Math.min(Math.max(pixelSize, DATA.step / 4), DATA.step * 20000);
+  X.setv({ start: x - (pixel * width) / 2, end: x + (pixel * width) / 2 });
+  Y.setv({ start: y - (pixel * height) / 2, end: y + (pixel * height) / 2 });
 }
 
-// A way's line moved to its right, without the vertices that are too close to show.
-function keepRight({xs, ys}, aside) {
-  const moved = {xs: [], ys: [], spots: []};
-  for (let from = 0, to = 1, gone = 0; to < xs.length; to++) {
-    const dx = xs[to] - xs[from], dy = ys[to] - ys[from], length = Math.hypot(dx, dy);
-    if (!length || (length < (2 + aside) * pixel && to < xs.length - 1)) continue;
-    const x = xs[from] + dy / length * aside * pixel, y = ys[from] - dx / length * aside * pixel;
-    const trim = Math.min(0.4, aside * pixel / length); // Or inner corners would overshoot.
-    for (const part of [from ? trim : 0, to < xs.length - 1 ? 1 - trim : 1]) { moved.xs.push(x + dx * part); moved.ys.push(y + dy * part); }
-    const gap = Math.max(10 * pixel, length / 4000);
-    for (; gone < length; gone += gap) {
-      const spot = {x: x + dx * gone / length, y: y + dy * gone / length, angle: Math.atan2(dy, dx)};
-      if (isInView(spot.x, spot.y, 10 * pixel)) moved.spots.push(spot);
+function fit([west, south, east, north], margin) {
+  const { width, height } = view.frame.bbox;
+  const sizes = [(east - west) / (width - margin), (north - south) / (height - margin)];
+  look((west + east) / 2, (south + north) / 2, Math.max(...sizes, DATA.step * 2));
+}
+
+// A way's line moved to its right, without the vertices too close to show, and its spots in view.
+function keepRight({ rings: [{ xs, ys }], aside }) {
+  const moved = { xs: [], ys: [], spots: [] },
+    last = xs.length - 1;
+  for (let from = 0, to = 1, gone = 0; to <= last; to++) {
+    const dx = xs[to] - xs[from],
+      dy = ys[to] - ys[from],
+      length = Math.hypot(dx, dy) / pixel;
+    if (!length || (length < 2 + aside && to < last)) continue;
+    const at = (part) => ({
+      x: xs[from] + dx * part + (dy * aside) / length,
+      y: ys[from] + dy * part - (dx * aside) / length,
+      angle: Math.atan2(dy, dx),
+    });
+    const trim = Math.min(0.4, aside / length); // Or inner corners would overshoot.
+    for (const { x, y } of [at(from ? trim : 0), at(to < last ? 1 - trim : 1)]) {
+      moved.xs.push(x);
+      moved.ys.push(y);
     }
-    gone -= length;
-    from = to;
+    for (; gone < length; gone += Math.max(SPOT_SPACING, length / 4000)) {
+      const spot = at(gone / length);
+      if (isInView(spot.x, spot.y)) moved.spots.push(spot);
+    }
+    [from, gone] = [to, gone - length];
   }
   return moved;
 }
 
-function mark(outline, {x, y, angle}, size, fill_color, fill_alpha) {
-  const cos = Math.cos(angle) * size * pixel, sin = Math.sin(angle) * size * pixel;
-  return {xs: outline.map(([a, b]) => x + a * cos - b * sin), ys: outline.map(([a, b]) => y + a * sin + b * cos), fill_color, fill_alpha};
-}
-
 // The busiest routes in view get a colour each, and keep the one that they had if it is free.
 function colourInView(routes) {
-  const free = new Set(DATA.palette), busiest = routes.slice(0, free.size);
-  for (const route of busiest.filter((route) => !free.delete(route.colour))) free.delete(route.colour = [...free][0]);
+  const free = new Set(DATA.colours.PALETTE),
+    busiest = routes.slice(0, free.size);
+  for (const route of busiest.filter((route) => !free.delete(route.colour)))
+    free.delete((route.colour = [...free][0]));
+  routes.forEach((route, rank) => (route.isMinor = rank >= busiest.length));
   const colours = new Map(routes.map((route) => [route.tags[0], route.colour]));
   for (const shape of SHAPES) {
     if (shape.layer.kind !== "lines") shape.colour = colours.get(shape.tags[1]) ?? shape.colour;
     if (shape.layer.name === "Routes") shape.row.style.setProperty("--colour", shape.colour);
   }
-  routes.forEach((route, rank) => { route.isMinor = rank >= busiest.length; });
+}
+
+// A shape's row for its layer's glyph. Picked tracks are the stronger the fewer they are.
+function rowOf(shape, nLit) {
+  const { kind } = shape.layer,
+    { colour, drawn } = shape,
+    isPicked = picked?.has(shape);
+  const fade = shape.isMinor && !isPicked ? 0.6 : 1;
+  let alpha = isPicked && kind !== "areas" ? 1 : shape.alpha * (isLit(shape) ? fade : 0.2),
+    width = shape.width * fade;
+  if (kind === "tracks") width = isPicked && nLit < 4 ? 2.5 : 1;
+  if (kind === "tracks" && isPicked) alpha = Math.max(0.3, Math.min(1, 2 / Math.sqrt(nLit)));
+  const row = {
+    line_color: colour,
+    line_width: width,
+    line_alpha: alpha,
+    level: 2 * !!isPicked + fade,
+  };
+  if (kind !== "areas") return { ...row, ...drawn[0] };
+  const rings = { xs: [drawn.map((ring) => ring.xs)], ys: [drawn.map((ring) => ring.ys)] };
+  return {
+    ...row,
+    ...rings,
+    line_alpha: Math.min(1, 5 * alpha),
+    fill_color: colour,
+    fill_alpha: alpha,
+  };
+}
+
+// A way's arrows, in the `cells` that have none yet, or a dot for any other shape that is tiny.
+function marksOf({ layer, box, colour, width, drawn: [{ spots }] }, cells) {
+  const size = Math.max(box[2] - box[0], box[3] - box[1]) / pixel;
+  function mark(outline, { x, y, angle = 0 }, radius) {
+    const cos = Math.cos(angle) * radius * pixel,
+      sin = Math.sin(angle) * radius * pixel;
+    return {
+      xs: outline.map(([a, b]) => x + a * cos - b * sin),
+      ys: outline.map(([a, b]) => y + a * sin + b * cos),
+      fill_color: colour,
+    };
+  }
+  if (!spots)
+    return size < DOT_SIZE && layer.name !== "Corridors"
+      ? [mark(DOT, middleOf(box), DOT_SIZE / 2)]
+      : [];
+  const every = ARROW_SPACING / SPOT_SPACING,
+    first = Math.min(every, spots.length) >> 1;
+  return spots.flatMap((spot, i) => {
+    if (i % every !== first || size < 2 * DOT_SIZE) return [];
+    const cell = [
+      spot.x / pixel / ARROW_ROOM,
+      spot.y / pixel / ARROW_ROOM,
+      (2 * spot.angle) / Math.PI,
+    ]
+      .map(Math.round)
+      .join();
+    return !cells.has(cell) && cells.add(cell) ? [mark(ARROWHEAD, spot, 3.5 + 0.9 * width)] : [];
+  });
+}
+
+const middleOf = (box) => ({ x: (box[0] + box[2]) / 2, y: (box[1] + box[3]) / 2 });
+
+// Adds a number on a way, or a name above or below another shape, if there is room for it.
+function addLabel({ label: text, colour, box, drawn: [{ spots }] }, labels) {
+  const half = (3.4 * text.length + 6) * pixel,
+    line = 18 * pixel,
+    { x, y } = middleOf(box);
+  const rise = Math.min(2 * line, (box[3] - box[1]) / 2) + 0.6 * line;
+  const tries = spots
+    ? [0.45, 0.3, 0.6, 0.15, 0.8].flatMap((part) => spots[Math.floor(part * spots.length)] ?? [])
+    : [
+        { x, y: y + rise },
+        { x, y: y - rise },
+      ];
+  const hits = (a, b) => Math.abs(a.x - b.x) < half + b.half && Math.abs(a.y - b.y) < line;
+  const spot = tries.find(
+    (at) => isInView(at.x, at.y, half, line / 2) && !labels.some((b) => hits(at, b)),
+  );
+  const [text_color, background_fill_color] = spots
+    ? ["white", colour]
+    : [DATA.colours.INK, "#ffffffc0"];
+  if (spot) labels.push({ ...spot, half, text, text_color, background_fill_color });
 }
 
 function redraw() {
   pixel = (X.end - X.start) / view.frame.bbox.width;
-  const taken = [], labels = [], arrows = new Set();
-  function label(shape, spots, looks) {
-    const half = (3.4 * shape.label.length + 6) * pixel;
-    const spot = spots.find(({x, y}) => isInView(x - half, y, 0) && isInView(x + half, y, 0) && isInView(x, y, 8 * pixel)
-      && !taken.some((other) => Math.abs(other.x - x) < half + other.half && Math.abs(other.y - y) < 18 * pixel));
-    if (spot) { taken.push({...spot, half}); labels.push({...spot, text: shape.label, ...looks}); }
-  }
-  for (const layer of DATA.layers.toReversed()) {
-    let shapes = layer.shapes.filter((shape) => isOn(shape) && (layer.kind === "tracks" || meetsView(shape)));
-    const isWay = layer.kind === "ways", marks = [], lines = [];
-    for (const shape of shapes) shape.drawn = isWay ? [keepRight(shape.rings[0], shape.aside)] : shape.rings;
-    if (layer.name === "Routes") colourInView(shapes.filter((shape) => shape.drawn[0].spots.length && isLit(shape)));
-    const lit = shapes.filter(isLit), room = labels.length + DATA.palette.length;
-    for (const shape of shapes) {
-      const {colour, box} = shape, isPicked = picked?.has(shape);
-      const strong = layer.kind === "tracks" ? Math.max(0.3, 2 / Math.sqrt(lit.length)) : layer.kind === "areas" ? 1.5 * shape.alpha : 1;
-      const alpha = isPicked ? Math.min(1, strong) : shape.alpha * (picked ? 0.15 : shape.isMinor ? 0.6 : 1);
-      const width = layer.kind === "tracks" ? (isPicked && lit.length < 4 ? 2.5 : 1) : shape.width * (shape.isMinor && !isPicked ? 0.6 : 1);
-      const {xs, ys} = layer.kind !== "areas" ? shape.drawn[0] : {xs: [shape.rings.map((ring) => ring.xs)], ys: [shape.rings.map((ring) => ring.ys)]};
-      lines.push({xs, ys, line_color: colour, line_width: width, line_alpha: layer.kind === "areas" ? 4 * alpha : alpha, fill_color: colour, fill_alpha: alpha, isPicked, isMinor: shape.isMinor});
-      if (!isLit(shape) || layer.kind === "tracks") continue;
-      const x = (box[0] + box[2]) / 2, y = (box[1] + box[3]) / 2, spots = shape.drawn[0].spots;
-      if (!isWay && sizeOf(shape) < 6 && layer.name !== "Corridors") marks.push(mark(DOT, {x, y, angle: 0}, 3.5, colour, 0.8));
-      for (let i = Math.min(7, spots?.length >> 1); isWay && sizeOf(shape) > 12 && i < spots.length; i += 15) {
-        const spot = spots[i], cell = [spot.x / pixel / 60, spot.y / pixel / 60, spot.angle / DEGREE / 90].map(Math.round).join();
-        if (!arrows.has(cell)) marks.push(mark(ARROWHEAD, spot, 3.5 + 0.9 * width, colour, alpha));
-        arrows.add(cell);
-      }
-      if (!shape.label || labels.length >= room) continue;
-      const rise = Math.min(40 * pixel, (box[3] - box[1]) / 2) + 11 * pixel;
-      if (isWay) label(shape, [0.45, 0.3, 0.6, 0.15, 0.8].flatMap((part) => spots[Math.floor(part * spots.length)] ?? []), {text_color: "white", background_fill_color: colour, background_fill_alpha: 1});
-      else label(shape, [{x, y: y + rise}, {x, y: y - rise}], {text_color: "#26323a", background_fill_color: "white", background_fill_alpha: 0.75});
-    }
-    const level = (line) => (line.isPicked ? 2 : 0) + (line.isMinor ? 0 : 1);
-    const state = layer.kind === "tracks" && lines.map((line) => line.line_color + line.line_alpha).join();
-    if (state === false || state !== layer.state) layer.draw(lines.sort((a, b) => level(a) - level(b))); // Tracks are slow to index.
+  const labels = [];
+  for (const layer of [...DATA.layers].reverse()) {
+    const isTracks = layer.kind === "tracks",
+      cells = new Set();
+    const shapes = layer.shapes.filter((shape) => isOn(shape) && (isTracks || meetsView(shape))),
+      lit = shapes.filter(isLit);
+    for (const shape of shapes)
+      shape.drawn = layer.kind === "ways" ? [keepRight(shape)] : shape.rings;
+    if (layer.name === "Routes") colourInView(lit.filter((route) => route.drawn[0].spots.length));
+    const rows = shapes.map((shape) => rowOf(shape, lit.length)).sort((a, b) => a.level - b.level);
+    // Bokeh is slow to take in many tracks, so it gets them again only if their looks change.
+    const state = isTracks && shapes.map((x) => x.colour + !!picked?.has(x)).join() + !!picked;
+    if (!isTracks || state !== layer.state) layer.draw(rows);
     layer.state = state;
-    layer.mark(marks);
+    layer.mark(isTracks ? [] : lit.flatMap((shape) => marksOf(shape, cells)));
+    for (const shape of lit.filter((x) => x.label).slice(0, DATA.colours.PALETTE.length))
+      addLabel(shape, labels);
   }
   drawLabels(labels);
-  sayWhere();
 }
 
-function lonLat(x, y) {
-  if (PLANE === "degrees") return [x / RADIUS / DEGREE, Math.atan(Math.sinh(y / RADIUS)) / DEGREE];
-  return [MIDDLE + Math.atan2(x, -y * Math.sign(POLE)) / DEGREE, POLE - Math.sign(POLE) * Math.hypot(x, y) / 6371009 / DEGREE];
-}
-
-function degrees(angle, sides, digits) {
-  angle = +(angle - 360 * Math.round(angle / 360)).toFixed(digits);
-  return `${Math.abs(angle)}°${angle % 180 ? sides[+(angle < 0)] : ""}`;
-}
-
-function roundBelow(most) {
-  const power = 10 ** Math.floor(Math.log10(most));
-  return [5, 2, 1].map((step) => step * power).find((round) => round <= most * 1.000001);
-}
-
-function sayPosition(x, y, what = "") {
-  const [lon, lat] = lonLat(x, y), digits = Math.max(1, Math.ceil(Math.log10(111000 / pixel)) - 1);
-  byId("position").textContent = what + (PLANE === "own" ? [x, y].map((value) => +value.toPrecision(7)).join(", ") : `${degrees(lat, "NS", digits)} ${degrees(lon, "EW", digits)}`);
-}
-
-// The scale, north and the position at the middle of the view, and the degrees along its edges.
-function sayWhere() {
-  const [x, y] = centre(), metres = pixel * (PLANE === "degrees" ? Math.cos(lonLat(x, y)[1] * DEGREE) : DATA.unit ?? 1), round = roundBelow(140 * metres);
-  byId("scale").style.width = `${round / metres}px`;
-  byId("scale").textContent = !DATA.unit ? `${+round.toPrecision(1)} units` : round < 1000 ? `${+round.toPrecision(1)} m` : `${round / 1000} km`;
-  byId("north").hidden = PLANE === "own";
-  if (PLANE === "polar") byId("north").lastChild.style.rotate = `${Math.atan2(-x * POLE, -y * POLE)}rad`;
-  sayPosition(x, y, "centre ");
-  if (PLANE !== "degrees") return;
-  const low = lonLat(X.start, Y.start), high = lonLat(X.end, Y.end), {width, height} = view.frame.bbox;
-  const onMap = [(lon) => lon * DEGREE * RADIUS, (lat) => Math.asinh(Math.tan(lat * DEGREE)) * RADIUS];
-  [plot.xaxes[0], plot.yaxes[0]].forEach((axis, i) => {
-    const step = roundBelow((high[i] - low[i]) * 190 / [width, height][i]), ticks = [];
-    for (let at = Math.ceil(low[i] / step) * step; at < high[i]; at += step) ticks.push([onMap[i](at), degrees(at, i ? "NS" : "EW", 7)]);
-    setTicks(axis, ticks);
-  });
-}
-
-// The shape under a position: the nearest within reach, where a wide or high one counts as nearer.
+// The nearest shape within so many pixels of a position. A wide or a picked one counts as nearer.
 function shapeAt(x, y, reach) {
-  let best = null, least = reach;
-  for (const shape of SHAPES) {
-    const {box} = shape, margin = (reach + shape.aside) * pixel, head = shape.layer.kind === "tracks" ? 0 : shape.width / 2 + 1;
-    if (!isOn(shape) || x < box[0] - margin || x > box[2] + margin || y < box[1] - margin || y > box[3] + margin) continue;
-    for (const {xs, ys} of shape.drawn ?? []) {
+  let best = null,
+    least = reach;
+  for (const shape of SHAPES.filter(isOn)) {
+    const { box } = shape,
+      margin = (reach + shape.aside) * pixel;
+    if (x < box[0] - margin || x > box[2] + margin || y < box[1] - margin || y > box[3] + margin)
+      continue;
+    const start =
+      (shape.layer.kind === "tracks" ? 0 : shape.width / 2 + 1) - (isLit(shape) ? 0 : reach / 2);
+    for (const { xs, ys } of shape.drawn ?? []) {
       for (let i = 0; i < xs.length; i++) {
-        const dx = (xs[i + 1] ?? xs[i]) - xs[i], dy = (ys[i + 1] ?? ys[i]) - ys[i];
-        const part = Math.min(1, Math.max(0, ((x - xs[i]) * dx + (y - ys[i]) * dy) / (dx * dx + dy * dy) || 0));
-        const off = Math.sqrt((xs[i] + part * dx - x) ** 2 + (ys[i] + part * dy - y) ** 2) / pixel - head + (isLit(shape) ? 0 : reach / 2);
+        const dx = (xs[i + 1] ?? xs[i]) - xs[i],
+          dy = (ys[i + 1] ?? ys[i]) - ys[i];
+        const along = ((x - xs[i]) * dx + (y - ys[i]) * dy) / (dx * dx + dy * dy) || 0,
+          part = Math.min(1, Math.max(0, along));
+        const off = Math.hypot(xs[i] + part * dx - x, ys[i] + part * dy - y) / pixel - start;
         if (off <= least) [best, least] = [shape, off];
       }
     }
