@@ -5,26 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines
 from geotraj.ground.space import Ground
-from geotraj.io.fixes import Fixes, unwrap
-from geotraj.tracks.build import build_tracks, find_trips
-from geotraj.tracks.trips import Trips
+from geotraj.io.fixes import holds_fixes
+from geotraj.tracks.build import find_trips
+from geotraj.tracks.trips import StopLines, Trips
 
 OF_A_TRACK = ("t_start", "t_end", "n_fixes", "length", "duration")
 """The columns of `build_tracks` that say nothing of a part of the track."""
-
-
-class Stays(NamedTuple):
-    lines: Lines
-    seconds: Array
-    arriving: Array
-    leaving: Array
 
 
 class Movement(NamedTuple):
@@ -37,7 +29,7 @@ class Movement(NamedTuple):
     lines: Lines
     seconds: Array
     table: pd.DataFrame
-    stays: Stays
+    stays: StopLines
     times: Callable[[Array], Any]
     source: pd.DataFrame
     rows: Array
@@ -45,8 +37,7 @@ class Movement(NamedTuple):
     @classmethod
     def of(cls, data: Any, options: dict[str, Any]) -> "Movement":
         """From fixes, cut with the options of `build_tracks`, or from lines, which take none."""
-        data = unwrap(data)
-        if holds_fixes(data):
+        if isinstance(data, Trips) or holds_fixes(data):
             return cls.of_trips(find_trips(data, **options))
         refuse_options(options)
         return cls.of_lines(data)
@@ -54,12 +45,12 @@ class Movement(NamedTuple):
     @classmethod
     def of_trips(cls, trips: Trips) -> "Movement":
         """From trips that were cut from fixes."""
-        table = pd.DataFrame(trips.tracks()).drop(columns=[*OF_A_TRACK, "geometry"])
+        table = trips.table().drop(columns=list(OF_A_TRACK))
         return cls(
             trips.lines,
             trips.seconds,
             table,
-            Stays(*trips.stays),
+            trips.stays,
             trips.times,
             trips.fixes.table,
             trips.rows,
@@ -81,16 +72,9 @@ class Movement(NamedTuple):
         }
         table = pd.concat([pd.DataFrame(ours), table.reset_index(drop=True)], axis=1)
         nothing = np.empty(0, np.int64)
-        stays = Stays(take(lines, nothing), np.empty(0), nothing, nothing)
+        stays = StopLines(take(lines, nothing), np.empty(0), nothing, nothing)
         rows = np.repeat(np.arange(len(lines)), lines.counts)
         return cls(lines, np.full(len(rows), np.nan), table, stays, _no_times, source, rows)
-
-
-def holds_fixes(data: Any) -> bool:
-    if isinstance(data, Fixes):
-        return True
-    kinds = shapely.get_type_id(np.asarray(geometry_of(data).array)[:1000])
-    return not np.isin(kinds, (1, 2, 5)).any()
 
 
 def refuse_options(options: dict[str, Any]) -> None:
