@@ -17,11 +17,11 @@ from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
 from geotraj.tracks.trips import Trips
 from geotraj.traffic.deviations import Limits, Norms, Routed, no_deviations, routes_layer
+from geotraj.traffic.following import Routes
 from geotraj.traffic.gates import checked_gates, crossings_of
+from geotraj.traffic.movement import Movement, refuse_options
 from geotraj.traffic.passages import Steps
 from geotraj.traffic.profiles import Request, summarised
-from geotraj.traffic.following import Routes
-from geotraj.traffic.movement import Movement, refuse_options
 
 
 def crossings(data: Any, gates: Any, options: dict[str, Any], **placing: Any) -> Any:
@@ -57,7 +57,9 @@ def profile(points: Any, lines: Any, options: dict[str, Any], **asked: Any) -> G
     steps, n = request.steps(ground), len(movements)
     sent = [task(_passages, m, request=request, steps=steps, n=n) for m in movements]
     (sent,) = keep(sent, step="Profiling")
-    tables = gather([task(summarised, part) for part in exchange(sent, _meta(sent), n)], "Summing up")
+    tables = gather(
+        [task(summarised, part) for part in exchange(sent, _meta(sent), n)], "Summing up"
+    )
     return request.layer(pd.concat(tables), steps, ground)
 
 

@@ -1,13 +1,13 @@
-"""Where paths meet gates in a plane, exactly: also at a vertex, or while running along one.
-
-A position on the paths is a vertex's number plus the fraction of the way to the next vertex.
-"""
+"""Where paths meet gates in a plane, exactly: also at a vertex, or while running along one."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from geotraj.core.kernels import Array
+from geotraj.traffic.positions import (
+    first_and_last,
+)
 from geotraj.traffic.search import Tree
 
 
@@ -72,11 +72,6 @@ def contacts(xy: Array, offsets: Array, edges: Edges, stops: Array) -> Contacts:
     after = _side(xy[step[tails] + 1], xy[step[tails]], edge[tails], edges)
     turn = np.where(before == -after, after, 0).astype(np.int64)
     return Contacts(edges.gates[edge[heads]], first[heads], last[tails], turn)
-
-
-def first_and_last(begins: Array) -> tuple[Array, Array]:
-    """The first and the last index of each run, given which items begin one."""
-    return np.flatnonzero(begins), np.flatnonzero(np.roll(begins, -1))
 
 
 def _left(start: Array, end: Array, point: Array) -> Array:

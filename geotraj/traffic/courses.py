@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from geotraj.core.kernels import Array
-from geotraj.ground.packed import Lines, offsets_of
+from geotraj.ground.packed import Lines
 from geotraj.tracks.simplify import kept_vertices
-from geotraj.traffic.movement import at
+from geotraj.tracks.walks import owners_of
+from geotraj.traffic.positions import (
+    LONG_STEP,
+    divided,
+)
 from geotraj.traffic.search import Tree
-
-LONG_STEP = 0.001
-"""In radii (6 km). The chord of a shorter step stays within a metre of the ground."""
 
 
 class Placed(NamedTuple):
@@ -48,7 +49,7 @@ class Courses(NamedTuple):
         """The courses of lines, of which at least one has some length."""
         if lines.ground.geod and lines.steps.max() > (longest := LONG_STEP * lines.ground.radius):
             lines, _ = divided(lines, np.ceil(np.roll(lines.steps, -1) / longest))
-        owners, firsts = owners_of(lines), np.flatnonzero(lines.steps > 0) - 1
+        owners, firsts = owners_of(lines.offsets), np.flatnonzero(lines.steps > 0) - 1
         spacing = 1e6 * (lines.lengths.max() + np.abs(lines.points).max())
         ends = _four_axes(lines.points, groups[owners] * spacing)
         tree = Tree.of(ends[firsts], ends[firsts + 1])
@@ -76,39 +77,6 @@ class Courses(NamedTuple):
     def typical(self, values: Array) -> Array:
         """The median of the lines' values in each group."""
         return pd.Series(values).groupby(self.groups).median().to_numpy()
-
-
-def points_on(lines: Lines, positions: Array) -> Array:
-    """The points on the ground at these positions between vertices."""
-    points, ground = at(lines.points, positions), lines.ground
-    vertex = np.ceil(positions).astype(np.int64)
-    if ground.geod and (long := lines.steps[vertex] > LONG_STEP * ground.radius).any():
-        a, b = lines.points[vertex[long] - 1], lines.points[vertex[long]]
-        points[long] = ground.between(a, b, positions[long] + 1 - vertex[long])
-    return points
-
-
-def owners_of(lines: Lines) -> Array:
-    """The line of each vertex."""
-    return np.repeat(np.arange(len(lines)), lines.counts)
-
-
-def positions_along(lines: Lines, line: Array, along: Array) -> Array:
-    """The places so many metres along these lines, as positions between vertices."""
-    metres, first, last = lines.steps.cumsum(), lines.offsets[line], lines.offsets[line + 1] - 1
-    return np.interp(metres[first] + along, metres, np.arange(len(metres))).clip(first, last)
-
-
-def divided(lines: Lines, parts: Array) -> tuple[Lines, Array]:
-    """The lines with the step after each vertex cut in so many parts, and the new positions."""
-    parts = parts.clip(1).astype(np.int64)
-    moved, step = offsets_of(parts), np.repeat(np.arange(len(parts)), parts)
-    positions = step + (np.arange(len(step)) - moved[step]) / parts[step]
-    new, ground = np.flatnonzero(positions > step), lines.ground
-    xy, points = lines.xy.take(step, axis=0), lines.points.take(step, axis=0)
-    points[new] = ground.between(points[new], lines.points[step[new] + 1], positions[new] % 1)
-    xy[new] = ground.from_metres(points[new])
-    return Lines(xy, points, moved[lines.offsets], ground), positions
 
 
 def headings_of(lines: Lines, slack: Array) -> Array:

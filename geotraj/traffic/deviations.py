@@ -10,19 +10,18 @@ from geopandas import GeoDataFrame
 from geotraj.core import checks
 from geotraj.core.kernels import Array
 from geotraj.core.progress import Progress, report, reporting
-from geotraj.core.result_columns import clashes
 from geotraj.ground.packed import Layer, offsets_of, unpack_lines
-from geotraj.io.fixes import Fixes, with_geometry
+from geotraj.io.fixes import Fixes
 from geotraj.routes.matching import _checked as checked_routes
 from geotraj.routes.result import RouteResult
-from geotraj.tracks.rules import Duration
-from geotraj.tracks.rules import seconds_of
+from geotraj.tracks.rules import Duration, is_auto, seconds_of
+from geotraj.tracks.walks import spanned
 from geotraj.traffic import halts
 from geotraj.traffic.following import FINEST, Routes, followed, matched
 from geotraj.traffic.halts import Halts, Waits
-from geotraj.traffic.movement import Movement, spanned
+from geotraj.traffic.movement import Movement
 from geotraj.traffic.peers import Peers, Sample
-from geotraj.traffic.stretches import KINDS, Stretches, stretches_of
+from geotraj.traffic.stretches import KINDS, Comparison, Stretches
 
 
 def find_deviations(
@@ -67,7 +66,7 @@ def find_deviations(
     >>> from geotraj import mine_routes
     >>> usual = [shapely.LineString([(x, y) for x in range(0, 5001, 100)]) for y in range(10)]
     >>> routes = mine_routes(geopandas.GeoSeries(usual))
-    >>> odd = shapely.LineString([(0, 5), (2000, 5), (2000, 305), (3000, 305), (3000, 5), (5000, 5)])
+    >>> odd = shapely.LineString([(0, 5), (2e3, 5), (2e3, 305), (3e3, 305), (3e3, 5), (5e3, 5)])
     >>> find_deviations(geopandas.GeoSeries([odd]), routes)[["kind", "length"]].to_numpy().tolist()
     [['detour', 1600.0]]
     """
@@ -94,8 +93,7 @@ class Limits(NamedTuple):
 
     @classmethod
     def of(cls, tolerance: Any, min_halt: Duration) -> "Limits":
-        automatic = isinstance(tolerance, str) and tolerance == "auto"
-        metres = None if automatic else checks.positive("tolerance", tolerance)
+        metres = None if is_auto(tolerance) else checks.positive("tolerance", tolerance)
         return cls(metres, seconds_of("min_halt", min_halt))
 
 
@@ -119,13 +117,13 @@ class Norms(NamedTuple):
     def of(cls, habits: list[Habits], routes: Routes, limits: Limits) -> "Norms":
         """From the habits of all the tracks, in any number of parts."""
         samples, waits, counts = zip(*habits, strict=True)
-        points, seconds = map(np.concatenate, zip(*waits, strict=True))
+        points, start, end = map(np.concatenate, zip(*waits, strict=True))
         min_halt = np.full(len(routes.layer), limits.min_halt)
         if math.isnan(limits.min_halt):
             usual = pd.to_numeric(routes.layer.get("duration", min_halt), errors="coerce")
             min_halt = np.fmax(halts.SHORTEST, halts.SHARE_OF_TRIP * np.asarray(usual, float))
         peers = Peers.of(Sample.merged(list(samples)), routes, limits.tolerance)
-        return cls(peers, Waits.of(points, seconds, _cell(routes)), sum(counts), min_halt)
+        return cls(peers, Waits.of(points, start, end, _cell(routes)), sum(counts), min_halt)
 
 
 class Routed(NamedTuple):
@@ -149,38 +147,40 @@ class Routed(NamedTuple):
         """What these tracks add to the norms."""
         return Habits(
             Sample.of(self.movement, np.where(self.on_route, self.route, -1)),
-            Waits.of(self.halts.points, self.halts.end - self.halts.start, _cell(routes)),
+            Waits.of(self.halts.points, self.halts.start, self.halts.end, _cell(routes)),
             np.bincount(self.route[self.on_route], minlength=len(routes.layer)),
         )
 
     def deviations(self, norms: Norms) -> GeoDataFrame:
         """The layer of `find_deviations` for these tracks."""
         report(0.0, "Finding deviations")
-        found = stretches_of(self.movement, self.route, self.halts, *norms)
+        compared = Comparison.of(self.movement, self.route, norms.peers)
+        halted = compared.halts(self.halts, norms.waits, norms.n_tracks, norms.min_halt)
+        kinds = zip(compared.detours(), compared.wrong_ways(), halted, strict=True)
         report(1.0, "Finding deviations")
         numbers = norms.peers.routes.layer["route"].to_numpy(np.int64)
-        return _layer(self.movement, found, numbers[self.route[found.track]])
+        return _layer(self.movement, Stretches(*map(np.concatenate, kinds)), numbers[self.route])
 
 
 def no_deviations(movement: Movement) -> GeoDataFrame:
     """The layer with its columns and no rows."""
     whole, real = np.empty(0, np.int64), np.empty(0)
-    return _layer(movement, Stretches(whole, whole, whole, whole, real, real, real, real), whole)
+    return _layer(movement, Stretches(whole, whole, whole, real, real, real, real), whole)
 
 
 def _cell(routes: Routes) -> float:
     return float(FINEST * routes.lengths.min())
 
 
-def _layer(movement: Movement, found: Stretches, route: Array) -> GeoDataFrame:
-    order = np.lexsort([found.kind, found.first, -found.score])
-    found, lines = Stretches(*(values[order] for values in found)), movement.lines
+def _layer(movement: Movement, found: Stretches, routes: Array) -> GeoDataFrame:
+    """The stretches as a layer, given the number of each track's route."""
+    found, lines = found.take(np.lexsort([found.kind, found.first, -found.score])), movement.lines
+    track = lines.offsets.searchsorted(found.first, "right") - 1
     counts = np.maximum(found.last + 1 - found.first, 2)  # A stop has one vertex, a line two.
     vertices = np.minimum(spanned(found.first, found.first + counts), found.last.repeat(counts))
     travelled = lines.steps.cumsum()
-    theirs = {name: column.array.take(found.track) for name, column in movement.table.items()}
-    ours = {name: theirs.pop(name) for name in ("track_id", "mover")} | {
-        "route": route[order],
+    ours = {
+        "route": routes[track],
         "kind": pd.array(KINDS, dtype=str).take(found.kind),
         "offset": found.offset,
         "length": travelled[found.last] - travelled[found.first],
@@ -189,7 +189,5 @@ def _layer(movement: Movement, found: Stretches, route: Array) -> GeoDataFrame:
         "duration": found.end - found.start,
         "score": found.score,
     }
-    renamed = clashes(theirs, ours)
-    table = pd.DataFrame(ours | {renamed.get(name, name): theirs[name] for name in theirs})
     shapes = unpack_lines(lines.xy[vertices], offsets_of(counts))
-    return with_geometry(table, shapes, lines.ground.crs)
+    return movement.layer(track, {}, ours, shapes)

@@ -1,13 +1,13 @@
 """The route that each track is on, or else mostly follows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
 from geotraj.core.kernels import Array
-from geotraj.ground.packed import pack_lines, unpack_lines
+from geotraj.ground.packed import unpack_lines
 from geotraj.ground.resample import resample
 from geotraj.ground.space import Ground
 from geotraj.io.fixes import with_geometry

@@ -3,21 +3,23 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array, in_chunks
 from geotraj.core.progress import Progress, reporting
-from geotraj.core.result_columns import clashes
 from geotraj.ground.antimeridian import cut
 from geotraj.ground.packed import Layer, geometry_of, offsets_of
 from geotraj.ground.space import Ground, bounding_box
-from geotraj.io.fixes import Fixes, points_at, with_geometry
-from geotraj.traffic.contacts import Edges, contacts, first_and_last
-from geotraj.traffic.movement import Movement, at, labels_of, same_world
+from geotraj.io.fixes import Fixes, points_at
+from geotraj.traffic.contacts import Edges, contacts
+from geotraj.traffic.movement import Movement, labels_of, same_world
 from geotraj.traffic.paths import Paths, unwrapped
+from geotraj.traffic.positions import (
+    at,
+    first_and_last,
+)
 
 CHUNK = 1 << 16
 REDRAWN = 64
@@ -31,7 +33,7 @@ def crossings(
     progress: Progress | None = None,
     **options: Any,
 ) -> GeoDataFrame:
-    """A point for each crossing of a line and each visit to a polygon, by gate, track and time.
+    """A point for each crossing of a line and each visit to a polygon, by track and then time.
 
     To cross is to pass from one side to the other: a track that touches a line and turns back
     has not crossed, and a ship that lay on it and went on has crossed once. A visit lasts
@@ -60,7 +62,8 @@ def crossings(
     --------
     >>> import geopandas, pandas
     >>> times = pandas.date_range("2024-05-01", periods=3, freq="min")
-    >>> ship = GeoDataFrame({"time": times}, geometry=geopandas.points_from_xy([0, 600, 1200], [0] * 3))
+    >>> places = geopandas.points_from_xy([0, 600, 1200], [0, 0, 0])
+    >>> ship = GeoDataFrame({"time": times}, geometry=places)
     >>> met = crossings(ship, shapely.LineString([(900, -50), (900, 50)])).iloc[0]
     >>> str(met.time), int(met.direction), float(met.speed)
     ('2024-05-01 00:01:30', -1, 10.0)
@@ -77,11 +80,12 @@ def checked_gates(gates: Any) -> Layer | shapely.Geometry:
         raise GeotrajError("There are no gates; give at least one line or polygon.")
     shapes = np.asarray(layer.array)
     with np.errstate(invalid="ignore"):
-        lengths = shapely.length(shapes)
+        lengths, areas = shapely.length(shapes), shapely.area(shapely.convex_hull(shapes))
+    lengths[(shapely.get_dimensions(shapes) == 2) & (areas == 0)] = 0
     usable = np.isfinite(lengths) & (lengths > 0) & (layer.geom_type != "GeometryCollection")
     if not usable.all():
         raise GeotrajError(
-            f"Gate {usable.idxmin()} must be a line of some length or a polygon; mend or drop it."
+            f"Gate {usable.idxmin()} must be a line or a polygon of some size; mend or drop it."
         )
     return gates
 
@@ -95,33 +99,27 @@ def crossings_of(movement: Movement, gates: Layer | shapely.Geometry) -> GeoData
     drawn, paths = _Gates.of(geometry_of(gates), ground), Paths.of(movement)
     n_paths = len(paths.offsets) - 1
     parts = in_chunks(
-        lambda i, j: _passages(paths.part(i, min(j, n_paths)), drawn, ground),
+        lambda i, j: _crossings(paths.part(i, min(j, n_paths)), drawn, ground),
         max(n_paths, 1),
         CHUNK * n_paths // max(1, len(paths.xy)),
         "Crossing gates",
     )
-    met = _Passages(*map(np.concatenate, zip(*parts, strict=True)))
-    order = np.argsort(met.gate, kind="stable")
-    met = _Passages(*(values.take(order, axis=0) for values in met))
+    met = _Crossings(*map(np.concatenate, zip(*parts, strict=True)))
 
-    ours = {"gate": labels_of(gates).take(met.gate)}
+    which = {"gate": labels_of(gates).take(met.gate)}
     if "name" in getattr(gates, "columns", ()):
-        ours["name"] = gates["name"].array.take(met.gate)
-    theirs = {name: column.array.take(met.track) for name, column in movement.table.items()}
-    ours |= {name: theirs.pop(name) for name in ("track_id", "mover")}
-    ours |= {"time": movement.times(met.start), "direction": met.direction, "speed": met.speed}
+        which["name"] = gates["name"].array.take(met.gate)
+    ours = {"time": movement.times(met.start), "direction": met.direction, "speed": met.speed}
     if drawn.is_area.any():
         ours |= {"t_end": movement.times(met.end), "duration": met.end - met.start}
         ours["partial"] = met.partial
-    renamed = clashes(theirs, ours)
-    table = pd.DataFrame(ours | {renamed.get(name, name): theirs[name] for name in theirs})
-    return with_geometry(table, points_at(met.xy), ground.crs)
+    return movement.layer(met.track, which, ours, points_at(met.xy))
 
 
 class _Gates(NamedTuple):
     """The gates in the plane of the paths: the layer's own, or else degrees.
 
-    In degrees, `shapes` lie within 180 of `centres`; paths that run beyond meet copies.
+    Paths that run on past 180° meet copies of the gates, a whole turn further on.
     """
 
     shapes: Array
@@ -137,11 +135,13 @@ class _Gates(NamedTuple):
         in_degrees = ground.geod is not None or gates.crs != ground.crs
         if in_degrees:
             shapes = _in_degrees(shapes, is_area, gates.crs, ground)
-        shapes[is_area] = shapely.make_valid(shapes[is_area], method="structure")
+        shapes[is_area] = shapely.make_valid(
+            shapes[is_area], method="structure", keep_collapsed=False
+        )
         return cls(shapes, is_area, in_degrees, {})
 
     def about(self, xy: Array) -> tuple[Edges, Array]:
-        """The edges of the gates, and their areas, for as many turns of the globe as `xy` spans."""
+        """The gates' edges and shapes, for as many turns of the globe as `xy` spans."""
         turns = range(1)
         if self.in_degrees and len(xy):
             (west, _), (east, _) = bounding_box(xy)
@@ -159,7 +159,7 @@ class _Gates(NamedTuple):
         return self.copies[turns]
 
 
-class _Passages(NamedTuple):
+class _Crossings(NamedTuple):
     """Crossings and visits. `gate` and `track` are positions; `start` and `end` are seconds."""
 
     gate: Array
@@ -189,7 +189,7 @@ def _in_degrees(shapes: Array, is_area: Array, crs: Any, ground: Ground) -> Arra
     return shapes
 
 
-def _passages(paths: Paths, gates: _Gates, ground: Ground) -> _Passages:
+def _crossings(paths: Paths, gates: _Gates, ground: Ground) -> _Crossings:
     paths = paths.in_degrees(ground) if gates.in_degrees and len(paths.xy) else paths
     edges, shapes = gates.about(paths.xy)
     met = contacts(paths.xy, paths.offsets, edges, paths.stops)
@@ -199,12 +199,15 @@ def _passages(paths: Paths, gates: _Gates, ground: Ground) -> _Passages:
     last, partial = np.full(len(gate), np.nan), np.zeros(len(gate), bool)
     if gates.is_area.any():
         borders = met.gate[of_area], met.first[of_area], met.last[of_area]
-        visited, entry, exit = _visits(paths, shapes, gates.is_area, *borders)
-        began, ended = np.isin(entry, paths.offsets), np.isin(exit + 1, paths.offsets)
+        visited, entry, leaving = _visits(paths, shapes, gates.is_area, *borders)
+        began, ended = np.isin(entry, paths.offsets), np.isin(leaving + 1, paths.offsets)
         gate, first = np.append(gate, visited), np.append(first, entry)
         direction, partial = np.append(direction, ~began), np.append(partial, began | ended)
-        last = np.append(last, at(paths.seconds, exit))
+        last = np.append(last, at(paths.seconds, leaving))
 
+    order = np.lexsort([gate, first])
+    gate, first, last = gate[order], first[order], last[order]
+    direction, partial = direction[order], partial[order]
     step = np.where(direction == 0, first, np.ceil(first) - 1).astype(np.int64)
     metres = ground.distance(paths.points[step], paths.points[step + 1])
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -215,7 +218,7 @@ def _passages(paths: Paths, gates: _Gates, ground: Ground) -> _Passages:
         xy[outside, 0] = (xy[outside, 0] - ground.west) % 360 + ground.west
         xy = ground.from_lonlat(xy)
     start = at(paths.seconds, first)
-    return _Passages(gate, paths.tracks[step], direction, partial, start, last, speed, xy)
+    return _Crossings(gate, paths.tracks[step], direction, partial, start, last, speed, xy)
 
 
 def _visits(

@@ -8,9 +8,11 @@ import pandas as pd
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import sum_by_line
 from geotraj.tracks.simplify import kept_vertices
-from geotraj.traffic.contacts import first_and_last
-from geotraj.traffic.courses import owners_of
+from geotraj.tracks.walks import owners_of, pairs_within
 from geotraj.traffic.movement import Movement
+from geotraj.traffic.positions import (
+    first_and_last,
+)
 
 SHORTEST = 180.0
 """Seconds. A shorter halt is a red light or a queue."""
@@ -45,35 +47,43 @@ class Halts(NamedTuple):
         first, last = first[long], last[long]
         arrival, bounds = lines.offsets[stays.arriving + 1] - 1, stays.lines.offsets
         centres = sum_by_line(stays.lines.points, bounds) / stays.lines.counts[:, None]
+        points = np.concatenate([lines.points[(first + last + 1) // 2], centres])
         return cls(
-            np.append(owners_of(lines)[first], stays.arriving),
+            np.append(owners_of(lines.offsets)[first], stays.arriving),
             np.append(first, arrival),
             np.append(last, arrival),
-            np.concatenate([lines.points[(first + last + 1) // 2], centres]),
+            np.pad(points, [(0, 0), (0, 3 - points.shape[1])]),
             np.append(seconds[first], stays.seconds[bounds[:-1]]),
             np.append(seconds[last], stays.seconds[bounds[1:] - 1]),
         )
 
+    def take(self, rows: Array) -> "Halts":
+        return Halts(*(values[rows] for values in self))
+
 
 class Waits(NamedTuple):
-    """Where anyone halted and for how many seconds, longest first."""
+    """Where anyone halted, from when and until when, longest first."""
 
     points: Array
-    seconds: Array
+    start: Array
+    end: Array
 
     @classmethod
-    def of(cls, points: Array, seconds: Array, cell: float) -> "Waits":
-        """Only so many in each cell of a grid as can matter, so that a busy spot costs no more."""
-        order = np.argsort(-seconds, kind="stable")
+    def of(cls, points: Array, start: Array, end: Array, cell: float) -> "Waits":
+        """Only the longest in each cell of a grid, so that a busy spot costs no more."""
+        order = np.lexsort([start, start - end])
         cells = pd.DataFrame(np.floor(points[order] / cell))
-        order = order[cells.groupby(list(cells.columns)).cumcount().to_numpy() <= MOST_OTHERS]
-        return cls(points[order], seconds[order])
+        order = order[cells.groupby(list(cells.columns)).cumcount().to_numpy() <= 2 * MOST_OTHERS]
+        return cls(points[order], start[order], end[order])
 
-    def usual(self, points: Array, reach: Array, n_tracks: Array) -> Array:
-        """The seconds for which others halt within reach of each of these halts; 0 if too few do."""
-        from scipy.spatial import KDTree
+    def usual(self, halts: Halts, reach: Array, n_tracks: Array) -> Array:
+        """The seconds for which others halt within reach of each halt; 0 where too few do.
 
-        others = np.ceil(OTHERS * n_tracks).clip(FEWEST_OTHERS, MOST_OTHERS).astype(np.int64)
-        near = KDTree(self.points).query_ball_point(points, reach, return_sorted=True)
-        rows = [found[k] if k < len(found) else -1 for found, k in zip(near, others, strict=True)]
-        return np.append(self.seconds, 0.0)[rows]
+        Those that came to a halt while it lasted may be its queue, and show nothing.
+        """
+        halt, wait = pairs_within(halts.points, reach, self.points)
+        other = (self.start[wait] < halts.start[halt]) | (self.start[wait] > halts.end[halt])
+        halt, wait = halt[other], wait[other]
+        needed = np.ceil(OTHERS * n_tracks).clip(FEWEST_OTHERS, MOST_OTHERS)
+        last = np.arange(1, len(halt) + 1) - halt.searchsorted(halt) == needed[halt]
+        return np.bincount(halt[last], (self.end - self.start)[wait[last]], len(reach))

@@ -1,6 +1,6 @@
 """Fixes or lines as one thing: tracks, with times and stops where the input has them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +9,15 @@ from geopandas import GeoDataFrame, GeoSeries
 
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
-from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines
+from geotraj.core.result_columns import clashes
+from geotraj.ground.packed import Layer, Lines, geometry_of, pack_lines
 from geotraj.ground.space import Ground
-from geotraj.io.fixes import holds_fixes
-from geotraj.tracks.build import find_trips
+from geotraj.io.fixes import holds_fixes, with_geometry
+from geotraj.tracks.build import build_tracks, find_trips
+from geotraj.tracks.rules import is_auto
 from geotraj.tracks.trips import StopLines, Trips
+from geotraj.tracks.walks import owners_of
+from geotraj.traffic.positions import take
 
 OF_A_TRACK = ("t_start", "t_end", "n_fixes", "length", "duration")
 """The columns of `build_tracks` that say nothing of a part of the track."""
@@ -73,17 +77,27 @@ class Movement(NamedTuple):
         table = pd.concat([pd.DataFrame(ours), table.reset_index(drop=True)], axis=1)
         nothing = np.empty(0, np.int64)
         stays = StopLines(take(lines, nothing), np.empty(0), nothing, nothing)
-        rows = np.repeat(np.arange(len(lines)), lines.counts)
+        rows = owners_of(lines.offsets)
         return cls(lines, np.full(len(rows), np.nan), table, stays, _no_times, source, rows)
+
+    def layer(
+        self, tracks: Array, before: dict[str, Any], after: dict[str, Any], shapes: Array
+    ) -> GeoDataFrame:
+        """A result about these tracks: its columns about `track_id` and `mover`, then their own."""
+        theirs = {name: column.array.take(tracks) for name, column in self.table.items()}
+        ours = before | {name: theirs.pop(name) for name in ("track_id", "mover")} | after
+        renamed = clashes(theirs, ours)
+        table = pd.DataFrame(ours | {renamed.get(name, name): theirs[name] for name in theirs})
+        return with_geometry(table, shapes, self.lines.ground.crs)
 
 
 def refuse_options(options: dict[str, Any]) -> None:
     """Refuse those options of `build_tracks` that were given a value along with lines."""
+    defaults = build_tracks.__kwdefaults__ or {}
     for name, value in options.items():
-        if name not in build_tracks.__kwdefaults__ or {}:
+        if name not in defaults:
             raise TypeError(f"unexpected keyword argument {name!r}")
-        default = (build_tracks.__kwdefaults__ or {})[name]
-        if value is not default and not (isinstance(value, str) and value == default):
+        if value is not defaults[name] and not (is_auto(value) and is_auto(defaults[name])):
             raise GeotrajError(
                 f"{name}= is for fixes, and these are lines; give the fixes, or leave it out."
             )
@@ -105,35 +119,6 @@ def lines_on(layer: Layer, ground: Ground, name: str) -> Lines:
     geometry = geometry_of(layer)
     same_world(geometry, ground, name)
     return pack_lines(geometry.to_crs(ground.crs) if ground.crs else geometry, ground)
-
-
-def joined(parts: Sequence[Lines]) -> Lines:
-    """The lines of several parts that share their ground."""
-    xy, points, counts = (
-        np.concatenate([getattr(part, name) for part in parts])
-        for name in ("xy", "points", "counts")
-    )
-    return Lines(xy, points, offsets_of(counts), parts[0].ground)
-
-
-def spanned(starts: Array, stops: Array) -> Array:
-    """The numbers of each range from a start up to its stop, one range after another."""
-    counts = stops - starts
-    return np.repeat(starts - offsets_of(counts)[:-1], counts) + np.arange(counts.sum())
-
-
-def take(lines: Lines, rows: Array) -> Lines:
-    """The lines of these rows."""
-    vertices = spanned(lines.offsets[rows], lines.offsets[rows + 1])
-    xy, points = lines.xy.take(vertices, axis=0), lines.points.take(vertices, axis=0)
-    return Lines(xy, points, offsets_of(lines.counts[rows]), lines.ground)
-
-
-def at(values: Array, positions: Array) -> Array:
-    """The values at positions between vertices: 2.5 is half-way from vertex 2 to vertex 3."""
-    before = positions.astype(np.int64)
-    a, b = values.take(before, axis=0), values.take(before + (positions > before), axis=0)
-    return a + ((b - a).T * (positions - before)).T
 
 
 def _no_times(seconds: Array) -> Any:

@@ -7,15 +7,13 @@ import numpy as np
 
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines, offsets_of, unpack_lines
-from geotraj.traffic.courses import (
-    Courses,
-    Placed,
-    headings_of,
-    owners_of,
+from geotraj.tracks.walks import owners_of, spanned
+from geotraj.traffic.courses import Courses, Placed, headings_of
+from geotraj.traffic.positions import (
+    at,
     points_on,
     positions_along,
 )
-from geotraj.traffic.movement import at, spanned
 
 ALONG = 0.5
 """The cosine of the angle, 60°, within which a track runs a line's way."""
@@ -100,7 +98,7 @@ def passages(
 
     order = np.lexsort([begin, step])
     step, vertex, begin, share = step[order], vertex[order], begin[order], share[order]
-    track, travelled = owners_of(tracks)[vertex], at(tracks.steps.cumsum(), begin)
+    track, travelled = owners_of(tracks.offsets)[vertex], at(tracks.steps.cumsum(), begin)
     line, start, end = steps.extents(np.arange(steps.starts[-1]))
     again = np.diff(travelled, prepend=0) > 2 * (end - start)[step]
     heads = np.flatnonzero(
@@ -125,7 +123,7 @@ def _pieces(tracks: Lines, groups: Array, steps: Steps) -> tuple[Array, Array, A
 
     For each: the vertex that it follows, its position, its share of the move, and its middle's place.
     """
-    courses, owners = steps.courses, owners_of(tracks)
+    courses, owners = steps.courses, owners_of(tracks.offsets)
     slack = courses.typical(np.minimum(steps.reach, steps.size) / 2)[groups]
     headings = headings_of(tracks, slack) * (4 * slack)[owners, None]
     vertex = np.flatnonzero((owners[1:] == owners[:-1]) & (groups[owners[1:]] >= 0))

@@ -5,12 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.core.kernels import Array
-from geotraj.ground.packed import offsets_of
+from geotraj.ground.packed import Lines, offsets_of
 from geotraj.ground.space import Ground
-from geotraj.traffic.movement import Movement, at, spanned
+from geotraj.tracks.walks import spanned
+from geotraj.traffic.movement import Movement
+from geotraj.traffic.positions import (
+    at,
+    divided,
+)
 
 BOW = 1.0
 """Metres. In degrees, a step is drawn in parts that each stay this near to its geodesic."""
+EARTH = 6.4e6
+"""Metres of radius, near enough to tell how far a step bows."""
 
 
 class Paths(NamedTuple):
@@ -72,26 +79,18 @@ class Paths(NamedTuple):
         """The paths in longitudes that run on past 180, with long steps along their geodesics."""
         paths = self._replace(xy=unwrapped(ground.to_lonlat(self.xy), self.offsets))
         across, up = np.radians(np.abs(np.diff(paths.xy[:, 0]))), np.abs(np.diff(paths.xy[:, 1]))
-        bow = ground.crs.ellipsoid.semi_major_metre * across * (across + np.radians(up)) / 4
+        bow = EARTH * across * (across + np.radians(up)) / 4
         bow[self.offsets[1:-1] - 1] = 0
         if not (bow > BOW).any():
             return paths
-        parts = np.append(np.ceil(np.sqrt(bow / BOW)).clip(1), 1).astype(np.int64)
-        moved, step = offsets_of(parts), np.repeat(np.arange(len(parts)), parts)
-        positions = step + (np.arange(len(step)) - moved[step]) / parts[step]
-        new, lonlat = np.flatnonzero(positions > step), paths.xy.take(step, axis=0)
-        points = self.points.take(step, axis=0)
-        points[new] = ground.between(points[new], self.points[step[new] + 1], positions[new] % 1)
-        lonlat[new] = ground.to_lonlat(ground.from_metres(points[new]))
-        offsets, seconds = moved[self.offsets], at(self.seconds, positions)
-        return Paths(
-            unwrapped(lonlat, offsets),
-            points,
-            seconds,
-            self.tracks[step],
-            offsets,
-            moved[self.stops],
+        parts = np.append(np.ceil(np.sqrt(bow / BOW)), 1)
+        lines, positions = divided(Lines(self.xy, self.points, self.offsets, ground), parts)
+        xy, seconds = (
+            unwrapped(ground.to_lonlat(lines.xy), lines.offsets),
+            at(self.seconds, positions),
         )
+        tracks, stops = self.tracks[positions.astype(np.int64)], positions.searchsorted(self.stops)
+        return Paths(xy, lines.points, seconds, tracks, lines.offsets, stops)
 
 
 def unwrapped(lonlat: Array, offsets: Array) -> Array:

@@ -7,9 +7,14 @@ import pandas as pd
 
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines
-from geotraj.traffic.courses import Courses, Placed, owners_of
+from geotraj.tracks.walks import owners_of
+from geotraj.traffic.courses import Courses, Placed
 from geotraj.traffic.following import FINEST, Routes
-from geotraj.traffic.movement import Movement, joined, take
+from geotraj.traffic.movement import Movement
+from geotraj.traffic.positions import (
+    joined,
+    take,
+)
 
 PEERS = 16
 """The most tracks that stand for a route's traffic."""
@@ -78,7 +83,7 @@ class Peers(NamedTuple):
             return cls(routes, sample, starts, None, least)
         courses = Courses.of(sample.lines, np.arange(len(sample.route)))
         peers = cls(routes, sample, starts, courses, least)
-        track, points = owners_of(sample.lines), sample.lines.points
+        track, points = owners_of(sample.lines.offsets), sample.lines.points
         placed = routes.each.place(points, sample.route[track])
         strays = peers._strays(points, placed, sample.key[track], least[placed.line, 0] / SPREAD)
         within = (placed.along > 0) & (placed.along < routes.lengths[placed.line] * (1 - 1e-9))

@@ -18,11 +18,15 @@ from geotraj.io.fixes import Fixes, with_geometry
 from geotraj.routes.layers import as_text
 from geotraj.routes.matching import _checked as checked_routes
 from geotraj.routes.result import RouteResult
+from geotraj.tracks.rules import is_auto
 from geotraj.traffic.courses import Courses
 from geotraj.traffic.following import FINEST, matched
-from geotraj.traffic.movement import Movement, at, labels_of, lines_on
+from geotraj.traffic.movement import Movement, labels_of, lines_on
 from geotraj.traffic.passages import Steps, passages
 from geotraj.traffic.peers import LEEWAY
+from geotraj.traffic.positions import (
+    at,
+)
 
 PERIODS = ("hour", "weekday", "month")
 N_STEPS = 50
@@ -62,7 +66,7 @@ def profile(
     columns
         Numeric columns of the fixes, such as an altitude or a draught.
     step
-        Metres. "auto" is a round size near a fiftieth of each line, and no less than a lane's width.
+        Metres. "auto" is a round size near a fiftieth of each line, or a lane's width if greater.
     by
         A column, or "hour", "weekday" (0 is Monday) or "month": a row for each step and value.
     tz
@@ -249,7 +253,7 @@ def _numbers(movement: Movement, name: Any) -> Array:
 
 
 def _metres(name: str, value: Any) -> float | None:
-    return None if isinstance(value, str) and value == "auto" else checks.positive(name, value)
+    return None if is_auto(value) else checks.positive(name, value)
 
 
 def _round(metres: Array) -> Array:

@@ -7,32 +7,33 @@ import numpy as np
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of, sum_by_line
 from geotraj.tracks.simplify import kept_vertices
-from geotraj.traffic.contacts import first_and_last
-from geotraj.traffic.courses import Placed, owners_of, unit
+from geotraj.tracks.walks import owners_of, spanned
+from geotraj.traffic.courses import Placed, unit
 from geotraj.traffic.following import FINEST
 from geotraj.traffic.halts import UNUSUAL, Halts, Waits
-from geotraj.traffic.movement import Movement, spanned
+from geotraj.traffic.movement import Movement
 from geotraj.traffic.peers import Peers, keys_of
+from geotraj.traffic.positions import first_and_last
 
 KINDS = ("detour", "wrong_way", "halt")
+DETOUR, WRONG_WAY, HALT = range(3)
 ASTRAY = 0.5
 """In tolerances. A detour reaches 1 somewhere, and runs for as long as it stays above this."""
 MOSTLY = 0.5
-"""A track follows a route if this share of its length is on it,"""
+"""A track follows a route if this share of its length is on it."""
 LEAST_PART = 0.05
-"""and that is this share of the route: a move in a harbour does not follow an ocean passage."""
+"""It must also run this share of the route: a move in a harbour follows no ocean passage."""
 END_PART = 0.05
 """Within this share of a route's length from either end, a track has arrived or not yet left."""
-AGAINST = -0.7
-"""The cosine of the angle, 135°, from which a step runs against the route."""
+ALIGNED = 0.7
+"""The cosine of the angle, 45°, within which a step runs with the route, or against it."""
 LEAST_BACK = 5.0
 """In tolerances. To go back a shorter way is to manoeuvre."""
 
 
 class Stretches(NamedTuple):
-    """Each one's track, index in KINDS, first and last vertex, times, metres off, and score."""
+    """Each one's index in KINDS, first and last vertex, times, metres off the line, and score."""
 
-    track: Array
     kind: Array
     first: Array
     last: Array
@@ -41,121 +42,108 @@ class Stretches(NamedTuple):
     offset: Array
     score: Array
 
+    def take(self, rows: Array) -> "Stretches":
+        return Stretches(*(values[rows] for values in self))
 
-class _Course(NamedTuple):
-    """For each vertex: its track, its place by that track's route, and how far it strays."""
 
+class Comparison(NamedTuple):
+    """Tracks beside the routes in the rows `route`, and which of them `follow` theirs.
+
+    For each vertex: its `track`, its place by that track's route, the `tolerance` there, its
+    `excess` (how many tolerances it strays), and whether it is `at_end` of the route.
+    """
+
+    movement: Movement
+    peers: Peers
+    route: Array
+    follow: Array
     track: Array
     placed: Placed
     tolerance: Array
     excess: Array
-    lengths: Array
     at_end: Array
 
+    @classmethod
+    def of(cls, movement: Movement, route: Array, peers: Peers) -> "Comparison":
+        lines, lengths = movement.lines, peers.routes.lengths
+        track = owners_of(lines.offsets)
+        placed = peers.routes.each.place(lines.points, route.clip(0)[track])
+        excess = peers.excess(lines.points, placed, keys_of(movement)[track])
+        at_end = np.abs(placed.along / lengths[placed.line] - 0.5) > 0.5 - END_PART
+        on = excess <= 1
+        shared = sum_by_line(lines.steps * (on & np.roll(on, 1)), lines.offsets)
+        follow = shared >= np.maximum(MOSTLY * lines.lengths, LEAST_PART * lengths[route])
+        tolerance = peers.tolerance(placed)
+        return cls(movement, peers, route, follow, track, placed, tolerance, excess, at_end)
 
-def stretches_of(
-    movement: Movement,
-    route: Array,
-    halts: Halts,
-    peers: Peers,
-    waits: Waits,
-    n_tracks: Array,
-    min_halt: Array,
-) -> Stretches:
-    """The deviations of the tracks from the routes in these rows."""
-    lines, seconds, track = movement.lines, movement.seconds, owners_of(movement.lines)
-    placed = peers.routes.each.place(lines.points, route.clip(0)[track])
-    excess = peers.excess(lines.points, placed, keys_of(movement)[track])
-    lengths = peers.routes.lengths[placed.line]
-    at_end = np.abs(placed.along / lengths - 0.5) > 0.5 - END_PART
-    course = _Course(track, placed, peers.tolerance(placed), excess, lengths, at_end)
+    def detours(self) -> Stretches:
+        """From the last vertex on the route to the next one.
 
-    on = excess <= 1
-    shared = sum_by_line(lines.steps * (on & np.roll(on, 1)), lines.offsets)
-    least = np.maximum(MOSTLY * lines.lengths, LEAST_PART * peers.routes.lengths[route])
-    follows = (route >= 0) & (shared >= least)
+        What a track does before it joins the route, or after it has reached an end, is no detour.
+        """
+        first, last = _runs(self.excess > ASTRAY, self.track)
+        offsets, track = self.movement.lines.offsets, self.track[first]
+        rejoins, arrived = (
+            last + 1 < offsets[track + 1],
+            self.at_end[first - 1] | self.at_end[first],
+        )
+        score = _greatest(self.excess, first, last)
+        left = (first > offsets[track]) & (rejoins | ~arrived)
+        return self._stretches(DETOUR, first[left] - 1, (last + rejoins)[left], score[left])
 
-    found = []
-    for kind, (first, last, score) in enumerate(
-        [_detours(movement, course), _wrong_ways(movement, course, peers)]
-    ):
-        found.append((np.full(len(first), kind), first, last, seconds[first], seconds[last], score))
-    rows, score = _halts(halts, course, follows, waits, n_tracks, min_halt)
-    first, last, start, end = (v[rows] for v in (halts.first, halts.last, halts.start, halts.end))
-    found.append((np.full(len(rows), 2), first, last, start, end, score))
-    kinds, first, last, start, end, score = map(np.concatenate, zip(*found, strict=True))
-    offset = _greatest(placed.offset, first, last)
-    kept = follows[track[first]] & (score >= 1)
-    return Stretches(
-        *(v[kept] for v in (track[first], kinds, first, last, start, end, offset, score))
-    )
+    def wrong_ways(self) -> Stretches:
+        """Runs of steps that lie on the route and go back along it.
 
+        Moves within a tolerance are passed over. So is a track's first or last stretch if another
+        route runs that way there: it is the end of the trip before, or the start of the next.
+        """
+        lines, routes, along = self.movement.lines, self.peers.routes, self.placed.along
+        slack = self.peers.tolerances.min(axis=1)[self.route]
+        marks = np.flatnonzero(kept_vertices(lines, slack, "radial"))
+        a, b, on = marks[:-1], marks[1:], self.excess <= 1
+        back = (along[b] < along[a]) & on[a] & on[b] & (self.track[a] == self.track[b])
+        a, b = a[back], b[back]
+        start, end, line = lines.points[a], lines.points[b], self.placed.line[a]
+        reach = 2 * np.maximum(self.tolerance[a], routes.widths[line])
+        middles, headings = (start + end) / 2, unit(end - start) * reach[:, None]
+        # Where a route comes back along itself, the nearer leg may be the other one.
+        agreement = routes.each.place(middles, line, headings).agreement
+        other = routes.together.place(middles, headings=headings)
+        lawful = (other.agreement > 0) & (other.offset <= self.tolerance[a])
 
-def _detours(movement: Movement, course: _Course) -> tuple[Array, Array, Array]:
-    """From the last vertex on the route to the next one.
+        travelled, kept = lines.steps.cumsum(), agreement < ALIGNED
+        against = ((travelled[b] - travelled[a]) * (agreement < -ALIGNED))[kept]
+        a, b, lawful = a[kept], b[kept], lawful[kept]
+        heads, tails = first_and_last(a != np.append(-1, b[:-1]))
+        first, last, metres = a[heads], b[tails], np.add.reduceat(against, heads)
+        limit, track = LEAST_BACK * _greatest(self.tolerance, first, last), self.track[first]
+        before = travelled[first] - travelled[lines.offsets[track]]
+        after = travelled[lines.offsets[track + 1] - 1] - travelled[last]
+        elsewhere = np.add.reduceat(against * lawful, heads) > MOSTLY * metres
+        kept = ~elsewhere | (np.minimum(before, after) > limit)
+        return self._stretches(WRONG_WAY, first[kept], last[kept], (metres / limit)[kept])
 
-    What a track does before it joins the route, or after it has reached the end, is no detour.
-    """
-    offsets = movement.lines.offsets
-    first, last = _runs(course.excess > ASTRAY, course.track)
-    score, track = _greatest(course.excess, first, last), course.track[first]
-    rejoins = last + 1 < offsets[track + 1]
-    left = (first > offsets[track]) & (rejoins | ~_arrived(course, first, last))
-    return first[left] - 1, (last + rejoins)[left], score[left]
+    def halts(self, halts: Halts, waits: Waits, n_tracks: Array, min_halt: Array) -> Stretches:
+        """Those of the halts that lie on a route, away from its ends, and outlast others' there."""
+        halts, routes = halts.take(halts.track >= 0), self.peers.routes
+        long = halts.end - halts.start >= min_halt[self.route[halts.track]]
+        halts = halts.take(long & (self.excess[halts.last] <= 1) & ~self.at_end[halts.last])
+        route = self.route[halts.track]
+        reach = np.maximum(2 * FINEST * routes.lengths, routes.widths)
+        limit = np.maximum(
+            min_halt[route], UNUSUAL * waits.usual(halts, reach[route], n_tracks[route])
+        )
+        score = (halts.end - halts.start) / limit
+        return self._stretches(HALT, halts.first, halts.last, score, (halts.start, halts.end))
 
-
-def _arrived(course: _Course, first: Array, last: Array) -> Array:
-    return _greatest(course.at_end * 1.0, first - 1, first) > 0
-
-
-def _wrong_ways(movement: Movement, course: _Course, peers: Peers) -> tuple[Array, Array, Array]:
-    """Runs of steps that lie on the route and head against it, blind to moves within a tolerance."""
-    lines, routes = movement.lines, peers.routes
-    route = np.append(course.placed.line, 0)[lines.offsets[:-1]]
-    marks = np.flatnonzero(kept_vertices(lines, peers.tolerances.min(axis=1)[route], "radial"))
-    a, b = marks[:-1], marks[1:]
-    on = course.excess <= 1
-    back = course.placed.along[b] < course.placed.along[a]
-    steps = np.flatnonzero(back & on[a] & on[b] & (course.track[a] == course.track[b]))
-    start, end, line = lines.points[a[steps]], lines.points[b[steps]], course.placed.line[a[steps]]
-    reach = 2 * np.maximum(course.tolerance[a[steps]], routes.widths[line])
-    placed = routes.each.place((start + end) / 2, line, unit(end - start) * reach[:, None])
-    against = np.zeros(len(a), bool)
-    against[steps] = placed.agreement < AGAINST
-    first, last = _runs(against, course.track[a])
-    first, last, travelled = a[first], b[last], lines.steps.cumsum()
-    limit = LEAST_BACK * _greatest(course.tolerance, first, last)
-    score = (travelled[last] - travelled[first]) / limit
-
-    # To arrive or leave along another route is to be on that one.
-    track = course.track[first]
-    outer = (travelled[first] - travelled[lines.offsets[track]] < limit) | (
-        travelled[lines.offsets[track + 1] - 1] - travelled[last] < limit
-    )
-    steps = np.flatnonzero(against)
-    start, end = lines.points[a[steps]], lines.points[b[steps]]
-    reach = 2 * np.maximum(course.tolerance[a[steps]], routes.widths[course.placed.line[a[steps]]])
-    other = routes.together.place((start + end) / 2, headings=unit(end - start) * reach[:, None])
-    lawful = (other.agreement > 0) & (other.offset <= course.tolerance[a[steps]])
-    run = np.searchsorted(first, a[steps], side="right") - 1
-    elsewhere = np.bincount(run, lawful, len(first)) > MOSTLY * np.bincount(run, None, len(first))
-    kept = ~(outer & elsewhere)
-    return first[kept], last[kept], score[kept]
-
-
-def _halts(
-    halts: Halts, course: _Course, follows: Array, waits: Waits, n_tracks: Array, min_halt: Array
-) -> tuple[Array, Array]:
-    """The rows of the halts that lie on a route away from its ends, and their scores."""
-    rows = np.flatnonzero(np.append(follows, False)[halts.track])
-    seconds, vertex = (halts.end - halts.start)[rows], halts.last[rows]
-    route = course.placed.line[vertex]
-    long = (seconds >= min_halt[route]) & (course.excess[vertex] <= 1) & ~course.at_end[vertex]
-    rows, seconds, vertex, route = rows[long], seconds[long], vertex[long], route[long]
-    if not len(rows):
-        return rows, seconds
-    usual = waits.usual(halts.points[rows], 2 * FINEST * course.lengths[vertex], n_tracks[route])
-    return rows, seconds / np.maximum(min_halt[route], UNUSUAL * usual)
+    def _stretches(
+        self, kind: int, first: Array, last: Array, score: Array, times: tuple[Array, ...] = ()
+    ) -> Stretches:
+        """Those that reach their limit, on tracks that follow their route."""
+        start, end = times or (self.movement.seconds[first], self.movement.seconds[last])
+        offset = _greatest(self.placed.offset, first, last)
+        found = Stretches(np.full(len(first), kind), first, last, start, end, offset, score)
+        return found.take((score >= 1) & self.follow[self.track[first]])
 
 
 def _runs(marked: Array, owners: Array) -> tuple[Array, Array]:
