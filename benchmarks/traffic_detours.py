@@ -45,7 +45,7 @@ def planted(fixes, seed=0):
 def scored(fixes, raw, seed=0):
     """The planted stretches with `caught`, and for the other trips which kinds each is flagged for.
 
-    The routes are mined from the fixes with the detours in them. With `raw`, geotraj cuts the trips.
+    The routes are mined with the detours in the data. With `raw`, geotraj cuts the trips.
     """
     moved, detours = planted(fixes, seed)
     given = moved[["vehicle", "time", "geometry"]]

@@ -52,11 +52,16 @@ def contacts(xy: Array, offsets: Array, edges: Edges, stops: Array) -> Contacts:
     A stop that meets a gate is one contact with it, from arrival to departure, however the fixes
     scatter.
     """
-    step, edge = edges.tree.meeting(xy, offsets)
-    a, b, c, d = xy[step], xy[step + 1], edges.starts[edge], edges.ends[edge]
-    first, last = step + _fractions(a, b, c, d)
-    order = np.lexsort([last, first, edges.gates[edge] * len(xy) + step])
-    step, edge, first, last = step[order], edge[order], first[order], last[order]
+    step, edge, share, side = edges.tree.meeting(xy, offsets)
+    first, last, odd = step + share, step + share, np.flatnonzero(side == 0)
+    a, b, c, d = xy[step[odd]], xy[step[odd] + 1], edges.starts[edge[odd]], edges.ends[edge[odd]]
+    first[odd], last[odd] = step[odd] + _fractions(a, b, c, d)
+    keys = edges.gates[edge] * len(xy) + step
+    order = np.argsort(keys)
+    same = np.diff(keys[order], prepend=-1) == 0
+    tied = np.flatnonzero(same | np.roll(same, -1))
+    order[tied] = order[tied][np.lexsort([key[order[tied]] for key in (edge, last, first, keys)])]
+    step, edge, first, last, side = (v[order] for v in (step, edge, first, last, side))
 
     since, until = first.copy(), last.copy()
     stop = np.searchsorted(stops[:, 1], step, side="right")
@@ -68,9 +73,12 @@ def contacts(xy: Array, offsets: Array, edges: Edges, stops: Array) -> Contacts:
     begins[1:] |= since[1:] > until[:-1]
     heads, tails = first_and_last(begins)
 
-    before = _side(xy[step[heads]], xy[step[heads] + 1], edge[heads], edges)
-    after = _side(xy[step[tails] + 1], xy[step[tails]], edge[tails], edges)
-    turn = np.where(before == -after, after, 0).astype(np.int64)
+    before, after = -side[heads], side[tails]
+    odd = heads[before == 0]
+    before[before == 0] = _side(xy[step[odd]], xy[step[odd] + 1], edge[odd], edges)
+    odd = tails[after == 0]
+    after[after == 0] = _side(xy[step[odd] + 1], xy[step[odd]], edge[odd], edges)
+    turn = np.where(before == -after, after, 0)
     return Contacts(edges.gates[edge[heads]], first[heads], last[tails], turn)
 
 

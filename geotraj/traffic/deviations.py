@@ -123,7 +123,9 @@ class Norms(NamedTuple):
             usual = pd.to_numeric(routes.layer.get("duration", min_halt), errors="coerce")
             min_halt = np.fmax(halts.SHORTEST, halts.SHARE_OF_TRIP * np.asarray(usual, float))
         peers = Peers.of(Sample.merged(list(samples)), routes, limits.tolerance)
-        return cls(peers, Waits.of(points, start, end, _cell(routes)), sum(counts), min_halt)
+        return cls(
+            peers, Waits.of(points, start, end, _cell(routes)), np.sum(counts, axis=0), min_halt
+        )
 
 
 class Routed(NamedTuple):

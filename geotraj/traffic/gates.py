@@ -134,7 +134,7 @@ class _Gates(NamedTuple):
         shapes[~is_area] = shapely.line_merge(shapes[~is_area], directed=True)
         in_degrees = ground.geod is not None or gates.crs != ground.crs
         if in_degrees:
-            shapes = _in_degrees(shapes, is_area, gates.crs, ground)
+            shapes = _in_degrees(shapes, is_area, gates.crs, ground.crs)
         shapes[is_area] = shapely.make_valid(
             shapes[is_area], method="structure", keep_collapsed=False
         )
@@ -172,13 +172,13 @@ class _Crossings(NamedTuple):
     xy: Array
 
 
-def _in_degrees(shapes: Array, is_area: Array, crs: Any, ground: Ground) -> Array:
+def _in_degrees(shapes: Array, is_area: Array, crs: Any, of_data: Any) -> Array:
     """The shapes in longitude and latitude on the data's datum, each line in one piece."""
     own = Ground.of(crs, shapely.get_coordinates(shapes))
     if crs.is_projected:
         shapes = shapely.segmentize(shapes, shapely.length(shapes) / REDRAWN)
-    if crs.geodetic_crs != ground.crs.geodetic_crs:
-        own = Ground(ground.crs.geodetic_crs)
+    if crs.geodetic_crs != of_data.geodetic_crs:
+        own = Ground(of_data.geodetic_crs)
         shapes = np.asarray(GeoSeries(shapes, crs=crs).to_crs(own.crs).array)
     shapes = shapely.transform(shapes, own.to_lonlat)
     shapes[is_area] = cut(shapes[is_area])
@@ -200,16 +200,17 @@ def _crossings(paths: Paths, gates: _Gates, ground: Ground) -> _Crossings:
     if gates.is_area.any():
         borders = met.gate[of_area], met.first[of_area], met.last[of_area]
         visited, entry, leaving = _visits(paths, shapes, gates.is_area, *borders)
-        began, ended = np.isin(entry, paths.offsets), np.isin(leaving + 1, paths.offsets)
+        path = paths.offsets.searchsorted(entry, "right")
+        began, ended = entry == paths.offsets[path - 1], leaving == paths.offsets[path] - 1
         gate, first = np.append(gate, visited), np.append(first, entry)
         direction, partial = np.append(direction, ~began), np.append(partial, began | ended)
         last = np.append(last, at(paths.seconds, leaving))
 
-    order = np.lexsort([gate, first])
+    order = np.argsort(first, kind="stable")
     gate, first, last = gate[order], first[order], last[order]
     direction, partial = direction[order], partial[order]
     step = np.where(direction == 0, first, np.ceil(first) - 1).astype(np.int64)
-    metres = ground.distance(paths.points[step], paths.points[step + 1])
+    metres = ground.distance(*(paths.points.take(ends, axis=0) for ends in (step, step + 1)))
     with np.errstate(divide="ignore", invalid="ignore"):
         speed = metres / (paths.seconds[step + 1] - paths.seconds[step])
     xy = at(paths.xy, first)
@@ -230,11 +231,12 @@ def _visits(
     of that stretch decides. The border itself counts as inside.
     """
     n_gates, n_paths, offsets = len(is_area), len(paths.offsets) - 1, paths.offsets
-    areas = np.where(np.tile(is_area, len(shapes) // n_gates), shapes, None)
+    areas = np.where(np.tile(is_area, len(shapes) // n_gates), shapes, np.array(None))
     starts = shapely.points(paths.xy[offsets[:-1]])
-    began, within = shapely.STRtree(areas).query(starts, "intersects")[:, :]
+    began, within = shapely.STRtree(areas).query(starts, "intersects")
     keys = gate * n_paths + np.searchsorted(offsets, first, side="right") - 1
-    pairs = np.union1d(keys, within % n_gates * n_paths + began)
+    pairs = np.sort(np.append(keys, within % n_gates * n_paths + began))
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
     ends = offsets[pairs % n_paths], offsets[pairs % n_paths + 1] - 1
     keys = np.concatenate([pairs, keys, pairs])
     order = np.argsort(keys, kind="stable")

@@ -121,14 +121,16 @@ def passages(
 def _pieces(tracks: Lines, groups: Array, steps: Steps) -> tuple[Array, Array, Array, Placed]:
     """The tracks' moves that run along a line, in pieces of at most half a step.
 
-    For each: the vertex that it follows, its position, its share of the move, and its middle's place.
+    For each: the vertex before it, its position, its share of the move, and its middle's place.
     """
     courses, owners = steps.courses, owners_of(tracks.offsets)
     slack = courses.typical(np.minimum(steps.reach, steps.size) / 2)[groups]
     headings = headings_of(tracks, slack) * (4 * slack)[owners, None]
     vertex = np.flatnonzero((owners[1:] == owners[:-1]) & (groups[owners[1:]] >= 0))
     begin, share, done = vertex.astype(float), np.ones(len(vertex)), []
-    parts = tracks.steps[vertex + 1] / courses.typical(steps.size / 2)[groups[owners[vertex]]]
+    parts: Array = (
+        tracks.steps[vertex + 1] / courses.typical(steps.size / 2)[groups[owners[vertex]]]
+    )
     while True:
         parts = np.ceil(parts).clip(1, MOST_PARTS).astype(np.int64)
         vertex, share = vertex.repeat(parts), (share / parts).repeat(parts)

@@ -9,6 +9,8 @@ from geotraj.core.kernels import Array, in_chunks, kernel, plain
 
 BLOCK = 16
 """So many steps of a path descend the tree together."""
+ROOM = 8
+"""The meetings for each step that there is room for at first; room that is unused costs nothing."""
 CHUNK = 1 << 16
 
 
@@ -46,16 +48,18 @@ class Tree(NamedTuple):
             boxes[1 << level : 2 << level, d:] = np.maximum(children[::2], children[1::2])[:, d:]
         return cls(boxes, plain(np.hstack([a, b])), order % n)
 
-    def meeting(self, xy: Array, offsets: Array) -> tuple[Array, Array]:
-        """Each step of the paths that meets a segment in the plane: its first vertex, and that row.
+    def meeting(self, xy: Array, offsets: Array) -> tuple[Array, Array, Array, Array]:
+        """Each step of the paths that crosses or touches a segment in the plane.
 
-        To touch is to meet.
+        It gives the step's first vertex, the segment's row, and for a clean crossing the share of
+        the step before it and the side crossed to (1 for the left). The side is 0 where an end of
+        either lies on the other's line.
         """
-        xy, offsets, room = plain(xy), plain(offsets, np.int64), len(xy)
+        xy, offsets, room = plain(xy), plain(offsets, np.int64), ROOM * len(xy)
         while True:
-            pairs = np.empty((room, 2), np.int64)
-            if (found := _meeting(xy, offsets, self.boxes, self.segments, pairs)) <= room:
-                return pairs[:found, 0], self.rows[pairs[:found, 1]]
+            met, shares = np.empty((3, room), np.int64), np.empty(room)
+            if (found := _meeting(xy, offsets, self.boxes, self.segments, met, shares)) <= room:
+                return met[0, :found], self.rows[met[1, :found]], shares[:found], met[2, :found]
             room = found
 
     def nearest(self, points: Array, headings: Array) -> tuple[Array, Array, Array]:
@@ -76,8 +80,10 @@ class Tree(NamedTuple):
 
 
 @kernel
-def _meeting(xy: Array, offsets: Array, boxes: Array, segments: Array, pairs: Array) -> int:
-    """Write the (vertex, leaf) pairs for which there is room, and give the count of all."""
+def _meeting(
+    xy: Array, offsets: Array, boxes: Array, segments: Array, met: Array, shares: Array
+) -> int:
+    """Write the meetings for which there is room, and give the count of all."""
     found = 0
     for path in range(len(offsets) - 1):
         for first in range(offsets[path], offsets[path + 1] - 1, BLOCK):
@@ -107,8 +113,11 @@ def _meeting(xy: Array, offsets: Array, boxes: Array, segments: Array, pairs: Ar
                         d = (bx - ax) * (dy - ay) - (by - ay) * (dx - ax)
                         near = (x0 <= max(ax, bx)) & (x1 >= min(ax, bx))
                         if near & (y0 <= max(ay, by)) & (y1 >= min(ay, by)) & (c * d <= 0):
-                            if found < len(pairs):
-                                pairs[found, 0], pairs[found, 1] = i, leaf
+                            if found < len(shares):
+                                clean = (before * after < 0) & (c * d < 0)
+                                met[0, found], met[1, found] = i, leaf
+                                met[2, found] = clean * (1 if after > 0 else -1)
+                                shares[found] = before / (before - after)
                             found += 1
                 while node & 1:
                     node >>= 1

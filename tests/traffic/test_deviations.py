@@ -98,16 +98,6 @@ def test_the_tolerance_follows_the_spread_along_the_route():
         ([(0, 0), (4000, 0), (3900, 0), *LINE[1:]], []),
         (LINE[::-1], ["wrong_way"]),
     ],
-    ids=[
-        "joins",
-        "runs-on",
-        "ends-early",
-        "leaves",
-        "mostly-elsewhere",
-        "a-short-move",
-        "manoeuvre",
-        "reversed",
-    ],
 )
 def test_what_counts_as_leaving_the_route(usual, routes, way, kinds):
     assert among(usual, routes, odd(way, interval=5))["kind"].tolist() == kinds

@@ -94,18 +94,6 @@ def test_on_a_grid_a_ring_is_crossed_whenever_the_side_changes(way, corners):
         ([(-50, 101), (50, 101)], [], []),
         ([(-30, 0), (10, 0), (-10, 20), (30, 40)], [-1, 1, -1], [45, 90, 135]),
     ],
-    ids=[
-        "vertex",
-        "touch",
-        "touch-right",
-        "along",
-        "begins",
-        "ends",
-        "lengthwise",
-        "tip",
-        "beyond",
-        "thrice",
-    ],
 )
 def test_a_crossing_goes_from_one_side_to_the_other(way, directions, seconds):
     found = gt.crossings(fixes_at(way), NORTHWARDS, **AS_GIVEN)

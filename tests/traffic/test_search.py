@@ -18,7 +18,7 @@ def test_meeting_steps_are_those_that_shapely_finds(n):
     ]
     meet = shapely.intersects(np.array(steps)[:, None], shapely.linestrings(ends))
     meet[69] = False
-    found = Tree.of(ends[:, 0], ends[:, 1]).meeting(xy, np.array([0, 70, 200]))
+    found = Tree.of(ends[:, 0], ends[:, 1]).meeting(xy, np.array([0, 70, 200]))[:2]
     assert sorted(zip(*found, strict=True)) == sorted(zip(*np.nonzero(meet), strict=True))
 
 
