@@ -8,8 +8,8 @@ import shapely
 import geotraj as gt
 from benchmarks.harness import measure, versus
 from geotraj.datasets import HARBOUR, scene
+from geotraj.view.layers import MOST_TRACKS
 from geotraj.view.pictures import offscreen
-from geotraj.view.sheet import MOST_TRACKS
 
 N_TRACKS, N_FIXES = 100_000, 40
 
@@ -31,11 +31,12 @@ def run():
     small, found = mined(100), mined(N_TRACKS)
     saved(small.plot(ax=offscreen()), "png")
     small.to_html()
+    n_lanes = len(found.lanes)  # Finding them is timed in the benchmark of lanes.
     jobs = {
-        "plot() as PNG": ("png", lambda: saved(found.plot(ax=offscreen()), "png")),
-        "to_html()": ("svg", lambda: len(found.to_html().encode()) / 1e6),
+        "plot() as PNG": (False, "png", lambda: saved(found.plot(ax=offscreen()), "png")),
+        "to_html()": (True, "svg", lambda: len(found.to_html().encode()) / 1e6),
     }
-    for job, (kind, call) in jobs.items():
+    for job, (interactive, kind, call) in jobs.items():
         ours = measure(call, patience=3)
         theirs = measure(
             lambda kind=kind: saved(found.tracks.plot("route", lw=0.5, ax=offscreen()), kind), 1
@@ -45,6 +46,7 @@ def run():
             f"GeoDataFrame.plot by route, as {kind.upper()}",
             ours,
             theirs,
-            answers=f"ours draws a sample of {MOST_TRACKS:,} tracks, the peer all; "
+            answers=f"ours draws the routes, {n_lanes} lanes found beforehand and a sample of "
+            f"{MOST_TRACKS[interactive]:,} tracks, the peer all the tracks; "
             f"{ours.answer:.1f} MB against {theirs.answer:.1f} MB",
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -27,11 +27,13 @@ def present(found: "LaneResult", asked: Layers) -> Presentation:
     return _Lanes("Lanes", headline, found.tracks, parameters, asked, found=found)
 
 
-def lanes_layer(found: "LaneResult", name: str = "Lanes", chosen: Array | None = None) -> Layer:
-    """The lanes, or the chosen ones, wider for more traffic."""
-    lanes = found.lanes if chosen is None else found.lanes[chosen]
+def lanes_layer(
+    found: "LaneResult", name: str = "Lanes", rows: Any = np.s_[:], **scale: int
+) -> Layer:
+    """The lanes in some rows, wider for more traffic. `scale` is as for `style.widths`."""
+    lanes = found.lanes[rows]
     traffic, by = lanes["n_tracks"].to_numpy(), found.parameters.get("by")
-    widths, keys = style.widths(traffic, 1), np.full(len(lanes), "", object)
+    widths, keys = style.widths(traffic, **scale), np.full(len(lanes), "", object)
     for row in {traffic.argmin(), traffic.argmax()} if len(lanes) else ():
         keys[row] = f"lane with {counted(traffic[row], 'passage')}"
     facts = ["lane", by, "passages", "n_movers", "length", "width", "from_node", "to_node"]
@@ -65,8 +67,8 @@ class _Lanes(Presentation):
         return [
             *layers.corridors(asked, found.corridors, interactive),
             layers.tracks(tracks, interactive, grey, lane_tags(found)),
-            *layers.places(asked),
             lanes_layer(found),
+            *layers.places(asked),
             replace(nodes, shown=False),
             *layers.events(asked, interactive),
         ]

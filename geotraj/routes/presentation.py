@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from geotraj.core.defaults import PALETTE
 from geotraj.core.kernels import Array
 from geotraj.core.wording import counted
 from geotraj.lanes.presentation import lane_tags, lanes_layer
@@ -47,11 +46,10 @@ class _Routes(Presentation):
         return [
             *layers.corridors(asked, lambda: found.corridors(), interactive),
             layers.tracks(found.tracks, interactive, grey, tags),
-            replace(self._regions(), shown=asked.places is None),
-            *layers.places(asked),
+            self._regions(),
             replace(self._flows(), shown=False),
-            *self._lanes(),
-            self._routes(),
+            *self._ways(),
+            *layers.places(asked, found.regions),
             *layers.events(asked, interactive),
         ]
 
@@ -94,7 +92,7 @@ class _Routes(Presentation):
         """The name of each region and, last, that of none."""
         return np.array([*map(style.short, self._labels()), "…"], object)
 
-    def _routes(self) -> Layer:
+    def _routes(self, most: int = 1) -> Layer:
         routes, names = self.found.routes, self._names()
         number, traffic = routes["route"].to_numpy(), routes["n_tracks"].to_numpy()
         origin, dest = routes["origin"].to_numpy(), routes["dest"].to_numpy()
@@ -114,7 +112,7 @@ class _Routes(Presentation):
             routes,
             [],
             colour=style.colours(number),
-            width=style.widths(traffic, len(routes)) * np.where(number < len(PALETTE), 1, 0.6),
+            width=style.widths(traffic, most, len(routes)),
             alpha=1 if self.asked.deviations is None else 0.5,  # So that deviations stand out.
             label=layers.tags("", number),
             key=keys,
@@ -122,15 +120,19 @@ class _Routes(Presentation):
         )
         return replace(made, facts=summary.routes_table(self.found))
 
-    def _lanes(self) -> Iterator[Layer]:
-        """The lanes that the routes explain, hidden, and the others."""
+    def _ways(self) -> Iterator[Layer]:
+        """The lanes that the routes explain, hidden; the others; and the routes, to one scale."""
+        most, routes = 1, self.found.routes
         if self.asked.lanes:
-            network, is_off = self.found.network, self.found.tracks["route"].to_numpy() < 0
-            passes, traffic = network.passes[network.passes["counted"]], network.lanes["n_tracks"]
-            off = np.bincount(passes["lane"][is_off[passes["track"]]], minlength=len(traffic))
+            network, is_off = self.found.network, self.tracks["route"].to_numpy() < 0
+            passes, traffic = network.passes, network.lanes["n_tracks"].to_numpy()
+            unexplained = passes["counted"] & is_off[passes["track"]]
+            off = np.bincount(passes["lane"][unexplained], minlength=len(traffic))
             is_left = off >= np.maximum(network.parameters["min_tracks"], UNEXPLAINED * traffic)
+            most = max([most, *traffic[is_left], *routes["n_tracks"]])
             yield replace(lanes_layer(network, "Lanes along routes", ~is_left), shown=False)
-            yield lanes_layer(network, "Lanes", is_left)
+            yield lanes_layer(network, "Lanes", is_left, most=most, crowd=len(routes))
+        yield self._routes(most)
 
     def _regions(self) -> Layer:
         """The regions: first the ends of the busiest routes, then the rest by their traffic."""
@@ -151,7 +153,7 @@ class _Routes(Presentation):
         flows, names = self.found.flows.head(MOST_FLOWS), np.array(self._labels())
         counts = flows["n_tracks"].to_numpy()
         frame = flows.assign(from_name=names[flows["origin"]], to_name=names[flows["dest"]])
-        looks = {"colour": KEPT, "width": style.widths(counts, len(flows))}
+        looks = {"colour": KEPT, "width": style.widths(counts, crowd=len(flows))}
         facts, labels = ["from_name", "to_name", "n_tracks"], [f"{n:,}" for n in counts]
         made = layers.layer("Flows", "ways", frame, facts, label=labels, **looks)
         is_cut = len(flows) < len(self.found.flows)

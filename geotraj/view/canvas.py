@@ -58,9 +58,10 @@ class Canvas:
                 at = self.sheet.on_plane(shapely.bounds(shapes[is_dot]).reshape(-1, 2, 2).mean(1))
                 dots = {"s": DOT**2, "c": faint[is_dot], "ec": colours[is_dot], "lw": 0.6, **z}
                 self.ax.scatter(at[:, 0], at[:, 1], **dots)
-            for shape, name in zip(shapes, looks["label"].head(marks.MOST_LABELS), strict=False):
+            for row in np.flatnonzero(looks["label"] != "")[: marks.MOST_LABELS]:
+                shape, name = shapes[row], looks["label"].iloc[row]
                 halo = [withStroke(linewidth=2.2, foreground="white")]
-                self._text(name and self.room.beside(shape, name), name, path_effects=halo)
+                self._text(self.room.beside(shape, name), name, path_effects=halo)
 
     def _ways(self, layer: Layer, ways: Array, colours: Array, widths: Array, z: dict) -> None:
         labels = [label for label in layer.looks["label"] if label]
@@ -69,12 +70,11 @@ class Canvas:
             shape = "circle,pad=0.2" if len(label) == 1 else "round,pad=0.2,rounding_size=0.6"
             disc = {"boxstyle": shape, "fc": colours[way, :3], "ec": "white"}
             self._text(self.room.on_way(ways[way], aside[way]), label, color="white", bbox=disc)
-        # The narrower lie over the wider, but the numbered over all the rest.
-        order = np.argsort(
-            np.arange(len(ways)) < min(len(labels), marks.MOST_LABELS), kind="stable"
-        )
-        order = order.repeat(2 if labels else 1)  # A white edge, except where lanes must join.
-        is_edge = np.arange(1, len(order) + 1) % 2 * bool(labels)
+        # Each way is drawn twice, first as a white edge. The edges of those with no number go
+        # under them all, so that lanes join; the numbered lie on top, the narrower over the wider.
+        numbered, rest = np.split(np.arange(len(ways)), [min(len(labels), marks.MOST_LABELS)])
+        order = np.concatenate([rest, rest[::-1], numbered.repeat(2)])
+        is_edge = np.isin(np.arange(len(order)), np.unique(order, return_index=True)[1])
         drawn = Ways(ways[order], aside[order], self.to_screen)
         drawn.set(color=np.maximum(colours[order], is_edge[:, None]), capstyle="round", **z)
         drawn.set(lw=widths[order] + is_edge * marks.GAP)

@@ -2,7 +2,7 @@
 
 import re
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import shapely
@@ -19,6 +19,10 @@ from geotraj.view.tiles import provider
 if TYPE_CHECKING:
     import folium
 
+_PAPER = "<style>.folium-map.leaflet-container { background: #fff; }</style>"
+_TOOLTIP = "(feature, layer) => layer.bindTooltip(feature.properties.tip, {sticky: true})"
+"""folium's own tooltips show a value as HTML in some releases and as text in others."""
+
 
 def explore(shown: Presentation, tiles: Any) -> "folium.Map":
     """The map: in longitude and latitude where a web map can show them, else on a bare sheet."""
@@ -33,6 +37,7 @@ def explore(shown: Presentation, tiles: Any) -> "folium.Map":
     tiles, is_placed = tiles and provider(tiles), sheet.plane.kind == "degrees"
     options: dict[str, Any] = {"control_scale": True} if is_placed else {"crs": "Simple"}
     web = folium.Map(tiles=None, prefer_canvas=True, zoom_snap=0.25, **options)
+    cast(folium.Figure, web.get_root()).header.add_child(folium.Element(_PAPER))
     if tiles and is_placed:
         folium.TileLayer(tiles, opacity=0.6, control=False).add_to(web)
 
@@ -47,8 +52,9 @@ def explore(shown: Presentation, tiles: Any) -> "folium.Map":
                 m=web,
                 name=layer.name + " (a sample)" * bool(layer.note),
                 show=layer.shown,
-                tooltip="tip",
-                tooltip_kwds={"labels": False},
+                tooltip=False,
+                highlight=False,
+                on_each_feature=folium.JsCode(_TOOLTIP),
                 style_kwds={"style_function": lambda x, at=styles: at[int(x["id"])]},
             )
     web.fit_bounds(on_map(sheet.box)[:, ::-1].tolist())

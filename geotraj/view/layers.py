@@ -16,6 +16,7 @@ from geotraj.core.wording import counted, distance, duration
 from geotraj.ground.towns import CREDIT
 from geotraj.view import style
 from geotraj.view.model import Kind, Layer, Layers, Table
+from geotraj.view.sheet import in_crs
 
 MOST_TRACKS = {False: 3000, True: 5000}
 """In a picture, and on an interactive map. The same bounds the deviations and the crossings."""
@@ -76,7 +77,7 @@ def tracks(frame: GeoDataFrame, interactive: bool, grey: str = "", more_tags: An
     fate = frame["fate"].to_numpy(object) if is_mined else np.full(len(frame), "", object)
     groups = np.where(route < 0, -1 - pd.factorize(fate)[0], route)
     is_line = (fate != "invalid") & (shapely.get_num_coordinates(frame.geometry.array) > 1)
-    rows = _sample(np.flatnonzero(is_line), groups, MOST_TRACKS[interactive])
+    rows = _sample(np.flatnonzero(is_line), groups, interactive)
     rows = rows[np.argsort(route[rows] >= 0, kind="stable")]
     drawn, route, total = frame.iloc[rows], route[rows], np.count_nonzero(fate != "invalid")
     if "track_id" not in drawn:
@@ -97,14 +98,19 @@ def tracks(frame: GeoDataFrame, interactive: bool, grey: str = "", more_tags: An
     return replace(made, facts=made.facts.set_axis(rows), note=note)
 
 
-def _sample(rows: Array, groups: Array, most: int) -> Array:
-    """At most so many of the rows, with some from even the rarest group."""
-    if len(rows) <= most:
+def _sample(rows: Array, groups: Array, interactive: bool) -> Array:
+    """Few enough of the rows, with some from even the rarest group.
+
+    An interactive map favours the tracks on no route, whose groups are below 0.
+    """
+    if len(rows) <= (most := MOST_TRACKS[interactive]):
         return rows
     rows = np.random.default_rng(0).permutation(rows)
     rank = pd.Series(groups[rows]).groupby(groups[rows]).cumcount().to_numpy()
     fewest = min(FEWEST_PER_GROUP, most // 2 // np.count_nonzero(rank == 0) + 1)
-    return np.sort(rows[np.argsort(rank >= fewest, kind="stable")[:most]])
+    is_odd = (groups[rows] < 0) & interactive
+    is_favoured = is_odd & (np.cumsum(is_odd) <= most // 2)
+    return np.sort(rows[np.lexsort((~is_favoured, rank >= fewest))[:most]])
 
 
 def corridors(asked: Layers, work_out: Callable[[], GeoDataFrame], interactive: bool) -> Iterator:
@@ -120,14 +126,18 @@ def corridors(asked: Layers, work_out: Callable[[], GeoDataFrame], interactive: 
     yield replace(made, shown=asked.corridors is not None)
 
 
-def places(asked: Layers) -> Iterator[Layer]:
-    """The user's places, if any, labelled with their names, the busiest first."""
+def places(asked: Layers, named: GeoDataFrame | None = None) -> Iterator[Layer]:
+    """The user's places, the busiest first, labelled unless they meet an area `named` already."""
     if (frame := asked.places) is not None:
         checks.columns(frame, ["place", "n_visits"])
         frame = frame.sort_values("n_visits", ascending=False, kind="stable")
         names = frame["name"] if "name" in frame else "P" + frame["place"].astype(str)
         facts = ["place", "name", "n_visits", "n_movers", "dwell"]
-        looks = {"colour": style.PLACE, "alpha": 0.3, "label": list(map(style.short, names))}
+        labels = np.array(list(map(style.short, names)), object)
+        if named is not None:
+            met = named.sindex.query(in_crs(frame, named.crs, "places"), "intersects")
+            labels[met[0]] = ""
+        looks = {"colour": style.PLACE, "alpha": 0.3, "label": labels}
         made = layer("Places", "areas", frame, facts, key="place", **looks)
         yield replace(made, credit=credit(names))
 

@@ -48,7 +48,7 @@ def draw_map(ax: Axes, basemap: bool | str, layers: list[Layer], heading: str) -
     count = int((ACROSS - sheet.size[0]) // CLOSE_UP)
     side = min((ACROSS - sheet.size[0]) / count - 5, 1.3 * CLOSE_UP)
     details = list(islice(_details(sheet, side), count))
-    keys = legend(ax, _keys(sheet, max(sheet.size[1] - side * bool(details), 1.5 * CLOSE_UP)))
+    keys = legend(ax, _keys(sheet, SIDE - side * bool(details)))
     for number, detail in enumerate(details):
         close_up = Canvas(_beside(canvas, keys, 10 + number * (side + 8), side), detail)
         close_up.ax.set(xticks=[], yticks=[])
@@ -112,7 +112,7 @@ def _beside(canvas: Canvas, keys: Legend, gap: float, side: float) -> Axes:
 
 def _keys(sheet: Sheet, room: float) -> list[Any]:
     """Each layer's keys, the ways' first. The longest list is cut to fit in so many points."""
-    layers = sorted(reversed(sheet.layers), key=lambda layer: layer.kind != "ways")
+    layers = sorted(sheet.layers, key=lambda layer: layer.kind == "ways")[::-1]
     lists = [
         [
             _key(layer, looks, int((ACROSS - sheet.size[0]) / LETTER))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import shapely
-from geopandas import GeoSeries
+from geopandas import GeoDataFrame, GeoSeries
 
 from geotraj.cluster.fences import iqr_fence
 from geotraj.core.errors import GeotrajError
@@ -46,7 +46,7 @@ class Sheet:
         if in_degrees and crs is not None and (crs.is_geographic or crs.is_projected):
             crs = 4326
         layers = [layer for layer in layers if len(layer.looks)]
-        geometries = [_in_crs(layer, crs) for layer in layers]
+        geometries = [in_crs(layer.looks, crs, layer.name.lower()) for layer in layers]
         unplaced = [np.array(geometry.array, object) for geometry in geometries]
         ways, tracks = (_gathered(layers, unplaced, kind) for kind in ("ways", "tracks"))
         plane = Plane.of(pack_lines(GeoSeries(ways if len(ways) else tracks, crs=crs)))
@@ -99,7 +99,8 @@ class Sheet:
     @property
     def note(self) -> str:
         """What the sheet leaves out, if anything."""
-        notes, tracks = [layer.note for layer in self.layers if layer.note], self.every("tracks")
+        notes = [layer.note for layer in self.layers if layer.shown and layer.note]
+        tracks = self.every("tracks")
         seen = shapely.STRtree(tracks).query(shapely.box(0, 0, *self.size), "intersects")
         if beyond := len(tracks) - len(seen):
             lie = "lies" if beyond == 1 else "lie"
@@ -134,17 +135,16 @@ def sizes(shapes: Array) -> Array:
     return np.maximum(east - west, north - south)
 
 
+def in_crs(frame: GeoDataFrame, crs: Any, name: str) -> GeoSeries:
+    """The shapes of a layer in the tracks' CRS."""
+    if (crs is None) != (frame.crs is None):
+        raise GeotrajError(f"Of the tracks and the {name}, only one has a CRS; use set_crs first.")
+    return frame.geometry if crs is None else frame.geometry.to_crs(crs)
+
+
 def _gathered(layers: list[Layer], shapes: list[Array], kind: Kind) -> Array:
     chosen = (some for x, some in zip(layers, shapes, strict=True) if x.kind == kind and x.shown)
     return np.concatenate([np.empty(0, object), *chosen])
-
-
-def _in_crs(layer: Layer, crs: Any) -> GeoSeries:
-    if (crs is None) != (layer.looks.crs is None):
-        raise GeotrajError(
-            f"Of the tracks and the {layer.name.lower()}, only one has a CRS; use set_crs first."
-        )
-    return layer.looks.geometry if crs is None else layer.looks.geometry.to_crs(crs)
 
 
 def _frame(ways: Array, tracks: Array) -> Array:

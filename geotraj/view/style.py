@@ -25,15 +25,19 @@ def colours(numbers: Any) -> Array:
     return np.where(numbers < 0, CLUTTER, np.array(PALETTE)[numbers % len(PALETTE)])
 
 
-def widths(traffic: Array, crowd: int) -> Array:
-    """Line widths in points, which grow with the traffic and are finer among a crowd of lines."""
-    widest = np.clip(16 / np.sqrt(max(1, crowd)), 2.6, 4)
-    return widest * (0.2 + 0.8 * (traffic / traffic.max(initial=1)) ** 0.7)
+def widths(traffic: Array, most: int = 1, crowd: int = 1) -> Array:
+    """Line widths in points, which grow with the traffic and are finer among a crowd of lines.
+
+    `most` is the greatest traffic in any other layer that is to be drawn to the same scale.
+    """
+    widest = np.clip(16 / np.sqrt(max(1, crowd)), 2.8, 4.2)
+    return widest * (0.2 + 0.8 * (traffic / traffic.max(initial=max(1, most))) ** 0.7)
 
 
 def opacity(n_tracks: Any, is_clutter: Any) -> Array:
     """For each of so many like tracks: each can be seen, and together they stay in the back."""
-    return np.clip(np.where(is_clutter, 6.0, 1.5) / np.sqrt(np.maximum(1, n_tracks)), 0.16, 0.6)
+    alone = np.clip(6 / np.sqrt(np.maximum(1, n_tracks)), 0.2, 0.7)
+    return np.where(is_clutter, alone, 0.4 * alone)
 
 
 def short(text: Any) -> str:

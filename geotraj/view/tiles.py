@@ -29,8 +29,8 @@ def provider(tiles: Any) -> TileProvider:
         found.build_url()
     except ValueError as error:
         raise GeotrajError(
-            f"There are no tiles named {tiles!r} that need no key; give a name such as {style.TILES!r}, "
-            "or a URL with {z}, {x} and {y}."
+            f"There are no tiles named {tiles!r} that need no key; give a name such as "
+            f"{style.TILES!r}, or a URL with {{z}}, {{x}} and {{y}}."
         ) from error
     return found
 

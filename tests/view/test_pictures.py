@@ -45,8 +45,8 @@ def ways(ax, name="Routes"):
     drawn = collection(ax, name)
     to_data = (drawn.to_screen - ax.transData).transform
     lines = [to_data(shapely.get_coordinates(line)) for line in drawn.lines]
-    every = slice(None) if name == "Lanes" else slice(1, None, 2)  # The others are white edges.
-    return lines[every], drawn.get_linewidths()[every]
+    rows = np.flatnonzero((drawn.get_colors() < 1).any(axis=1))  # The others are white edges.
+    return [lines[row] for row in rows], drawn.get_linewidths()[rows]
 
 
 def route_line(ax, number):
@@ -177,6 +177,14 @@ def test_a_sample_is_declared_and_keeps_a_rare_route():
     assert "A sample of 10 of the 90" in result("partly held").plot(ax=offscreen()).get_xlabel()
 
 
+def test_an_interactive_sample_keeps_every_track_on_no_route_if_they_are_few():
+    tracks = result("degrees").tracks
+    many = tracks.iloc[np.repeat(np.arange(len(tracks)), np.where(tracks["route"] < 0, 50, 1000))]
+    laid = layers.tracks(many, interactive=True)
+    assert len(laid.looks) == 5000
+    assert (laid.facts["route"] < 0).sum() == (many["route"] < 0).sum() > 100
+
+
 def test_a_long_noisy_track_is_thinned():
     x = np.linspace(0, 100, 20_000)
     noisy = np.column_stack([x, np.random.default_rng(0).normal(0, 0.1, len(x))])
@@ -192,7 +200,7 @@ def test_the_steps_show_what_each_kept_and_removed():
         red, _, blue, _ = collection(panel, "Tracks").get_colors().T
         assert [sum(blue > red), sum(red > blue)] == [after.sum(), (before & ~after).sum()]
         assert f"{after.sum()} kept" in panel.get_title("left")
-    assert len(collection(last, "Routes").lines) == len(found.routes)
+    assert len(ways(last)[0]) == len(found.routes)
 
 
 def test_the_silhouette_plot_holds_each_tracks_value():

@@ -36,7 +36,7 @@ function pick(tags, goThere) {
   const shapes = SHAPES.filter(
     (shape) => shape.rings.length && shape.tags.some((tag) => chosen.has(tag)),
   );
-  picked = tags && Object.assign(new Set(shapes), { tags: chosen });
+  picked = tags && Object.assign(new Set(shapes), { tags: chosen, hasWay: shapes.some(isWay) });
   for (const draw of CHARTS) draw(only);
   const own = shapes.filter((shape) => chosen.has(shape.tags[0]));
   if (goThere && shapes.length) fit(around((own.length ? own : shapes).map((x) => x.box)), 90);
@@ -53,23 +53,32 @@ function showAll() {
   fit(DATA.box, 0);
 }
 
-// Says what lies under a pointer, or with none takes that away.
+function factsOf({ row }) {
+  const names = row.closest("table").rows[0].cells;
+  const facts = [...row.cells].map((cell, i) => `${names[i].textContent} ${cell.textContent}`);
+  return element("div", { textContent: facts.filter((fact) => !fact.endsWith(" -")).join("\n") });
+}
+
+// Says what lies under a pointer, and which track lies under that. With no pointer, says nothing.
 function point(event) {
-  const box = map.getBoundingClientRect(),
-    left = event?.clientX - box.left,
-    top = event?.clientY - box.top;
-  const x = view.frame.x_scale.invert(left),
-    y = view.frame.y_scale.invert(top);
-  const shape = isInView(x, y) ? shapeAt(x, y, event.pointerType === "touch" ? 16 : 7) : null;
+  const box = map.getBoundingClientRect();
+  const [left, top] = [event?.clientX - box.left, event?.clientY - box.top];
+  const [x, y] = [view.frame.x_scale.invert(left), view.frame.y_scale.invert(top)];
+  const shapes = isInView(x, y) ? SHAPES.filter(isOn) : [];
+  const reach = event?.pointerType === "touch" ? 16 : 7;
+  const shape = nearest(shapes, x, y, reach);
+  const track = nearest(
+    shapes.filter((other) => other.layer.kind === "tracks"),
+    x,
+    y,
+    reach,
+  );
   if (shape !== pointed) drawPointed(shape?.drawn ?? []);
   sayPosition(...(event ? [x, y] : [...centre(), "centre "]));
   tip.hidden = !(pointed = shape);
   if (!shape) return;
-  const names = shape.row.closest("table").rows[0].cells;
-  const facts = [...shape.row.cells].map(
-    (cell, i) => `${names[i].textContent} ${cell.textContent}`,
-  );
-  tip.textContent = facts.filter((fact) => !fact.endsWith(" -")).join("\n");
+  tip.replaceChildren(...[...new Set([shape, track ?? shape])].map(factsOf));
+  tip.style.left = 0;
   const isRoom = left + 14 + tip.offsetWidth < box.width;
   tip.style.left = `${Math.max(0, isRoom ? left + 14 : left - 14 - tip.offsetWidth)}px`;
   tip.style.top = `${Math.max(0, Math.min(top + 14, box.height - tip.offsetHeight))}px`;

@@ -3,6 +3,7 @@ const POINT = 1.25; // In pixels, as are the other lengths.
 const SPOT_SPACING = 10; // Of the spots along a way at which an arrow or a number may stand.
 const ARROW_SPACING = 150;
 const ARROW_ROOM = 60; // Within this, one arrow is enough for all that go the same way.
+const BOLD = 3.5;
 const DOT_SIZE = 7; // What is smaller is marked by a dot.
 const ARROWHEAD = [
   [1.1, 0],
@@ -67,15 +68,20 @@ const drawLabels = glyph(plot, "text", ["x", "y", "text", "text_color", "backgro
   text_font_style: "bold",
   text_align: "center",
   text_baseline: "middle",
-  padding: 2,
+  padding: [2, 4],
   border_radius: 6,
 });
 
 let view; // Bokeh's view of the plot.
 let pixel; // The size of a pixel on the map.
+let boost; // By how much ways are widened, so that the busiest in view is plain to see.
 let picked = null; // A set of shapes, with the `tags` that picked them.
 const isLit = (shape) => !picked || picked.has(shape);
-const isOn = (shape) => shape.layer.shown || picked?.tags.has(shape.tags[0]);
+const isWay = (shape) => shape.layer.kind === "ways";
+// Ways make room for picked tracks, and a shape that is picked by name shows in a hidden layer.
+const isOn = (shape) =>
+  (shape.layer.shown && (!picked || picked.hasWay || !isWay(shape))) ||
+  picked?.tags.has(shape.tags[0]);
 const isInView = (x, y, across = 0, up = across) =>
   x > X.start + across && x < X.end - across && y > Y.start + up && y < Y.end - up;
 const meetsView = ({ box }) =>
@@ -102,7 +108,9 @@ function fit([west, south, east, north], margin) {
 }
 
 // A way's line moved to its right, without the vertices too close to show, and its spots in view.
-function keepRight({ rings: [{ xs, ys }], aside }) {
+function keepRight(way) {
+  const [{ xs, ys }] = way.rings;
+  const aside = way.aside * boost;
   const moved = { xs: [], ys: [], spots: [] },
     last = xs.length - 1;
   for (let from = 0, to = 1, gone = 0; to <= last; to++) {
@@ -143,31 +151,29 @@ function colourInView(routes) {
   }
 }
 
-// A shape's row for its layer's glyph. Picked tracks are the stronger the fewer they are.
+// How a shape is drawn. What is not picked is grey; picked tracks are the stronger the fewer.
+function looksOf(shape, nLit) {
+  const {
+    layer: { kind },
+    colour,
+    width,
+    alpha,
+    isMinor,
+  } = shape;
+  if (!isLit(shape)) return [DATA.colours.RULE, 1, kind === "areas" ? 0.1 : 0.5, 0];
+  if (kind === "ways") return [colour, width * boost, picked ? 1 : alpha, isMinor ? 1 : 2];
+  if (kind !== "tracks") return [colour, width, alpha, 1];
+  if (!picked) return [colour, 1, alpha, 1];
+  const strong = shape.tags[1]?.startsWith("route") ? colour : DATA.colours.INK;
+  return [strong, nLit < 4 ? 2.5 : 1, Math.max(0.3, Math.min(1, 3 / Math.sqrt(nLit))), 1];
+}
+
 function rowOf(shape, nLit) {
-  const { kind } = shape.layer,
-    { colour, drawn } = shape,
-    isPicked = picked?.has(shape);
-  const fade = shape.isMinor && !isPicked ? 0.6 : 1;
-  let alpha = isPicked && kind !== "areas" ? 1 : shape.alpha * (isLit(shape) ? fade : 0.2),
-    width = shape.width * fade;
-  if (kind === "tracks") width = isPicked && nLit < 4 ? 2.5 : 1;
-  if (kind === "tracks" && isPicked) alpha = Math.max(0.3, Math.min(1, 2 / Math.sqrt(nLit)));
-  const row = {
-    line_color: colour,
-    line_width: width,
-    line_alpha: alpha,
-    level: 2 * !!isPicked + fade,
-  };
-  if (kind !== "areas") return { ...row, ...drawn[0] };
-  const rings = { xs: [drawn.map((ring) => ring.xs)], ys: [drawn.map((ring) => ring.ys)] };
-  return {
-    ...row,
-    ...rings,
-    line_alpha: Math.min(1, 5 * alpha),
-    fill_color: colour,
-    fill_alpha: alpha,
-  };
+  const [line_color, line_width, line_alpha, level] = looksOf(shape, nLit);
+  const row = { line_color, line_width, line_alpha, level, ...shape.drawn[0] };
+  if (shape.layer.kind !== "areas") return row;
+  const [xs, ys] = ["xs", "ys"].map((axis) => [shape.drawn.map((ring) => ring[axis])]);
+  return { ...row, xs, ys, line_alpha: 0.8, fill_color: line_color, fill_alpha: line_alpha };
 }
 
 // A way's arrows, in the `cells` that have none yet, or a dot for any other shape that is tiny.
@@ -197,7 +203,9 @@ function marksOf({ layer, box, colour, width, drawn: [{ spots }] }, cells) {
     ]
       .map(Math.round)
       .join();
-    return !cells.has(cell) && cells.add(cell) ? [mark(ARROWHEAD, spot, 3.5 + 0.9 * width)] : [];
+    return !cells.has(cell) && cells.add(cell)
+      ? [mark(ARROWHEAD, spot, 3.5 + 0.9 * width * boost)]
+      : [];
   });
 }
 
@@ -227,6 +235,8 @@ function addLabel({ label: text, colour, box, drawn: [{ spots }] }, labels) {
 
 function redraw() {
   pixel = (X.end - X.start) / view.frame.bbox.width;
+  const ways = SHAPES.filter((x) => isWay(x) && isOn(x) && isLit(x) && meetsView(x));
+  boost = Math.max(1, BOLD / ways.reduce((most, way) => Math.max(most, way.width), 1));
   const labels = [];
   for (const layer of [...DATA.layers].reverse()) {
     const isTracks = layer.kind === "tracks",
@@ -237,6 +247,8 @@ function redraw() {
       shape.drawn = layer.kind === "ways" ? [keepRight(shape)] : shape.rings;
     if (layer.name === "Routes") colourInView(lit.filter((route) => route.drawn[0].spots.length));
     const rows = shapes.map((shape) => rowOf(shape, lit.length)).sort((a, b) => a.level - b.level);
+    const edge = (row) => ({ ...row, line_color: "white", line_width: row.line_width + 1 });
+    if (layer.kind === "ways") rows.unshift(...rows.filter((row) => row.level).map(edge));
     // Bokeh is slow to take in many tracks, so it gets them again only if their looks change.
     const state = isTracks && shapes.map((x) => x.colour + !!picked?.has(x)).join() + !!picked;
     if (!isTracks || state !== layer.state) layer.draw(rows);
@@ -248,17 +260,18 @@ function redraw() {
   drawLabels(labels);
 }
 
-// The nearest shape within so many pixels of a position. A wide or a picked one counts as nearer.
-function shapeAt(x, y, reach) {
+// The nearest of the shapes within so many pixels of a position. Wide and picked ones win.
+function nearest(shapes, x, y, reach) {
   let best = null,
     least = reach;
-  for (const shape of SHAPES.filter(isOn)) {
+  for (const shape of shapes) {
     const { box } = shape,
-      margin = (reach + shape.aside) * pixel;
+      margin = (reach + shape.aside * boost) * pixel;
     if (x < box[0] - margin || x > box[2] + margin || y < box[1] - margin || y > box[3] + margin)
       continue;
     const start =
-      (shape.layer.kind === "tracks" ? 0 : shape.width / 2 + 1) - (isLit(shape) ? 0 : reach / 2);
+      (shape.layer.kind === "tracks" ? 0 : (shape.width * boost) / 2 + 1) -
+      (isLit(shape) ? 0 : reach / 2);
     for (const { xs, ys } of shape.drawn ?? []) {
       for (let i = 0; i < xs.length; i++) {
         const dx = (xs[i + 1] ?? xs[i]) - xs[i],
