@@ -1,91 +1,113 @@
 """Split points wherever their density dips significantly, and nowhere else.
 
-PAM cuts the points into too many parts. Neighbouring parts are then merged, nearest first, unless
-there is a valley between them along the line that joins their centres. So one mode, of any size
-or shape, stays one cluster, which the best mean silhouette can never say.
+The points are viewed along a few directions, cut at the clearest valley in any view, and each side
+is treated likewise. So one mode, of any size or shape, stays one cluster, which the best mean
+silhouette can never say.
 """
-
-import math
 
 import numpy as np
 
-from geotraj.cluster.pam import partition
-from geotraj.cluster.rows import runs, spaced
-from geotraj.cluster.valley import find_valley
 from geotraj.core.kernels import Array
 
-SAMPLE = 160
-MOST_PARTS = 16
-AXES = 10
+AXES = 8
+"""The principal axes that are kept. Further ones hold noise, in which any cut finds a gap."""
+VIEWS = 4
+"""The leading axes that are views themselves, and from which further views are sought."""
+BINS = 96
+BANDWIDTHS = np.array([1, 1.5, 2.2, 3.3, 5, 7.5, 11, 17])
+"""In bins, for smoothing a view: from where bins begin to show to where two modes just do."""
+SHALLOW = 0.8
+"""A dip to more than this share of the lower peak is no valley, however certain."""
+PROOF = 1.5
+"""The standard deviations that a valley needs, beyond the allowances for having searched. With it
+one mode is split about once in 100 tries, and an even spread, the hardest, in 40."""
+RIDGE = 20
+"""So many points of round spread steady Fisher's direction, which else fits noise in a few."""
+
+_GAPS = np.arange(BINS)[:, None, None] - np.arange(BINS)
+_BELLS = np.exp(-0.5 * (_GAPS / BANDWIDTHS[:, None]) ** 2).reshape(BINS, -1).astype(np.float32)
 
 
-def find_modes(points: Array, least: int, resolution: float, distinct: float = math.inf) -> Array:
+def find_modes(points: Array, least: int, resolution: float) -> Array:
     """A label from 0 up for each point.
 
-    A mode needs `least` points, and modes nearer than `resolution` are one. Those whose centres
-    are `distinct` apart need only half the usual proof.
+    A mode needs `least` points. Detail finer than `resolution` is smoothed away, so modes under
+    about three times that far apart are one.
     """
-    if len(points) < 2 * least:
-        return np.zeros(len(points), np.int64)
-    points = _principal(points)
-    labels = _merge(points, _too_many_parts(points, least), least, resolution, distinct)
-    if labels.any():  # A rare mode shows once its busier neighbours are set aside.
-        for label in range(labels.max() + 1):
-            rows = np.flatnonzero(labels == label)
-            finer = _merge(
-                points[rows], _too_many_parts(points[rows], least), least, resolution, distinct
-            )
-            labels[rows] = np.where(finer > 0, labels.max() + finer, label)
-        labels = _merge(points, labels, least, resolution, distinct)
-    return labels
-
-
-def _squared_distances(a: Array, b: Array) -> Array:
-    """(len(a), len(b)), for points near the origin."""
-    return np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
-
-
-def _principal(points: Array) -> Array:
-    """The points about their mean, on their first principal axes."""
-    points = points - points.mean(axis=0)
-    return points @ np.linalg.eigh(points.T @ points)[1][:, -AXES:]
-
-
-def _too_many_parts(points: Array, least: int) -> Array:
-    """Each point's nearest medoid. Far points are sampled more, so that a rare mode gets one."""
-    sample = spaced(len(points), SAMPLE)
-    if len(sample) < len(points):
-        far = np.cumsum(_squared_distances(points, points[sample[::4]]).min(axis=1))
-        drawn = np.searchsorted(far, far[-1] * spaced(1000, SAMPLE // 2) / 1000)
-        sample = np.union1d(sample[::2], drawn)
-    distances = np.sqrt(_squared_distances(points[sample], points[sample]))
-    np.fill_diagonal(distances, 0)
-    k = int(np.clip(round(len(points) / least), 1, MOST_PARTS))
-    medoids = sample[partition(distances, k, searches=1).medoids]
-    return _squared_distances(points, points[medoids]).argmin(axis=1)
-
-
-def _merge(points: Array, labels: Array, least: int, resolution: float, distinct: float) -> Array:
-    """Merge the nearest untested pair of parts, or move their border to the valley; repeat."""
-    parts = [rows for rows in runs(labels) if len(rows)]
-    centres = np.array([points[rows].mean(axis=0) for rows in parts])
-    untested = np.triu(np.ones((len(parts),) * 2, bool), 1)
-    while untested.any():
-        gaps = np.where(untested, _squared_distances(centres, centres), np.inf)
-        a, b = divmod(int(gaps.argmin()), len(parts))
-        rows = np.concatenate([parts[a], parts[b]])
-        order, cut = find_valley(points[rows], len(parts[a]), least, resolution, distinct)
-        if cut:
-            parts[a], parts[b] = rows[order[:cut]], rows[order[cut:]]
-            centres[b] = points[parts[b]].mean(axis=0)
+    labels, waiting, count = np.zeros(len(points), np.int64), [np.arange(len(points))], 0
+    while waiting:
+        rows = waiting.pop()
+        is_beyond = _beyond_valley(points[rows], least, resolution)
+        if is_beyond is None:
+            labels[rows], count = count, count + 1
         else:
-            parts[a], parts[b] = rows, rows[:0]
-            alive = np.array([len(part) > 0 for part in parts])
-            untested[:a, a], untested[a, a + 1 :] = alive[:a], alive[a + 1 :]
-            untested[b] = untested[:, b] = False
-        untested[a, b] = False
-        centres[a] = points[parts[a]].mean(axis=0)
-    labels = np.empty(len(points), np.int64)
-    for label, rows in enumerate(part for part in parts if len(part)):
-        labels[rows] = label
+            waiting += [rows[~is_beyond], rows[is_beyond]]
     return labels
+
+
+def _beyond_valley(points: Array, least: int, resolution: float) -> Array | None:
+    """Which points lie beyond the clearest valley, if there is one."""
+    n = len(points)
+    if n < 2 * least:
+        return None
+    points = points - points.mean(axis=0)
+    variances, axes = np.linalg.eigh(points.T @ points / n)
+    if variances[-1] * n <= least * resolution**2:
+        return None
+    views = _views(points @ axes[:, : -AXES - 1 : -1], variances[: -AXES - 1 : -1], resolution)
+    ordered = np.sort(views, axis=1)
+    low, high = ordered[:, least // 2], ordered[:, -1 - least // 2]
+    step = np.maximum((high - low) / (BINS - 20), resolution)
+    bins = np.floor((views - (low + high)[:, None] / 2) / step[:, None] + (BINS + 1) / 2)
+    scores = _valleys(bins, (high - low) / step, least)
+    view, cut = np.unravel_index(scores.argmax(), scores.shape)
+    return bins[view] > cut if scores[view, cut] > 0 else None
+
+
+def _views(points: Array, variances: Array, resolution: float) -> Array:
+    """(views, n): where the points lie along the leading axes, and along Fisher's directions.
+
+    Fisher's direction between two halves sees past a spread that they share. Each point's own pull
+    on it is left out, since that alone would open a gap.
+    """
+    n = len(points)
+    weights = 1 / (variances + resolution**2 + variances.mean() * RIDGE / n)
+    weighted = points * weights
+    own = np.einsum("ij,ij->i", weighted, points)
+    plain = points.T[:VIEWS]
+    along = np.vstack([plain, own - own.mean()])
+    for _ in range(2):
+        sides = (along > 0).astype(float)
+        sides -= sides.mean(axis=1, keepdims=True)
+        directions = sides @ weighted
+        along = directions @ points.T
+        along = (along - sides * own) / (1 - own / n)
+        along -= along.mean(axis=1, keepdims=True)
+    return np.vstack(
+        [
+            plain,
+            along / np.sqrt((directions**2).sum(axis=1, keepdims=True) + (weighted**2).sum() / n),
+        ]
+    )
+
+
+def _valleys(bins: Array, spans: Array, least: int) -> Array:
+    """(views, BINS): by how many standard deviations a cut after each bin exceeds its proof."""
+    views, n = bins.shape
+    slots = (bins.clip(-1, BINS) + 1 + (BINS + 2) * np.arange(views)[:, None]).astype(np.int64)
+    counts = np.bincount(slots.ravel(), minlength=views * (BINS + 2)).reshape(views, -1)
+    before = counts.cumsum(axis=1)[:, 1:-1]
+    # The root of a count has the same noise whatever the count.
+    roots = np.sqrt(counts[:, 1:-1].astype(np.float32) @ _BELLS + 0.3).reshape(views, -1, BINS)
+    left = np.maximum.accumulate(roots, axis=2)
+    right = np.maximum.accumulate(roots[..., ::-1], axis=2)[..., ::-1]
+    lower = np.minimum(left, right)
+    dip = lower - roots
+    # On the slope of a busier mode even a level stretch would be a dip, so one counts up to double.
+    dip += np.minimum(dip, np.sqrt(left * right) - lower)
+    # The smaller the peak and the finer the smoothing, the more places chance had to make one.
+    searched = np.sqrt(np.log(np.maximum(n / 2 / lower**2, 1)))
+    searched += 0.9 * np.log(np.maximum(spans[:, None] / 4.5 / BANDWIDTHS, 1))[..., None]
+    scores = 2**0.75 * dip - searched - PROOF
+    scores[roots**2 > SHALLOW * lower**2] = 0
+    return np.where((before >= least) & (before <= n - least), scores.max(axis=1), 0)

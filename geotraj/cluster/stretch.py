@@ -56,6 +56,15 @@ def rough(
     return scores
 
 
+def offsets(tracks: Array, routes: Array, track_rows: Array, route_rows: Array) -> Array:
+    """(pairs, points): the distance from each point of a listed track to its route's line."""
+    steps = np.linalg.norm(np.diff(routes, axis=1), axis=2).max(axis=1)
+    rows = plain(track_rows, np.int64), plain(route_rows, np.int64)
+    found = np.empty((len(track_rows), tracks.shape[1]))
+    _offsets(plain(tracks), plain(routes), plain(steps), *rows, found)
+    return found
+
+
 @inlined
 def _point(shapes: Array, row: int, number: int) -> Point:
     """A point as three numbers, which the compiler keeps in registers; z is 0 in a plane."""
@@ -207,3 +216,24 @@ def _rough(
                     max(score, least[track, place]),
                     min(score, least[track, place]),
                 )
+
+
+@kernel
+def _offsets(
+    tracks: Array, routes: Array, steps: Array, track_rows: Array, route_rows: Array, found: Array
+) -> None:
+    """Each search begins where the last ended. No segment is longer than its route's step."""
+    last = routes.shape[1] - 1
+    for pair in range(len(track_rows)):
+        track, route, near = track_rows[pair], route_rows[pair], 0
+        for number in range(last + 1):
+            point, best, segment, tried = _point(tracks, track, number), np.inf, near, 0
+            while tried < last:
+                along = min(max(_beyond(tracks, track, number, routes, route, segment), 0.0), 1.0)
+                gap = math.sqrt(_apart(point, _at(routes, route, segment + along)))
+                if gap < best:
+                    best, near = gap, segment
+                # The line cannot come nearer faster than it runs.
+                skipped = 1 + int(min((gap - best) / steps[route], last - 1 - segment))
+                tried, segment = tried + skipped, (segment + skipped) % last
+            found[pair, number] = best

@@ -1,28 +1,31 @@
 """Mining a layer that lies on the workers, and a result that leaves most of its lines there."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
-from geopandas import GeoDataFrame
+from geopandas import GeoDataFrame, GeoSeries
 from geopandas.array import GeometryArray
 
 from geotraj.cluster.rows import runs, spaced
 from geotraj.core.kernels import Array
 from geotraj.core.result_columns import attach
+from geotraj.distributed.lanes import lanes_of
 from geotraj.distributed.saving import written
 from geotraj.distributed.spread import DaskSource, SpreadLayer
 from geotraj.distributed.tasks import as_frame, task
 from geotraj.io import formats
-from geotraj.io.writing import check_output, output_files, write_layers
+from geotraj.io.writing import check_output, write_layers
+from geotraj.lanes.result import LaneResult
 from geotraj.routes.mining import mine
 from geotraj.routes.options import Options
-from geotraj.routes.result import RouteResult
-from geotraj.routes.source import geometries_of
+from geotraj.routes.result import LAYERS, RouteResult
 
 MOST_VERTICES = 1_000_000
 """The client fetches the lines of all tracks up to so many vertices, and else of a sample."""
@@ -44,31 +47,31 @@ class DaskRouteResult(RouteResult):
         """`tracks` with every line, as a lazy dask-geopandas frame."""
         return as_frame(self._partitions(), self.tracks.take([]))
 
-    def files(self, path: str | Path) -> list[Path]:
-        """The files, and any folder, that `to_file` makes."""
-        path = formats.as_path(path)
-        files = output_files(path, list(self._in_files(path)))
-        return [*files, tracks_folder(path)] if self._needs_folder(path) else files
+    @cached_property
+    def network(self) -> LaneResult:
+        """The result of `find_lanes` on the same tracks, worked out on first use."""
+        return lanes_of(self._layer, **self._lane_options | {"by": self.parameters.get("by")})
 
-    def to_file(self, path: str | Path) -> list[Path]:
+    def to_file(self, path: str | Path, layers: Sequence[str] = LAYERS) -> list[Path]:
         """Save the layers. For Parquet, or if `is_sampled`, the workers write `tracks_folder`."""
+        return self.save(self._named(layers), path)
+
+    def save(self, layers: Mapping[str, GeoDataFrame | None], path: str | Path) -> list[Path]:
+        """As `to_file`, for frames by name. None removes an earlier result's layer."""
         path = formats.as_path(path)
-        layers = self._in_files(path)
-        if not self._needs_folder(path):
-            return write_layers(layers, path)
-        check_output(path, layers=list(layers))
-        with written(self._partitions(), tracks_folder(path)):
-            write_layers(layers, path)
-        if "tracks" in layers:
-            log.info("The lines of all the tracks are in %s.", tracks_folder(path))
-        return self.files(path)
-
-    def _needs_folder(self, path: Path) -> bool:
-        return self.is_sampled or formats.suffix(path) in formats.PARQUET
-
-    def _in_files(self, path: Path) -> dict[str, GeoDataFrame]:
         is_parquet = formats.suffix(path) in formats.PARQUET
-        return {n: layer for n, layer in self.layers.items() if n != "tracks" or not is_parquet}
+        if "tracks" not in layers or not (is_parquet or self.is_sampled):
+            return write_layers(layers, path)
+        layers = {n: layer for n, layer in layers.items() if n != "tracks" or not is_parquet}
+        check_output(path, layers=[n for n, layer in layers.items() if layer is not None])
+        with written(self._partitions(), tracks_folder(path)):
+            files = write_layers(layers, path)
+        if not is_parquet:
+            log.info("The lines of all the tracks are in %s.", tracks_folder(path))
+        return [*files, tracks_folder(path)]
+
+    def _lines(self, rows: Array) -> GeoSeries:
+        return self._layer.lines(rows)
 
     def _partitions(self) -> list[Delayed]:
         starts, columns = self._layer.starts, self.tracks.columns
@@ -99,7 +102,7 @@ def mine_spread(layer: SpreadLayer, options: Options) -> DaskRouteResult:
         rows = _sample(found.tracks["route"].to_numpy(), max(1, min(SAMPLE, affordable)))
         log.info("The tracks layer has the lines of a sample of %s tracks.", f"{len(rows):,}")
     lines = np.full(len(table), None)
-    lines[rows] = source.each(geometries_of, rows)
+    lines[rows] = layer.lines(rows).to_numpy()
     found.tracks[found.tracks.active_geometry_name] = GeometryArray(lines, crs=table.crs)
     parts = {field.name: getattr(found, field.name) for field in fields(found)}
     return DaskRouteResult(**parts, is_sampled=is_sampled, _layer=layer)

@@ -1,6 +1,5 @@
 """A layer that lies on the workers, and the `Source` through which mining reaches it."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,11 +18,10 @@ from geotraj.distributed.tasks import as_frame, gather, keep, task
 from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines
 from geotraj.ground.space import Ground, bounding_box
 from geotraj.io.wkb import to_wkb
-from geotraj.routes.source import Part, Result, shapes_of
+from geotraj.routes.source import Part, shapes_of
 
-BATCH = 20_000
-"""Small groups go to a worker together, up to about so many tracks."""
-FEWEST_BATCHES = 8
+SHOWN = 20_000
+"""Work on more tracks than this shows its progress."""
 
 
 class Outline(NamedTuple):
@@ -108,6 +106,16 @@ class SpreadLayer:
         divisions = (*self.starts[:-1].tolist(), max(0, int(self.starts[-1]) - 1))
         return as_frame(self.partitions(), self.empty, divisions)
 
+    def lines(self, rows: Array) -> GeoSeries:
+        """The geometries of some rows, on the client."""
+        wanted, where = np.unique(rows, return_inverse=True)
+        shares = np.split(wanted, wanted.searchsorted(self.starts[1:-1]))
+        tasks = [
+            task(_from_wkb, wkb, rows=own - start)
+            for wkb, own, start in zip(self.geometries, shares, self.starts, strict=False)
+        ]
+        return GeoSeries(np.concatenate(gather(tasks))[where], crs=self.empty.crs)
+
     def without_geometry(self) -> GeoDataFrame:
         """Every row, on the client, with None for its geometry."""
         table = pd.concat(gather(self.tables))
@@ -132,32 +140,11 @@ class DaskSource:
                  work=work, rows=own, ground=self.ground)
             for i, (_, own) in shares.items()
         ]  # fmt: skip
-        results = gather(tasks, "Going through the tracks" if len(rows) > BATCH else None)
+        results = gather(tasks, "Going through the tracks" if len(rows) > SHOWN else None)
         whole = np.empty((len(rows), *results[0].shape[1:]), results[0].dtype)
         for places, _ in reversed(shares.values()):
             whole[places] = results.pop()
         return whole
-
-    def per_group(
-        self,
-        work: Callable[[Array, Array], Result],
-        groups: Sequence[tuple[Array, Array]],
-        step: str,
-    ) -> list[Result]:
-        ends = offsets_of(np.array([len(rows) for rows, _ in groups]))
-        size = max(1, min(BATCH, math.ceil(ends[-1] / FEWEST_BATCHES)))
-        batches = [[groups[i] for i in some] for some in runs(ends[:-1] // size) if len(some)]
-        shares = [self._shares(np.concatenate([rows for rows, _ in batch])) for batch in batches]
-        dealt = [
-            task(_deal, shapes, rows={b: own[i][1] for b, own in enumerate(shares) if i in own})
-            for i, shapes in enumerate(self._shapes)
-        ]
-        tasks = [
-            task(_work_on_groups, *(dealt[i][b] for i in share), work=work, groups=batch,
-                 places=np.concatenate([places for places, _ in share.values()]))
-            for b, (batch, share) in enumerate(zip(batches, shares, strict=True))
-        ]  # fmt: skip
-        return [result for results in gather(tasks, step) for result in results]
 
     def _shares(self, rows: Array) -> dict[int, tuple[Array, Array]]:
         """For each partition with any of the rows: their places among these, and in it."""
@@ -181,8 +168,8 @@ class _StoredPart(Part):
         return pack_lines(GeoSeries(self.geometry), self._ground)
 
 
-def _from_wkb(wkb: Any) -> Array:
-    return shapely.from_wkb(np.asarray(wkb, object))
+def _from_wkb(wkb: Any, rows: Array | slice = slice(None)) -> Array:
+    return shapely.from_wkb(np.asarray(wkb, object)[rows])
 
 
 def _layer(table: pd.DataFrame, shapes: Array, empty: GeoDataFrame) -> GeoDataFrame:
@@ -206,15 +193,3 @@ def _resample(table: pd.DataFrame, wkb: Any, count: int, ground: Ground) -> Arra
 
 def _work(shapes: Array, wkb: Any, work: Any, rows: Array, ground: Ground) -> Array:
     return work(_StoredPart(shapes, wkb, ground), rows)
-
-
-def _deal(shapes: Array, rows: dict[int, Array]) -> dict[int, Array]:
-    return {batch: shapes[own] for batch, own in rows.items()}
-
-
-def _work_on_groups(
-    *dealt: Array, work: Any, groups: list[tuple[Array, Array]], places: Array
-) -> list[Any]:
-    shapes = np.concatenate(dealt)[np.argsort(places)]
-    parts = np.split(shapes, np.cumsum([len(rows) for rows, _ in groups]))
-    return [work(part, values) for part, (_, values) in zip(parts, groups, strict=False)]

@@ -5,22 +5,22 @@ import pandas as pd
 
 from geotraj.cluster.rows import runs, spaced
 from geotraj.core.kernels import Array
+from geotraj.core.progress import report
 from geotraj.routes import filters
-from geotraj.routes.bundles import Bundle, bundle, split
-from geotraj.routes.channels import find_channels
+from geotraj.routes.bundles import Bundle, bundle, has_edge, split
+from geotraj.routes.chance import LikeTracks
 from geotraj.routes.classic import SAMPLE, medoids
-from geotraj.routes.corridors import UNMATCHED, Corridors, match
+from geotraj.routes.copies import are_copies
+from geotraj.routes.corridors import match
 from geotraj.routes.fragments import join_fragments
-from geotraj.routes.ledger import Ledger, Route
+from geotraj.routes.ledger import Ledger, Route, corridors_of
 from geotraj.routes.options import Options
-from geotraj.routes.similarity import Company
 from geotraj.routes.source import Source, shapes_of
 
-GROUP_SAMPLE = 20_000
-RIM = 1.5
-"""In widths: how far beyond a corridor its edge is looked for."""
-WIDE = 0.03
-"""A bundle is wide if its median track strays further than this share of its size."""
+MOST_TRACKS = 50_000
+"""Bundles are sought among so many tracks at a time, whose shapes take 77 MB."""
+CLEAR = 1.5
+"""The anomaly beyond which a track is no stray from a known route, and may be of a rarer one."""
 LEAST = 5
 """The tracks that show a bundle to be there, unless min_tracks is lower."""
 
@@ -29,119 +29,113 @@ def find_routes(
     ledger: Ledger, source: Source, rows: Array, table: pd.DataFrame, options: Options
 ) -> None:
     """Add the routes of some tracks, and put every track that lies in a corridor on its route."""
-    metric, least = options.metric, max(2, min(options.min_tracks, LEAST))
-    bundles = _bundles(ledger, source, rows, least, metric)
-    bundles, found = _assign(ledger, source, rows, bundles, options)
-    unclaimed = rows[(found["route"] < 0) & ~ledger.has_fate(rows, "diffuse")]
-    if channels := find_channels(
-        source, unclaimed, bundles, max(LEAST, options.min_tracks), metric
-    ):
-        bundles = join_fragments(bundles + channels, source, rows, metric)
-        bundles, found = _assign(ledger, source, rows, bundles, options)
-    if options.k and len(bundles) != options.k <= len(rows):
-        bundles = _exactly(options, source, rows, rows[found["route"] >= 0])
-        found = _match(source, rows, bundles, metric)
+    is_copy = are_copies(ledger.sketch, table, rows)
+    routes, fates = _search(source, rows[~is_copy], options)
+    fates = fates[np.cumsum(~is_copy) - 1]  # In this order a copy follows its twin.
+    routes, found, too_few = _assign(source, rows, is_copy, routes, options)
+    if options.k and len(routes) != options.k <= len(rows):
+        routes = _exactly(source, rows, rows[found["route"] >= 0], options)
+        found = _match(source, rows, routes, options.metric)
+    fates[too_few] = "too_few"
+    ledger.passed("have like tracks", rows[fates != "isolated"])
+    for fate in set(fates):
+        ledger.decide(rows[fates == fate], fate)
     ledger.passed("lie in a corridor", rows[found["route"] >= 0])
-    if options.filtered and bundles:  # Odd tracks leave their routes, and have no say in them.
-        kept = [
-            filters.usual_attributes(ledger, rows[on], table, options)
-            for on in runs(found["route"])
-        ]
-        bundles = [_rebuilt(source, members, metric) for members in kept if len(members)]
-        rows = rows[np.isin(rows, np.concatenate(kept))]
-        bundles, found = _assign(ledger, source, rows, bundles, options)
-    ledger.add_routes([Route(b.line, b.width, b.cover) for b in bundles], rows, found["route"])
-    ledger.dist[rows] = found["dist"]
-    ledger.silhouette[rows] = np.where(found["route"] < 0, np.nan, found["silhouette"])
+    if options.filtered and routes:  # Odd tracks leave their routes, and have no say in them.
+        members = (rows[on] for on in runs(found["route"]))
+        kept = [filters.usual_attributes(ledger, some, table, options) for some in members]
+        is_kept = np.isin(rows, np.concatenate(kept))
+        routes = [_route_of(source, some, options.metric) for some in kept if len(some)]
+        rows = rows[is_kept]
+        routes, found, too_few = _assign(source, rows, is_copy[is_kept], routes, options)
+        ledger.decide(rows[too_few], "too_few")
+    ledger.add_routes(routes, rows, found["route"])
+    ledger.dist[rows], ledger.silhouette[rows] = found["dist"], found["silhouette"]
+    ledger.is_full[rows] = found["full"]
 
 
 def find_cores(ledger: Ledger) -> None:
     """Run the classic filters within each route. They decide `core`, and never `route`."""
-    for positions in runs(ledger.route[ledger.order]):
-        rows = ledger.order[positions]
+    for rows in ledger.members():
         for sift in (filters.in_regions, filters.usual_sinuosity, filters.clear_silhouette):
             rows = sift(ledger, rows, "corridor")
         ledger.decide(rows, "core")
 
 
-def _bundles(ledger: Ledger, source: Source, rows: Array, least: int, metric: str) -> list[Bundle]:
-    """The bundles that are tight, and denser than chance; the other tracks get their fates."""
-    company = Company(ledger.sketch[rows])
-    looseness = company.looseness(least)
-    ledger.decide(ledger.sift("have like tracks", rows, looseness < np.inf, "isolated"), "outside")
-    if not len(alike := np.flatnonzero(looseness < np.inf)):
-        return []
-    groups = [alike[group] for group in runs(company.groups(alike)) if len(group) >= least]
-    samples = [group[spaced(len(group), GROUP_SAMPLE)] for group in groups]
-    samples.sort(key=len, reverse=True)
-    found = source.per_group(
-        lambda shapes, looseness: split(shapes, looseness, least, metric),
-        [(rows[sample], looseness[sample]) for sample in samples],
-        "Finding bundles",
-    )
-    parts = [
-        part.among(sample) for sample, some in zip(samples, found, strict=True) for part in some
-    ]
-    centres, counts = (
-        np.array([(part.centre, len(part.rows)) for part in parts], int).reshape(-1, 2).T
-    )
-    bundles = []
-    verdicts = company.are_bundles(centres, counts, np.flatnonzero(looseness == np.inf))
-    for part, is_bundle in zip(parts, verdicts, strict=True):
-        if part.disorder > 1 or not is_bundle:
-            ledger.decide(rows[part.rows], "diffuse" if part.disorder > 1 else "isolated")
+def find_bundles(shapes: Array, least: int, metric: str) -> tuple[list[Bundle], Array]:
+    """The bundles that make routes, and each shape's fate should it lie in no corridor."""
+    like, fates = LikeTracks(shapes), np.full(len(shapes), "isolated", object)
+    labels, bundles = like.groups(least), []
+    fates[labels >= 0] = "outside"
+    groups = [rows for rows in runs(labels) if len(rows) >= least]
+    for done, rows in enumerate(groups):
+        report(done / len(groups), "Finding bundles")
+        bundles += split(shapes, rows, least, metric)
+    centres, counts = np.array([(b.centre, len(b.rows)) for b in bundles], int).reshape(-1, 2).T
+    verdicts, is_free = like.are_bundles(centres, counts), np.ones(len(shapes), bool)
+    for found, is_bundle in zip(bundles, verdicts, strict=True):
+        fates[found.rows], is_free[found.rows] = (
+            "outside" if is_bundle else "isolated",
+            not is_bundle,
+        )
+    others, kept = shapes[is_free], []
+    for found in (found for found, is_bundle in zip(bundles, verdicts, strict=True) if is_bundle):
+        if has_edge(found, shapes, others):
+            kept.append(found)
         else:
-            bundles.append(part.among(rows))
-    return join_fragments(bundles, source, rows, metric)
+            fates[found.rows] = "diffuse"
+    return join_fragments(kept, shapes, least, metric), fates
+
+
+def _search(source: Source, rows: Array, options: Options) -> tuple[list[Route], Array]:
+    """The routes among the rows, and each row's fate should it lie in no corridor.
+
+    Of too many rows an even sample is searched, and then what its routes leave unexplained.
+    """
+    least, fates = max(2, min(options.min_tracks, LEAST)), np.full(len(rows), "outside", object)
+    routes, left = [], np.arange(len(rows))
+    while len(left):
+        fates[left], sample = "isolated", left[spaced(len(left), MOST_TRACKS)]
+        shapes = source.each(shapes_of, rows[sample])
+        bundles, fates[sample] = find_bundles(shapes, least, options.metric)
+        new = [Route(rows[sample[b.line]], b.width, b.cover, b.is_loop) for b in bundles]
+        routes += new
+        if len(sample) == len(left) or not new:
+            break
+        is_far = _match(source, rows[left], new, options.metric)["anomaly"] > CLEAR
+        fates[left[~is_far]], left = "outside", left[is_far]
+    return routes, fates
 
 
 def _assign(
-    ledger: Ledger, source: Source, rows: Array, bundles: list[Bundle], options: Options
-) -> tuple[list[Bundle], Array]:
-    """The bundles that prove to be routes, and each row's match among those.
-
-    A route needs enough tracks, and an edge: where tracks go on beyond a corridor, it is a chance
-    clump in a field of clutter. One that fills up with tracks from outside its own bundle is more
-    suspect, also if it is wide and they lie nearly as close to the next corridor.
-    """
-    while True:
-        found = _match(source, rows, bundles, options.metric)
-        is_inside = found["anomaly"] <= 1
-        is_torn = is_inside & (found["silhouette"] < filters.SILHOUETTE)
-        inside, within_rim, torn = (
-            np.bincount(found["nearest"][some], minlength=len(bundles))
-            for some in (is_inside, found["anomaly"] <= RIM, is_torn)
-        )
-        own = np.array([len(kept.rows) for kept in bundles])
-        is_wide = np.array([kept.scatter > WIDE * ledger.size[kept.line] for kept in bundles], bool)
-        beyond = within_rim - inside - LEAST
-        blends = (beyond > inside / 4) | (is_wide & (torn > inside / 2))
-        no_edge = (beyond > inside / 2) | (blends & (inside > 1.5 * own))
-        failed = no_edge | (inside < options.min_tracks)
-        if not failed.any():
-            return bundles, found
-        for fate, routes in (("too_few", failed), ("diffuse", no_edge)):
-            ledger.decide(rows[np.isin(found["route"], np.flatnonzero(routes))], fate)
-        bundles = [kept for kept, fails in zip(bundles, failed, strict=True) if not fails]
+    source: Source, rows: Array, is_copy: Array, routes: list[Route], options: Options
+) -> tuple[list[Route], Array, Array]:
+    """The routes that get min_tracks, each row's match among those, and who lost a route so."""
+    found = _match(source, rows, routes, options.metric)
+    counts = np.bincount(found["route"][~is_copy] + 1, minlength=len(routes) + 1)[1:]
+    is_busy = counts >= options.min_tracks
+    too_few = np.isin(found["route"], np.flatnonzero(~is_busy))
+    if not is_busy.all():
+        routes = [route for route, busy in zip(routes, is_busy, strict=True) if busy]
+        found = _match(source, rows, routes, options.metric)
+    return routes, found, too_few
 
 
-def _match(source: Source, rows: Array, bundles: list[Bundle], metric: str) -> Array:
-    if not bundles:
-        return np.full(len(rows), UNMATCHED)
-    shapes, widths = np.array([b.shape for b in bundles]), np.array([b.width for b in bundles])
-    corridors = Corridors(shapes, widths, np.array([b.cover for b in bundles]), metric)
+def _match(source: Source, rows: Array, routes: list[Route], metric: str) -> Array:
+    corridors = corridors_of(source, routes, metric)
     return source.each(lambda part, rows: match(part.shapes, rows, corridors), rows)
 
 
-def _rebuilt(source: Source, rows: Array, metric: str) -> Bundle:
-    """The bundle of exactly these rows."""
+def _route_of(source: Source, rows: Array, metric: str) -> Route:
+    """The route of exactly these rows."""
     sample = rows[spaced(len(rows), SAMPLE)]
-    return bundle(source.each(shapes_of, sample), metric).among(sample)._replace(rows=rows)
+    found = bundle(source.each(shapes_of, sample), np.arange(len(sample)), metric)
+    return Route(sample[found.line], found.width, found.cover, found.is_loop)
 
 
-def _exactly(options: Options, source: Source, rows: Array, on_routes: Array) -> list[Bundle]:
-    """The k bundles that the user asks for: PAM on the tracks on routes or, if too few, on all."""
+def _exactly(source: Source, rows: Array, on_routes: Array, options: Options) -> list[Route]:
+    """The k routes that the user asks for: PAM on the tracks on routes or, if too few, on all."""
     rows = on_routes if len(on_routes) >= (options.k or 1) else rows
     sample = rows[spaced(len(rows), SAMPLE)]
     clusters = runs(medoids(source.each(shapes_of, sample), options.k, options.metric).labels)
-    return [_rebuilt(source, sample[cluster], options.metric) for cluster in clusters]
+    return [_route_of(source, sample[cluster], options.metric) for cluster in clusters]

@@ -1,139 +1,160 @@
 """Split a group of like tracks into bundles, each with its line and its corridor."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.cluster import dtw
 from geotraj.cluster.modes import find_modes
 from geotraj.cluster.rows import runs, spaced
-from geotraj.cluster.stretch import complete
+from geotraj.cluster.stretch import complete, rough
 from geotraj.core.kernels import Array
-from geotraj.routes.corridors import measure, mismatch
+from geotraj.routes.corridors import measure, mismatch, two_laps
 from geotraj.routes.shapes import sizes, sketches, vectors
 
-# As shares of a route's size. Courses and lanes nearer than these are not told apart, and courses
-# as far apart as DISTINCT need less proof.
-COURSES = 0.003
-LANES = 0.001
-DISTINCT = 0.2
-# A corridor is at least NARROWEST wide, and wider than WIDEST only as far as its own tracks go.
+COURSES = 0.01
+LANES = 0.002
 NARROWEST = 0.003
 WIDEST = 0.15
-# A bundle is diffuse if its median track strays further than this, or bends this differently.
-SCATTERED = 0.16
-BENT = 0.055
 UNLIKE_ENDS = 0.02
-"""What missing or overshooting a whole candidate weighs in the choice of a medoid."""
-
-HALO = 4
-"""Tracks this many times looser than a bundle's tightest may be clutter between the same ends."""
-AMID_DISORDER = 2.5
-"""How much tighter a bundle must be amid diffuse ones, whose calm parts can look like routes."""
+CAP = 0.1
 LEAST_COVER = 0.2
-CANDIDATES = 10
+CANDIDATES = 4
 JUDGES = 32
+SAMPLE = 256
+CLOSED = 0.15
+WIDE = 0.04
+DIFFUSE = 0.3
+RIM = 2
+EDGE = 0.5
+BACK = 0.6
 
 
 class Bundle(NamedTuple):
     """`rows` are its tracks, `line` its medoid, and `centre` the track in the thick of them.
 
-    `scatter` is their median distance from the medoid's `shape`. With a `disorder` over 1 they are
-    too diffuse to be a route.
+    Nine in ten of them lie within `reach` of the line. The rest describes its corridor.
     """
 
     rows: Array
     line: int
     centre: int
-    shape: Array
-    scatter: float
-    disorder: float
+    reach: float
     width: float
     cover: float
-
-    def among(self, rows: Array) -> "Bundle":
-        """The bundle numbered by the given rows, where it was numbered by positions in them."""
-        return self._replace(rows=rows[self.rows], line=rows[self.line], centre=rows[self.centre])
+    is_loop: bool
 
 
-def split(shapes: Array, looseness: Array, least: int, metric: str) -> list[Bundle]:
-    """The bundles of at least `least` shapes: first by their whole course, then lane by lane."""
-    sketch = sketches(shapes)
+def split(shapes: Array, rows: Array, least: int, metric: str) -> list[Bundle]:
+    """The bundles among some rows: first by their whole course, then side by side."""
+    sketch = sketches(shapes[rows])
     size, bundles = float(np.median(sizes(sketch))), []
-    for rows in runs(find_modes(vectors(sketch), least, COURSES * size, DISTINCT * size)):
-        loose = looseness[rows] > HALO * np.quantile(looseness[rows], 0.1)
-        if (
-            loose.sum() > max(least, len(rows) / 4)
-            and (halo := bundle(shapes[rows[loose]], metric)).disorder > 1
-        ):
-            tight = rows[~loose]
-            bundles.append(halo.among(rows[loose]))
-            bundles += [
-                b.among(tight) for b in split(shapes[tight], looseness[tight], least, metric)
-            ]
-            continue
-        whole, completed = _bundle(shapes[rows], metric)
-        lanes = runs(find_modes(_sideways(completed, whole.shape), least, LANES * size))
-        if len(lanes) == 1:
-            bundles.append(whole.among(rows))
-        else:
-            bundles += [bundle(shapes[rows[lane]], metric).among(rows[lane]) for lane in lanes]
-    if sum(len(found.rows) for found in bundles if found.disorder > 1) > len(shapes) / 5:
-        bundles = [found._replace(disorder=found.disorder * AMID_DISORDER) for found in bundles]
-    return [found for found in bundles if len(found.rows) >= least]
+    for course in runs(find_modes(vectors(sketch), least, COURSES * size)):
+        whole = bundle(shapes, rows[course], metric)
+        offsets = laid(shapes, whole.rows, carrier(shapes, whole))[1]
+        strands = runs(find_modes(offsets, least, LANES * size))
+        bundles += (
+            [bundle(shapes, whole.rows[s], metric) for s in strands] if strands[1:] else [whole]
+        )
+    return bundles
 
 
-def bundle(shapes: Array, metric: str) -> Bundle:
-    """All the shapes as one bundle. The first is always tried as its medoid."""
-    return _bundle(shapes, metric)[0]
+def carrier(shapes: Array, found: Bundle) -> Array:
+    """The shape that a bundle's tracks are laid along: its line, or two laps of a loop."""
+    return two_laps(shapes[found.line, None])[0] if found.is_loop else shapes[found.line]
 
 
-def _bundle(shapes: Array, metric: str) -> tuple[Bundle, Array]:
-    """The bundle, and its shapes completed to its line."""
-    rows, sketch = np.arange(len(shapes)), sketches(shapes)
+def laid(shapes: Array, rows: Array, line: Array) -> tuple[Array, Array]:
+    """Where each row begins and ends along a line, as shares, and a vector of its offsets across."""
+    completed, spans = complete(shapes, line[None], np.array([LEAST_COVER / 2]), rows, 0 * rows)
+    ahead = np.gradient(line, axis=0)
+    ahead /= np.maximum(np.linalg.norm(ahead, axis=1, keepdims=True), 1e-300)
+    offsets = completed - line
+    offsets -= ahead * np.einsum("ijk,jk->ij", offsets, ahead)[..., None]
+    return spans[:, :2], vectors(sketches(offsets))
+
+
+def bundle(shapes: Array, rows: Array, metric: str) -> Bundle:
+    """Exactly these rows as one bundle."""
+    sample = rows[spaced(len(rows), SAMPLE)]
+    shapes, each = shapes[sample], np.arange(len(sample))
+    sketch = sketches(shapes)
     central = _most_central(vectors(sketch))
-    line = _medoid(shapes, sketch, central, metric)
-    shape = shapes[line].copy()
-    completed, spans = complete(shapes, shape[None], np.array([LEAST_COVER]), rows, 0 * rows)
-    dist = dtw.cross(completed, shape[None], metric)[:, 0]
+    line, shape, is_loop = _medoid(shapes, sketch, central, metric)
+    dist, spans = measure(shapes, shape[None], np.array([LEAST_COVER]), (each, 0 * each), metric)
     size = float(sizes(shape[None])[0])
-    scatter, width = _scatter_and_width(np.delete(dist, line) if len(dist) > 1 else dist, size)
-    bends = vectors(sketches(completed - shape))[:, 2 * shape.shape[1] :]  # Less place and heading.
-    bend = np.median(np.linalg.norm(bends - np.median(bends, axis=0), axis=1))
-    disorder = float(max(scatter / SCATTERED, bend / BENT) / size)
-    # The wider the corridor, the more of it a track must follow: a short one fits by chance.
-    followed = np.quantile(np.diff(spans[dist <= width, :2]), 0.1)
-    cover = max(LEAST_COVER, min(0.9 * followed, 0.3 + 4 * width / size))
-    return Bundle(rows, line, central[0], shape, scatter, disorder, width, cover), completed
+    median, reach = _quantiles(np.delete(dist, line) if len(dist) > 1 else dist, [0.5, 0.9])
+    width = _width(median, reach, len(dist), size)
+    (followed,) = _quantiles(np.diff(spans[dist <= max(width, dist.min()), :2])[:, 0], [0.1])
+    cover = _cover(shapes[line], followed * (1 + is_loop), width / size)
+    return Bundle(rows, sample[line], sample[central[0]], reach, width, cover, is_loop)
 
 
-def _scatter_and_width(dist: Array, size: float) -> tuple[float, float]:
-    """The median distance, and how far the corridor reaches.
+def is_closed(shapes: Array) -> Array:
+    """Which shapes end about where they begin."""
+    return np.linalg.norm(shapes[:, 0] - shapes[:, -1], axis=1) < CLOSED * sizes(shapes)
 
-    The tail is extrapolated from the median through the ninth decile, to about five standard
-    deviations of a normal spread. Bounds in medians, looser for few tracks, keep strays out.
+
+def has_edge(found: Bundle, shapes: Array, others: Array) -> bool:
+    """Whether a bundle is narrow or, if wide, is no mere part of a flow that goes on beside it.
+
+    `others` are the shapes of the tracks that are in no bundle.
     """
-    median, most = np.quantile(dist, [0.5, 0.9]).tolist()
-    doubt = 20 / len(dist)
-    reach = np.clip(most + 4 * (most - median), (3.5 + doubt) * median, (7 + 3 * doubt) * median)
-    return median, max(NARROWEST * size, min(float(reach), max(WIDEST * size, 1.3 * most)))
+    line = carrier(shapes, found)[None]
+    size, cover = sizes(line)[0], np.array([found.cover / (1 + found.is_loop)])
+    if not WIDE * size < found.reach < DIFFUSE * size:
+        return bool(found.reach <= WIDE * size)
+    own = rough(shapes[found.rows], line, cover, np.ones(1), np.full(len(found.rows), np.inf), 1)
+    rim = RIM * _quantiles(own[:, 0], [0.9])[0]
+    beside = rough(others, line, cover, np.ones(1), np.full(len(others), rim), 1) < rim
+    return bool(beside.sum() <= EDGE * len(found.rows))
 
 
-def _medoid(shapes: Array, sketch: Array, central: Array, metric: str) -> int:
-    """The shape with the least summed distance from the others, among the central and the long.
+def _quantiles(values: Array, shares: Sequence[float]) -> list[float]:
+    """As numpy's, in a tenth of the time on so few values."""
+    places = np.multiply(shares, len(values) - 1)
+    return list(np.interp(places, np.arange(len(values)), np.sort(values)))
+
+
+def _width(median: float, reach: float, count: int, size: float) -> float:
+    """How far a corridor reaches, given the median and the ninth decile of so many distances.
+
+    The tail is extrapolated through those two, to about five standard deviations of a normal
+    spread. Bounds in medians, looser for few tracks, keep strays out.
+    """
+    doubt = 20 / count
+    tail = min(max(reach + 4 * (reach - median), (3.5 + doubt) * median), (7 + 3 * doubt) * median)
+    return max(NARROWEST * size, min(tail, max(WIDEST * size, 1.3 * reach)))
+
+
+def _cover(line: Array, followed: float, width: float) -> float:
+    """The share of a line that a track must follow, given what nine in ten of its own do.
+
+    The wider the corridor, as a share of its size, the more: a short track fits by chance. Where
+    the line doubles back, more than either way of it, so that the two directions never share it.
+    """
+    length = np.linalg.norm(np.diff(line, axis=0), axis=1).sum()
+    doubled = 1 - np.linalg.norm(line[-1] - line[0]) / length
+    return float(max(LEAST_COVER, BACK * doubled, min(0.9 * followed, 0.3 + 4 * width, 0.9)))
+
+
+def _medoid(shapes: Array, sketch: Array, central: Array, metric: str) -> tuple[int, Array, bool]:
+    """The row that the others lie nearest to, the shape to lay them along, and whether it loops.
 
     Distance is to the stretch that a track follows, so where trips join at different points the
     medoid is one that runs the whole way.
     """
     size = sizes(sketch)
-    long = np.argsort(-size, kind="stable")[: max(CANDIDATES // 2, len(shapes) // 6)]
-    candidates = np.union1d([0, *central], long[_most_central(vectors(sketch[long]))])
+    long = np.argsort(-size, kind="stable")[: max(CANDIDATES, len(shapes) // 6)]
+    tried = np.union1d(central, long[_most_central(vectors(sketch[long]))])
+    closed = tried[is_closed(shapes[tried])]
+    lines = np.concatenate([shapes[tried], two_laps(shapes[closed])])
     judges = spaced(len(shapes), JUDGES)
-    pairs = np.tile(judges, len(candidates)), np.repeat(np.arange(len(candidates)), len(judges))
-    covers = np.full(len(candidates), LEAST_COVER)
-    dist, spans = measure(shapes, shapes[candidates], covers, pairs, metric)
-    cost = np.hypot(dist, UNLIKE_ENDS * size[judges].mean() * mismatch(spans))
-    return int(candidates[cost.reshape(len(candidates), -1).sum(axis=1).argmin()])
+    pairs = np.tile(judges, len(lines)), np.repeat(np.arange(len(lines)), len(judges))
+    dist, spans = measure(shapes, lines, np.full(len(lines), LEAST_COVER), pairs, metric)
+    cost = np.minimum(np.hypot(dist / size.mean(), UNLIKE_ENDS * mismatch(spans)), CAP)
+    best = cost.reshape(len(lines), -1).sum(axis=1).argmin()
+    return int(np.append(tried, closed)[best]), lines[best], bool(best >= len(tried))
 
 
 def _most_central(points: Array) -> Array:
@@ -143,12 +164,3 @@ def _most_central(points: Array) -> Array:
         offsets = points - points[order[:count]].mean(axis=0)
         order = np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")
     return order[:CANDIDATES]
-
-
-def _sideways(completed: Array, line: Array) -> Array:
-    """Vectors of the tracks' offsets across the line; where they are along it plays no part."""
-    ahead = np.gradient(line, axis=0)
-    ahead /= np.maximum(np.linalg.norm(ahead, axis=1, keepdims=True), 1e-300)
-    offsets = completed - line
-    offsets -= ahead * np.einsum("ijk,jk->ij", offsets, ahead)[..., None]
-    return vectors(sketches(offsets))

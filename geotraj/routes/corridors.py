@@ -1,41 +1,79 @@
 """Routes as corridors, and which of them each track lies in."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from geotraj.cluster import dtw
-from geotraj.cluster.stretch import complete, rough
+from geotraj.cluster.neighbours import Tree, build_tree, kth_nearest
+from geotraj.cluster.stretch import complete, offsets, rough
 from geotraj.core.kernels import Array, in_chunks
+from geotraj.routes.shapes import sketches, vectors
 
 SHORTLIST = 3
-HOPELESS = 5.0
-"""In widths: a runner-up that is roughly this far away keeps its rough distance."""
+HOPELESS = 4.0
+"""In widths: a track that is roughly this far from a route is not measured against it."""
 UNLIKE_ENDS = 2.0
 """In widths: what missing or overshooting a whole route weighs when corridors overlap."""
+WHOLE_WAY = 0.9
+"""A track that follows this share of a line runs all of it: ends scatter by a fix or a berth."""
+MARKS = 4
+"""Off the routes, distances are taken to so many marks on each step of their shapes."""
+TOUCHING = 0.1
+"""In widths. It is added to each distance, so that crossing a line does not zero their product."""
 CHUNK = 512
 MATCH = np.dtype(
     [
         ("route", np.int64),
-        ("nearest", np.int64),
         ("dist", float),
         ("anomaly", float),
         ("silhouette", float),
+        ("full", bool),
     ]
 )
-UNMATCHED = np.array((-1, -1, np.nan, np.nan, np.nan), MATCH)
+UNMATCHED = np.array((-1, np.nan, np.nan, np.nan, False), MATCH)
 
 
-class Corridors(NamedTuple):
-    """A track lies in corridor i if it follows covers[i] of shapes[i], within widths[i]."""
+@dataclass(frozen=True)
+class Corridors:
+    """A track lies in corridor i if it follows covers[i] of lines[i], within widths[i].
 
-    shapes: Array
+    Where `loops` is true, the line is closed and tracks may join it anywhere.
+    """
+
+    lines: Array
     widths: Array
     covers: Array
+    loops: Array
     metric: str
 
     def take(self, routes: Array) -> "Corridors":
-        return Corridors(self.shapes[routes], self.widths[routes], self.covers[routes], self.metric)
+        """The chosen corridors."""
+        chosen = (values[routes] for values in (self.lines, self.widths, self.covers, self.loops))
+        return Corridors(*chosen, metric=self.metric)  # type: ignore[misc]
+
+    @cached_property
+    def shapes(self) -> Array:
+        """What tracks are laid along: the lines, and two laps of each loop."""
+        return np.where(self.loops[:, None, None], two_laps(self.lines), self.lines)
+
+    @cached_property
+    def courses(self) -> Tree:
+        """The lines, each as one point."""
+        return build_tree(vectors(sketches(self.lines)))
+
+    @cached_property
+    def marks(self) -> Tree:
+        """Equally many points along each line."""
+        shares = np.linspace(0, 1, MARKS + 1)[:, None]
+        marks = self.lines[:, :-1, None] + np.diff(self.lines, axis=1)[:, :, None] * shares
+        return build_tree(marks.reshape(-1, self.lines.shape[2]))
+
+
+def two_laps(shapes: Array) -> Array:
+    """Closed shapes run twice, in as many points: a lap from any start is a stretch of that."""
+    return np.concatenate([shapes, shapes[:, 1:]], axis=1)[:, ::2]
 
 
 def measure(
@@ -46,67 +84,84 @@ def measure(
     return dtw.listed(routes, completed, pairs[1], np.arange(len(completed)), metric), spans
 
 
-def carrying(
-    tracks: Array, reach: Array, carriers: Array, cover: float, metric: str
-) -> tuple[Array, Array]:
-    """(carriers, tracks) distances and spans; infinite where a track strays beyond its `reach`."""
-    covers = np.full(len(carriers), cover)
-    limits = 3 * reach  # The rough measure does not warp.
-    near = (rough(tracks, carriers, covers, np.ones(len(carriers)), limits, 1) < limits[:, None]).T
-    dist, spans = np.full(near.shape, np.inf), np.zeros((*near.shape, 3), np.float32)
-    carrier, track = np.nonzero(near)
-
-    def fill(start: int, stop: int) -> None:
-        pairs = track[start:stop], carrier[start:stop]
-        dist[pairs[::-1]], spans[pairs[::-1]] = measure(tracks, carriers, covers, pairs, metric)
-
-    in_chunks(fill, len(track), 4 * CHUNK)
-    return np.where(dist <= reach, dist, np.inf), spans
-
-
 def mismatch(spans: Array) -> Array:
     """The share of the route that a track misses, plus the share of the track that overshoots."""
     return 1 - spans[..., 1] + spans[..., 0] + spans[..., 2]
 
 
 def match(shapes: Array, rows: Array, corridors: Corridors) -> Array:
-    """A MATCH record for each of the rows. Outside every corridor, only `nearest` is not -1.
-
-    The silhouette is 1 - a / b, for the distances to the track's own route and to the next.
-    """
+    """A MATCH record for each of the rows."""
     found = np.full(len(rows), UNMATCHED)
     usable = np.flatnonzero(np.isfinite(shapes[rows, 0, 0]))
 
     def fill(start: int, stop: int) -> None:
-        found[usable[start:stop]] = _match(shapes[rows[usable[start:stop]]], corridors)
+        tracks = shapes[rows[usable[start:stop]]]
+        some = _in_corridors(tracks, corridors)
+        some["dist"], off_routes = distances(tracks, some["route"], corridors)
+        some["anomaly"][some["route"] < 0] = off_routes
+        found[usable[start:stop]] = some
 
-    in_chunks(fill, len(usable), CHUNK, "Matching")
+    if len(corridors.lines):
+        in_chunks(fill, len(usable), CHUNK, "Matching")
     return found
 
 
-def _match(shapes: Array, corridors: Corridors) -> Array:
-    routes, widths, covers, metric = corridors
-    scores = rough(shapes, routes, covers, widths, np.full(len(shapes), np.inf), SHORTLIST)
+def distances(tracks: Array, route: Array, corridors: Corridors) -> tuple[Array, Array]:
+    """Each track's metres from its route's line, and the anomalies of those whose route is -1.
+
+    These are measured from whichever line is nearest to each point. Their anomaly is 1 plus the
+    geometric mean in widths, so a track that mostly keeps to known ways ranks low.
+    """
+    on, greatest = np.flatnonzero(route >= 0), corridors.metric == "frechet"
+    dist = np.empty(len(tracks))
+    dist[on] = _pooled(offsets(tracks, corridors.lines, on, route[on]), greatest)
+    if len(on) == len(tracks):
+        return dist, np.empty(0)
+    points = tracks[route < 0, :: 1 if greatest else 1 + tracks.shape[1] // 32]
+    flat, marks = points.reshape(-1, points.shape[2]), corridors.marks
+    gaps, mark = kth_nearest(marks, flat, 1, np.zeros(len(flat)), np.full(len(flat), np.inf))
+    in_widths = gaps / corridors.widths[mark * len(corridors.lines) // len(marks.rows)]
+    dist[route < 0] = _pooled(gaps.reshape(len(points), -1), greatest)
+    return dist, 1 + np.exp(np.log(in_widths + TOUCHING).reshape(len(points), -1).mean(axis=1))
+
+
+def _in_corridors(tracks: Array, corridors: Corridors) -> Array:
+    """A MATCH record for each track, with no `dist` yet."""
+    routes, widths, laps = corridors.shapes, corridors.widths, 1 + corridors.loops
+    covers = corridors.covers / laps
+    scores = rough(tracks, routes, covers, widths, np.full(len(tracks), HOPELESS), SHORTLIST)
     picks = scores.argpartition(min(SHORTLIST, len(routes)) - 1, axis=1)[:, :SHORTLIST].copy()
-    scores = np.take_along_axis(scores, picks, axis=1)
-    dist, unlike = scores * widths[picks], np.zeros(picks.shape)
-    hopeful = np.flatnonzero(
-        scores <= np.maximum(HOPELESS, 1.5 * scores.min(axis=1, keepdims=True))
-    )
+    hopeful = np.flatnonzero(np.take_along_axis(scores, picks, axis=1) <= HOPELESS)
     hopeful = hopeful[picks.flat[hopeful].argsort(kind="stable")]
     pairs = hopeful // picks.shape[1], picks.flat[hopeful]
-    dist.flat[hopeful], spans = measure(shapes, routes, covers, pairs, metric)
-    unlike.flat[hopeful] = mismatch(spans)
+    dist, (unlike, followed) = np.full(picks.shape, np.inf), np.zeros((2, *picks.shape))
+    dist.flat[hopeful], spans = measure(tracks, routes, covers, pairs, corridors.metric)
+    unlike.flat[hopeful], followed.flat[hopeful] = mismatch(spans), spans[:, 1] - spans[:, 0]
     anomaly = dist / widths[picks]
     cost = np.hypot(dist, UNLIKE_ENDS * widths[picks] * unlike)
-    inside = (anomaly <= 1).any(axis=1)
-    choice = np.where(inside, np.where(anomaly <= 1, cost, np.inf).argmin(1), anomaly.argmin(1))
-    best = np.arange(len(shapes)), choice
-    found = np.empty(len(shapes), MATCH)
-    found["route"] = np.where(inside, picks[best], -1)
-    found["nearest"] = picks[best]
-    found["dist"], found["anomaly"] = dist[best], anomaly[best]
-    own, cost[best] = cost[best], np.inf
-    other = cost.min(axis=1) if len(routes) > 1 else np.nan
-    found["silhouette"] = (other - own) / np.maximum(np.maximum(own, other), 1e-300)
+
+    rows = np.flatnonzero((anomaly <= 1).any(axis=1))
+    best = rows, np.where(anomaly <= 1, cost, np.inf).argmin(axis=1)[rows]
+    route, own = picks[best], cost[best]
+    cost[best] = np.inf
+    other = np.minimum(cost[rows].min(axis=1), _next_course(tracks[rows], route, corridors))
+    found = np.full(len(tracks), UNMATCHED)
+    found["route"][rows], found["anomaly"][rows] = route, anomaly[best]
+    found["full"][rows] = followed[best] * laps[route] >= WHOLE_WAY
+    if len(routes) > 1:
+        found["silhouette"][rows] = (other - own) / np.maximum(np.maximum(own, other), 1e-300)
     return found
+
+
+def _next_course(tracks: Array, route: Array, corridors: Corridors) -> Array:
+    """The distance from each track to the nearest whole line other than its route's."""
+    points, limits = vectors(sketches(tracks)), np.tile([[0], [np.inf]], len(tracks))
+    (first, nearest), (second, _) = (
+        kth_nearest(corridors.courses, points, k, *limits) for k in (1, 2)
+    )
+    return np.where(nearest == route, second, first)
+
+
+def _pooled(gaps: Array, greatest: bool) -> Array:
+    """The greatest of each row, or its root mean square."""
+    return gaps.max(axis=1) if greatest else np.sqrt((gaps**2).mean(axis=1))

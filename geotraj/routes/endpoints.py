@@ -7,24 +7,24 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
-from geotraj.cluster.dbscan import dbscan
-from geotraj.cluster.neighbours import components
-from geotraj.cluster.rows import runs, spaced
+from geotraj.cluster.rows import runs
 from geotraj.core.kernels import Array
 from geotraj.ground import antimeridian
-from geotraj.ground.packed import Lines, geometry_of, pack_lines, unpack_lines
+from geotraj.ground.packed import geometry_of, pack_lines, unpack_lines
 from geotraj.ground.space import Ground
 from geotraj.routes import regions
 from geotraj.routes.ledger import Ledger
 from geotraj.routes.options import Options
 from geotraj.routes.regions import Regions
-from geotraj.routes.source import Part, Source, shapes_of
+from geotraj.routes.source import Part, Source
 
-SAMPLE = 200
-# As shares of a route's size:
-TOLERANCE = 0.25
-SMALLEST = 0.015
-LARGEST = 0.06
+STRAY = 3
+"""An end so many times the median distance from the middle of its route's ends is elsewhere."""
+SMALLEST, LARGEST = 0.01, 0.04
+"""As shares of a route's size: how far a region reaches from that middle. Within the first lie a
+terminus's arrival and departure stands; ends beyond the second are on the way, not at a place."""
+FEWEST = 0.25
+"""A region holds at least this share of the ends of the tracks that run the whole route."""
 
 
 def pooled(ledger: Ledger, source: Source, subsets: list[Array], options: Options) -> Regions:
@@ -45,53 +45,40 @@ def pooled(ledger: Ledger, source: Source, subsets: list[Array], options: Option
         ledger.origin[rows], ledger.dest[rows] = np.where(pool.ends < 0, -1, pool.ends + earlier).T
         found.append(pool.regions)
         chosen.append({"tolerance": tolerance, **pool.parameters})
-    _record(ledger, chosen, "per_group")
+    _record(ledger, chosen)
     return Regions(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def by_route(ledger: Ledger, source: Source) -> Regions:
-    """Regions at each route's own scale, joined where several routes use the same place."""
-    ground = source.ground
-    members = [ledger.order[rows] for rows in runs(ledger.route[ledger.order])]
-    if not members:
-        return Regions(np.empty(0, object), np.empty((0, ledger.ends.shape[2])))
-    samples = [rows[spaced(len(rows), SAMPLE)] for rows in members]
-    counts = [len(rows) for rows in samples]
-    route_sizes = ledger.size[[route.line for route in ledger.routes]]
-    shapes = source.each(shapes_of, np.concatenate(samples))
-    points = shapes.reshape(-1, shapes.shape[2])
-    lines = Lines(points, points, np.arange(len(shapes) + 1) * shapes.shape[1], ground)
-    lines = regions.thinned(lines, np.repeat(TOLERANCE * route_sizes, counts))
-
-    clusters, users, chosen = [], [], []
-    for route, (first, size) in enumerate(zip(np.cumsum([0, *counts]), route_sizes, strict=False)):
-        found, values = _end_clusters(
-            lines.points, lines.offsets[first:][: counts[route] + 1], size
-        )
-        clusters += found
-        users += [route] * len(found)
-        chosen.append({"tolerance": TOLERANCE * size, **values})
-    _record(ledger, chosen, "per_route")
+def by_route(ledger: Ledger, ground: Ground) -> Regions:
+    """A region tight about each end of each route; those that overlap are one."""
+    clusters, margins = [], []
+    for route, rows in enumerate(ledger.members()):
+        size, rows = ledger.size[ledger.routes[route].line], rows[ledger.is_full[rows]]
+        for ends in ledger.ends[rows].transpose(1, 0, 2) if len(rows) else ():
+            gaps = np.linalg.norm(ends - np.median(ends, axis=0), axis=1)
+            near = ends[gaps <= min(max(STRAY * np.median(gaps), SMALLEST * size), LARGEST * size)]
+            if len(near) >= FEWEST * len(ends):
+                clusters.append(near)
+                margins.append(SMALLEST * size / 2)
     if not clusters:
-        return Regions(np.empty(0, object), np.empty((0, points.shape[1])))
+        return Regions(np.empty(0, object), np.empty((0, ledger.ends.shape[2])))
+    labels = np.repeat(np.arange(len(clusters)), [len(cluster) for cluster in clusters])
+    points = np.concatenate(clusters)
+    hulls = regions.outlined(ground, points, labels, np.array(margins)).outlines
+    place = _overlapping(hulls)
+    outlines = np.array([shapely.union_all(hulls[some]) for some in runs(place)])
+    centres = pd.DataFrame(points).groupby(place[labels]).mean().to_numpy()
+    _locate(ledger, ground, GeoSeries(outlines, crs=ground.crs))
+    return Regions(outlines, centres)
 
-    scatter = np.array([_scatter(cluster) for cluster in clusters])
-    size = route_sizes[users]
-    centres = np.array([cluster.mean(axis=0) for cluster in clusters])
-    place = components(centres, np.clip(3 * scatter, 2 * SMALLEST * size, 2 * LARGEST * size))
-    place = pd.factorize(place)[0]
-    margins = (
-        pd.Series(np.clip(scatter, SMALLEST * size, 2 * SMALLEST * size))
-        .groupby(place)
-        .min()
-        .to_numpy()
-    )
-    labels = np.repeat(place, [len(cluster) for cluster in clusters])
-    found_regions = regions.outlined(ground, np.concatenate(clusters), labels, margins)
-    used = np.zeros((len(members) + 1, len(margins)), bool)
-    used[users, place] = True
-    _locate(ledger, ground, GeoSeries(found_regions.outlines, crs=ground.crs), used)
-    return found_regions
+
+def _overlapping(polygons: Array) -> Array:
+    """Labels from 0 up, in order, that join polygons which overlap."""
+    one, other = shapely.STRtree(polygons).query(polygons, "intersects")
+    labels = np.arange(len(polygons))
+    while (labels[one] != labels[other]).any():
+        np.minimum.at(labels, one, labels[other])
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def given(ledger: Ledger, ground: Ground, areas: GeoDataFrame | GeoSeries) -> Regions:
@@ -116,41 +103,23 @@ def _on_map(shapes: GeoSeries, west: float = -180.0) -> GeoSeries:
     return parts.translate(shift) if shift else parts
 
 
-def _end_clusters(points: Array, offsets: Array, size: float) -> tuple[list[Array], dict[str, Any]]:
-    """The clusters of one route's thinned vertices that hold ends, and DBSCAN's parameters."""
-    firsts, lasts = offsets[:-1], offsets[1:] - 1
-    scatter = max(_scatter(points[firsts]), _scatter(points[lasts]))
-    eps = float(np.clip(2 * scatter, SMALLEST * size, LARGEST * size))
-    min_samples = max(min(3, len(firsts)), len(firsts) // 4)
-    labels = dbscan(points[offsets[0] : offsets[-1]], eps, min_samples)
-    ends = np.concatenate([firsts, lasts])
-    clusters = [points[ends[rows]] for rows in runs(labels[ends - offsets[0]])]
-    return [c for c in clusters if len(c) >= min_samples], {"eps": eps, "min_samples": min_samples}
-
-
-def _scatter(points: Array) -> float:
-    """The median distance of points from their mean."""
-    return float(np.median(np.linalg.norm(points - points.mean(axis=0), axis=1)))
-
-
-def _locate(ledger: Ledger, ground: Ground, polygons: GeoSeries, used: Array | None = None) -> None:
-    """Put each end in the smallest polygon that holds it, but first in one that its route uses."""
+def _locate(ledger: Ledger, ground: Ground, polygons: GeoSeries) -> None:
+    """Put each end in the smallest polygon that holds it."""
     rows = np.repeat(ledger.order, 2)
     xy = ground.from_metres(ledger.ends[ledger.order].reshape(len(rows), ledger.ends.shape[2]))
     ends = GeoSeries(shapely.points(xy), crs=ground.crs)
     ends = ends.to_crs(polygons.crs) if ground.crs else ends
     areas = _on_map(polygons).to_numpy()
     region, end = shapely.STRtree(_on_map(ends).array).query(areas, "intersects")
-    own = np.zeros(len(end), bool) if used is None else used[ledger.route[rows[end]], region]
-    worst_first = np.lexsort((-region, -shapely.area(areas)[region], own))
+    worst_first = np.lexsort((-region, -shapely.area(areas)[region]))
     found = np.full(len(rows), -1)
     found[end[worst_first]] = region[worst_first]
     ledger.origin[ledger.order], ledger.dest[ledger.order] = found.reshape(-1, 2).T
 
 
-def _record(ledger: Ledger, chosen: list[dict[str, Any]], scope: str) -> None:
+def _record(ledger: Ledger, chosen: list[dict[str, Any]]) -> None:
     """Note the median of each parameter and, if there are several sets, all of them."""
     table = pd.DataFrame(chosen)
     ledger.parameters |= {name: table[name].quantile(0.5, "lower").item() for name in table}
     if len(chosen) > 1:
-        ledger.parameters[scope] = table.to_dict("list")
+        ledger.parameters["per_group"] = table.to_dict("list")

@@ -1,100 +1,69 @@
-"""Join bundles that are pieces of one line: buses logged in stretches, or trips that join late.
+"""Join to a route the bundles that are only pieces of it: trips that join late or leave early.
 
-A bundle that stops sharply short of another is a service of its own, and stays apart. Bundles
-that overlap along one track and are cut raggedly are fragments of it.
+A bundle that begins or ends sharply at a point of its own is a service, and stays apart.
 """
 
 import numpy as np
 
-from geotraj.cluster.rows import runs, spaced
-from geotraj.cluster.stretch import complete
+from geotraj.cluster.modes import find_modes
+from geotraj.cluster.rows import runs
+from geotraj.cluster.stretch import rough
 from geotraj.core.kernels import Array
-from geotraj.routes.bundles import LEAST_COVER, NARROWEST, UNLIKE_ENDS, Bundle, bundle
-from geotraj.routes.corridors import carrying, mismatch
+from geotraj.routes.bundles import LANES, LEAST_COVER, Bundle, bundle, is_closed, laid
+from geotraj.routes.corridors import measure, two_laps
 from geotraj.routes.shapes import sizes
-from geotraj.routes.source import Source, shapes_of
 
-SAMPLE = 2000
-ALONG = 2.5
-FURTHEST = 0.02
-"""A track carries a bundle whose line is within ALONG scatters, and this share of its size."""
-APART = 0.08
-"""Places on a track differ if they are further apart than this share of it."""
-SHARP = 3
-"""A piece stops sharply if it falls short by this many times the spread of the ends."""
-MINOR = 0.25
+APART = 0.05
+SHARP = 0.07
+ALONG = 1.0
+FURTHEST = 0.05
+ASIDE = 3
 
 
-def join_fragments(bundles: list[Bundle], source: Source, rows: Array, metric: str) -> list[Bundle]:
-    """The bundles, with each set of fragments made one about the row that carries it."""
+def join_fragments(bundles: list[Bundle], shapes: Array, least: int, metric: str) -> list[Bundle]:
+    """The bundles, each with the tracks of its fragments, and without those."""
     if len(bundles) < 2:
         return bundles
-    lines = np.array([piece.line for piece in bundles])
-    carriers = np.concatenate([lines, rows[spaced(len(rows), SAMPLE)]])
-    carried, spans, cost = _carrying(bundles, source.each(shapes_of, carriers), metric)
-    counts = np.array([len(piece.rows) for piece in bundles])
-    free, joined = np.ones(len(bundles), bool), []
-    hopeful = np.flatnonzero(carried.sum(axis=1) > 1)
-    while len(hopeful := hopeful[carried[hopeful][:, free].sum(axis=1) > 1]):
-        weights = carried[hopeful] * free * counts
-        best = hopeful[np.lexsort(((cost[hopeful] * weights).sum(axis=1), -weights.sum(axis=1)))[0]]
-        pieces = np.flatnonzero(carried[best] & free)
-        if _overlap_unevenly(spans[best, pieces], counts[pieces]):
-            members = np.concatenate([bundles[piece].rows for piece in pieces])
-            chosen = spaced(len(members), SAMPLE)
-            sample = np.concatenate([[carriers[best]], members[chosen]])
-            shapes = source.each(shapes_of, sample)
-            whole = bundle(shapes, metric).among(sample)._replace(rows=members)
-            is_tight = whole.scatter < FURTHEST * ALONG * np.median(sizes(shapes))
-            if is_tight and not _are_services(shapes, np.repeat(pieces, counts[pieces])[chosen]):
-                joined.append(whole)
-                free[pieces] = False
-        hopeful = hopeful[((carried[hopeful] != carried[best]) & free).any(axis=1)]
-    return joined + [piece for piece, is_free in zip(bundles, free, strict=True) if is_free]
+    own = shapes[[b.line for b in bundles]]
+    lines = np.where(is_closed(own)[:, None, None], two_laps(own), own)
+    reach = np.minimum(ALONG * np.array([b.width for b in bundles]), FURTHEST * sizes(own))
+    covers = np.full(len(lines), LEAST_COVER / 2)
+    hosts, pieces = np.nonzero(rough(own, lines, covers, reach, np.full(len(lines), 3.0), 1).T < 3)
+    is_along = measure(own, lines, covers, (pieces, hosts), metric)[0] <= reach[hosts]
+    lengths = np.linalg.norm(np.diff(own, axis=1), axis=2).sum(axis=1)
+    is_free, joined = np.ones(len(bundles), bool), []
+    for host in np.argsort(-lengths, kind="stable"):
+        if is_free[host]:
+            is_free[host], whole = False, bundles[host]
+            if len(along := pieces[is_along & (hosts == host) & is_free[pieces]]):
+                some = [bundles[piece].rows for piece in (host, *along)]
+                along = along[_are_fragments(some, lines[host], shapes, least)]
+            if len(along):
+                rows = np.concatenate([bundles[piece].rows for piece in (host, *along)])
+                is_free[along], whole = False, bundle(shapes, np.sort(rows), metric)
+            joined.append(whole)
+    return joined
 
 
-def _carrying(bundles: list[Bundle], carriers: Array, metric: str) -> tuple[Array, Array, Array]:
-    """For each (carrier, bundle): whether its line runs along the carrier, where, and how well."""
-    lines = np.array([piece.shape for piece in bundles])
-    size = sizes(lines)
-    reach = np.minimum(ALONG * np.array([piece.scatter for piece in bundles]), FURTHEST * size)
-    dist, spans = carrying(lines, reach + 1.5 * NARROWEST * size, carriers, LEAST_COVER, metric)
-    cost = np.hypot(dist, UNLIKE_ENDS * size * mismatch(spans))
-    return dist < np.inf, spans, np.where(dist < np.inf, cost, 0)
-
-
-def _overlap_unevenly(spans: Array, counts: Array) -> bool:
-    """Whether pieces with these spans on a track overlap in a chain, and differ in extent.
-
-    Two main pieces of the same extent are lanes, with the track running between them.
-    """
-    first, last = spans[np.argsort(spans[:, 0]), :2].T
-    chained = (first[1:] < np.maximum.accumulate(last)[:-1] - APART).all()
-    main = spans[counts > 2 * MINOR * counts.max()]
-    twins = np.triu(np.abs(main - main[:, None]).max(axis=2) < APART, 1).any()
-    return bool(chained and not twins and np.ptp(spans, axis=0).sum() > APART)
-
-
-def _are_services(shapes: Array, pieces: Array) -> bool:
-    """Whether the pieces that stop short on the first shape all do so sharply.
-
-    Trips that begin at several points along a lane are not services, nor is a piece with few
-    tracks beside the longest: those are trips that were cut short.
-    """
-    rows = np.arange(1, len(shapes))
-    spans = complete(shapes, shapes[:1], np.array([LEAST_COVER]), rows, 0 * rows)[1]
-    members = [piece for piece in runs(pieces) if len(piece)]
-    low, ends, high = np.stack(
-        [np.quantile(spans[piece], [0.1, 0.5, 0.9], axis=0) for piece in members], 1
+def _are_fragments(bundles: list[Array], line: Array, shapes: Array, least: int) -> Array:
+    """Which of the later sets of rows run as the first does along its line, but end raggedly."""
+    ends, offsets = laid(shapes, np.concatenate(bundles), line)
+    members = runs(np.repeat(np.arange(len(bundles)), [len(rows) for rows in bundles]))
+    modes = find_modes(ends, least, APART / 3)
+    mode = np.array([np.bincount(modes[some]).argmax() for some in members])
+    scatter = np.array(
+        [np.diff(np.quantile(ends[s], [0.25, 0.75], axis=0), axis=0).max() for s in runs(modes)]
     )
-    ends, blur = ends[:, :2], (high - low)[:, :2] + high[:, 2:] / 2  # Overshoots blur too.
-    longest = np.diff(ends).argmax()
-    short = np.abs(ends - ends[longest])
-    is_cut = short > APART
-    counts = np.array([len(piece) for piece in members])
-    return bool(
-        is_cut.any()
-        and (not len(late := ends[is_cut[:, 0], 0]) or np.ptp(late) < APART)
-        and (short > SHARP * (blur + blur[longest]))[is_cut].all()
-        and (counts > MINOR * counts[longest]).all()
-    )
+    middles = np.array([np.median(ends[some], axis=0) for some in members])
+    differs = np.abs(middles - middles[0]).max(axis=1) > APART
+    is_ragged = (scatter[mode] > SHARP) | (differs & (mode == mode[0]))
+    finest = LANES * sizes(line[None])[0]
+    is_beside = [_is_beside(offsets[some], offsets[members[0]], finest) for some in members]
+    return (is_ragged & ~np.array(is_beside))[1:]
+
+
+def _is_beside(own: Array, theirs: Array, finest: float) -> bool:
+    """Whether two sets of offsets from a line lie ASIDE standard deviations apart."""
+    apart = own.mean(axis=0) - theirs.mean(axis=0)
+    variance = ((own @ apart).var() + (theirs @ apart).var()) / 2 + apart @ apart * finest**2
+    return bool((apart @ apart) ** 2 > ASIDE**2 * variance)

@@ -8,63 +8,73 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 from pandas.api.types import infer_dtype
 
+from geotraj.cluster.neighbours import build_tree, kth_nearest
+from geotraj.cluster.rows import runs
 from geotraj.core.kernels import Array
 from geotraj.core.result_columns import attach, clashes
 from geotraj.ground.draw import connections
 from geotraj.ground.space import Ground
+from geotraj.ground.towns import town_names
 from geotraj.routes.ledger import Ledger
 from geotraj.routes.options import Options
 from geotraj.routes.regions import Regions, traffic
+from geotraj.routes.shapes import sizes, vectors
 from geotraj.routes.source import Source, geometries_of
 from geotraj.tracks.features import durations
 
-VERSION = 1
-"""Of the columns by which saved routes describe themselves."""
+VERSION = 2
+"""Of the columns by which saved routes describe themselves. The first had no `loop`."""
+TRACK_COLUMNS = ("route", "core", "fate", "origin", "dest", "sinuosity", "silhouette", "dist")
+SAME_WAY = 0.15
+"""As a share of their size: a one-way pair of streets or a separation scheme is narrower."""
 
 
 def track_columns(ledger: Ledger) -> dict[str, Array]:
     """What mining adds to each track."""
     fate = ledger.fate
-    return {
-        "route": ledger.route,
-        "core": fate == "core",
-        "fate": pd.array(fate, dtype=str),
-        "origin": ledger.origin,
-        "dest": ledger.dest,
-        "sinuosity": ledger.sinuosity,
-        "silhouette": ledger.silhouette,
-        "dist": ledger.dist,
-    }
+    values = ledger.route, fate == "core", pd.array(fate, dtype=str), ledger.origin, ledger.dest
+    figures = ledger.sinuosity, ledger.silhouette, ledger.dist
+    return dict(zip(TRACK_COLUMNS, (*values, *figures), strict=True))
 
 
 def routes_layer(
-    ledger: Ledger, source: Source, table: pd.DataFrame, options: Options, names: Array | None
+    ledger: Ledger, source: Source, table: pd.DataFrame, options: Options, names: Array
 ) -> GeoDataFrame:
     """One row for each route: its medoid's own line, its traffic, and how to match to it."""
     on = ledger.order[ledger.route[ledger.order] >= 0]
     route, numbers = ledger.route[on], np.arange(len(ledger.routes))
     lines = np.array([found.line for found in ledger.routes], np.int64)
-    seconds = durations(table)
+    seconds, full = durations(table), on[ledger.is_full[on]]
 
-    def per_route(values: Array, how: str) -> Array:
-        return pd.Series(values[on]).groupby(route).agg(how).to_numpy()
+    def per_route(values: Array, how: str, rows: Array = on) -> Array:
+        found = pd.Series(values[rows]).groupby(ledger.route[rows]).agg(how)
+        return found.reindex(numbers).to_numpy()
 
     movers = [None] * len(numbers)
     if "mover" in table:
         movers = list(per_route(table["mover"].to_numpy(), "nunique"))
-    origin, dest = (_commonest(route, end[on], len(lines)) for end in (ledger.origin, ledger.dest))
+    origin, dest = (
+        _commonest(ledger.route[full], end[full], len(lines))
+        for end in (ledger.origin, ledger.dest)
+    )
+    kinds = np.zeros(len(lines), int)
+    if options.by is not None:
+        kinds = pd.factorize(table[options.by].iloc[lines], use_na_sentinel=False)[0]
     columns: dict[Any, Any] = {
         "route": numbers,
         "n_tracks": np.bincount(route, minlength=len(numbers)),
+        "n_full": np.bincount(ledger.route[full], minlength=len(numbers)),
         "n_movers": pd.array(movers, "Int64"),
         **_named(origin, dest, names),
+        "opposite": _opposites(ledger.sketch[lines], kinds),
         "length": ledger.length[lines],
         "duration": np.full(len(lines), np.nan)
         if seconds is None
-        else per_route(seconds, "median"),
+        else per_route(seconds, "median", full),
         "silhouette": per_route(ledger.silhouette, "mean"),
         "width": np.array([found.width for found in ledger.routes], float),
         "cover": np.array([found.cover for found in ledger.routes], float),
+        "loop": np.array([found.is_loop for found in ledger.routes], bool),
         "metric": pd.array([options.metric] * len(lines), dtype=str),
         "resample": np.full(len(lines), ledger.parameters["resample"]),
         "version": np.full(len(lines), VERSION),
@@ -79,7 +89,7 @@ def routes_layer(
 
 
 def regions_layer(
-    ledger: Ledger, regions: Regions, ground: Ground, options: Options, names: Array | None
+    ledger: Ledger, regions: Regions, ground: Ground, options: Options, names: Array
 ) -> GeoDataFrame:
     """One row for each region, with the user's own columns if the regions are theirs."""
     n = len(regions.outlines)
@@ -87,15 +97,13 @@ def regions_layer(
     if options.regions is not None:
         theirs = _attributes(options.regions)
         layer = pd.concat([layer, theirs.rename(columns=clashes(theirs, ["geometry"]))], axis=1)
-        if "name" not in map(str.lower, map(str, theirs)):
-            layer["name"] = pd.array(names, dtype=str)
+    if "name" not in map(str.lower, map(str, layer)):
+        layer["name"] = pd.array(names, dtype=str)
     layer = attach(layer, {"region": np.arange(n), **traffic(ledger.origin, ledger.dest, n)})
     return layer[[*layer.columns[1:], "geometry"]]
 
 
-def flows_layer(
-    ledger: Ledger, regions: Regions, ground: Ground, names: Array | None
-) -> GeoDataFrame:
+def flows_layer(ledger: Ledger, regions: Regions, ground: Ground, names: Array) -> GeoDataFrame:
     """One line for each origin and destination, busiest first. A round trip's is the outline."""
     both, n = (ledger.origin >= 0) & (ledger.dest >= 0), max(1, len(regions.outlines))
     pairs, counts = np.unique(ledger.origin[both] * n + ledger.dest[both], return_counts=True)
@@ -108,10 +116,14 @@ def flows_layer(
     return GeoDataFrame(columns, geometry=GeoSeries(lines, crs=ground.crs))
 
 
-def region_names(areas: GeoDataFrame | GeoSeries | None) -> Array | None:
+def found_names(regions: Regions, ground: Ground) -> Array:
+    """A name for each region that was found: its town's, or else R and its number."""
+    towns = town_names(GeoSeries(regions.outlines, crs=ground.crs))
+    return np.array([town or f"R{number}" for number, town in enumerate(towns)], object)
+
+
+def region_names(areas: GeoDataFrame | GeoSeries) -> Array:
     """From the column "name", else a text column with that word, else any, else the index."""
-    if areas is None:
-        return None
     table = _attributes(areas)
     texts = [name for name in table if infer_dtype(table[name]) in ("string", "categorical")]
     choices = [name for name in table if str(name).lower() == "name"]
@@ -133,15 +145,22 @@ def as_text(values: pd.Series) -> pd.Series:
     return values.convert_dtypes().astype("string").fillna("").astype(str)
 
 
-def _named(origin: Array, dest: Array, names: Array | None) -> dict[str, Array]:
-    columns = {"origin": origin, "dest": dest}
-    if names is not None:
-        names = np.append(names, np.array([None]))
-        columns |= {
-            "from_name": pd.array(names[origin], "string"),
-            "to_name": pd.array(names[dest], "string"),
-        }
-    return columns
+def _named(origin: Array, dest: Array, names: Array) -> dict[str, Array]:
+    names = np.append(names, np.array([None]))
+    starts, ends = (pd.array(names[places], "string") for places in (origin, dest))
+    return {"origin": origin, "dest": dest, "from_name": starts, "to_name": ends}
+
+
+def _opposites(sketch: Array, kinds: Array) -> Array:
+    """For each line, the one of its kind that is most like it reversed and finds it so, or -1."""
+    opposite = np.full(len(sketch), -1)
+    for rows in runs(kinds):
+        there, back = vectors(sketch[rows]), vectors(sketch[rows, ::-1])
+        most, each = SAME_WAY * sizes(sketch[rows]), np.arange(len(rows))
+        gaps, other = kth_nearest(build_tree(there), back, 1, 0 * most, most)
+        is_paired = (gaps < most) & (gaps < most)[other] & (other[other] == each) & (other != each)
+        opposite[rows[is_paired]] = rows[other[is_paired]]
+    return opposite
 
 
 def _commonest(route: Array, places: Array, n_routes: int) -> Array:

@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import runs
 from geotraj.core.kernels import Array
+from geotraj.routes.corridors import Corridors
 from geotraj.routes.shapes import sizes, sketches
-from geotraj.routes.source import Part, Source
+from geotraj.routes.source import Part, Source, shapes_of
 from geotraj.tracks.features import sinuosity_of
 
 FATES = {
@@ -14,9 +16,9 @@ FATES = {
     "corridor": "on a route, though not in its core",
     "invalid": "a missing or empty line, or one of no length once resampled",
     "isolated": "no more like tracks near it than chance would give",
-    "diffuse": "its like tracks are too scattered to be a route",
+    "diffuse": "its like tracks are a broad flow with no edge, not a route",
     "outside": "near like tracks, but outside every route's corridor",
-    "too_few": "its bundle has fewer than min_tracks tracks",
+    "too_few": "its bundle has fewer tracks than min_tracks=",
     "no_region": "an end lies in no region",
     "sinuosity": "its sinuosity is outside the 1.5 IQR fence",
     "silhouette": "its silhouette is under 0.5",
@@ -28,11 +30,19 @@ _CODES = {fate: code for code, fate in enumerate(FATES)}
 
 
 class Route(NamedTuple):
-    """`line` is the row of its medoid; `width` and `cover` are its corridor's."""
+    """`line` is the row of its medoid; the rest describes its corridor."""
 
     line: int
     width: float
     cover: float
+    is_loop: bool = False
+
+
+def corridors_of(source: Source, routes: list[Route], metric: str) -> Corridors:
+    """The corridors of some routes."""
+    lines, widths, covers, loops = np.array(routes, float).reshape(-1, 4).T
+    shapes = source.each(shapes_of, lines.astype(np.int64))
+    return Corridors(shapes, widths, covers, loops > 0, metric)
 
 
 class Ledger:
@@ -53,6 +63,7 @@ class Ledger:
 
         self.route, self.origin, self.dest = np.full((3, n), -1)
         self.dist, self.silhouette = np.full((2, n), np.nan)
+        self.is_full = np.ones(n, bool)
         self._fate = np.full(n, _CODES["invalid"], np.int8)
         self.routes: list[Route] = []
         self.steps = {"input": np.ones(n, bool)}
@@ -64,9 +75,9 @@ class Ledger:
         """Each track's fate, as text."""
         return np.array(list(FATES), object)[self._fate]
 
-    def has_fate(self, rows: Array, fate: str) -> Array:
-        """Which of the rows have this fate so far."""
-        return self._fate[rows] == _CODES[fate]
+    def members(self) -> list[Array]:
+        """The rows of each route."""
+        return [self.order[positions] for positions in runs(self.route[self.order])]
 
     def passed(self, step: str, rows: Array) -> Array:
         """Record that the rows are still there after a step, and give them back."""

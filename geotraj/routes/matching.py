@@ -26,10 +26,10 @@ NEEDED = ("route", "width", "cover", "metric", "resample", "version")
 def match_routes(
     tracks: Layer, routes: GeoDataFrame | RouteResult, *, progress: Progress | None = None
 ) -> pd.DataFrame:
-    """For each track its `route`, its `dist` from it in metres, and an `anomaly` score.
+    """For each track its `route`, its `dist` from that route's line in metres, and an `anomaly`.
 
-    The score is the distance over the route's `width`. Over 1 the track is outside every
-    corridor: its route is -1, and both figures are for the corridor that it misses by least.
+    The anomaly runs from 0 on the line to 1 at the edge of the corridor. Outside every corridor the
+    route is -1, `dist` is from whichever line is nearest, and the anomaly grows on from 1.
 
     Parameters
     ----------
@@ -37,7 +37,7 @@ def match_routes(
         A GeoDataFrame or GeoSeries of lines, in any CRS, or a Dask frame of them.
     routes
         The `routes` of a result, also as read back from a file. If they were mined `by` a column
-        that the tracks have too, each track meets only the routes of its own value, if it has any.
+        that the tracks have too, each track meets only the routes of its own value.
     progress
         Called with the fraction done and the step; it may raise to cancel.
 
@@ -49,7 +49,7 @@ def match_routes(
     >>> match_routes(new, routes)["anomaly"].groupby(new["truth"] < 0).median().gt(1).tolist()
     [False, True]
     """
-    routes = _checked(routes.routes if isinstance(routes, RouteResult) else routes)
+    routes = checked_routes(routes.routes if isinstance(routes, RouteResult) else routes)
     tracks = unwrap(tracks, lines=True)
     if (geometry_of(tracks).crs is None) != (routes.crs is None):
         raise GeotrajError("Only one of the tracks and the routes has a CRS; set one on the other.")
@@ -71,7 +71,8 @@ def _match(tracks: Layer, routes: GeoDataFrame) -> Array:
     covers, count = routes["cover"].to_numpy(float), check_count(int(routes["resample"].max()))
     shapes_of = steady_shapes if (covers < 1).any() else plain_shapes
     shapes, widths = shapes_of(lines, count), routes["width"].to_numpy(float)
-    corridors = Corridors(shapes_of(route_lines, count), widths, covers, routes["metric"].iloc[0])
+    loops, metric = routes["loop"].to_numpy(bool), routes["metric"].iloc[0]
+    corridors = Corridors(shapes_of(route_lines, count), widths, covers, loops, metric)
     for rows, allowed in _pairings(tracks, routes):
         found[rows] = match(shapes, rows, corridors.take(allowed))
         numbers = np.append(routes["route"].to_numpy(np.int64)[allowed], -1)
@@ -86,11 +87,12 @@ def _pairings(tracks: Layer, routes: GeoDataFrame) -> list[tuple[Array, Array]]:
     if by is None or by not in getattr(tracks, "columns", ()):
         return [(np.arange(len(tracks)), every_route)]
     codes, values = pd.factorize(as_text(routes["by_value"]))
-    subsets = runs(values.get_indexer(as_text(tracks[by])) + 1)
-    return list(zip(subsets, [every_route, *runs(codes)], strict=False))
+    subsets = runs(values.get_indexer(as_text(tracks[by])))
+    return list(zip(subsets, runs(codes), strict=False))
 
 
-def _checked(routes: Any) -> GeoDataFrame:
+def checked_routes(routes: Any) -> GeoDataFrame:
+    """The routes with their numbers as numbers, if they can be matched to."""
     geometry = geometry_of(routes)
     if missing := [name for name in NEEDED if name not in getattr(routes, "columns", ())]:
         raise GeotrajError(
@@ -114,4 +116,7 @@ def _checked(routes: Any) -> GeoDataFrame:
         raise GeotrajError("The routes were mined with different metrics; match to each set apart.")
     for metric in routes["metric"].head(1):
         checks.choice("metric", metric, defaults.METRICS)
-    return routes.assign(**numbers)
+    loops = (
+        routes["loop"].astype(str).str.lower().isin(["true", "1"]) if "loop" in routes else False
+    )
+    return routes.assign(**numbers, loop=loops)

@@ -49,8 +49,8 @@ def mine_routes(
     method
         "adaptive", or "classic" for the published recipe, step for step.
     tolerance, eps, min_samples
-        How regions are found, as in `find_regions`. If none is given, the adaptive method finds
-        each route's regions at that route's own scale.
+        How regions are found, as in `find_regions`. If none is given, the adaptive method draws
+        a region tight about each end of each route.
     k
         The number of routes; with `by`, for each value.
     min_tracks
@@ -119,7 +119,10 @@ def mine(source: Source, table: pd.DataFrame, options: Options) -> RouteResult:
             "filter_method": options.filter_method,
         }
 
-    names = layers.region_names(options.regions)
+    if options.regions is None:
+        names = layers.found_names(regions, source.ground)
+    else:
+        names = layers.region_names(options.regions)
     return RouteResult(
         routes=layers.routes_layer(ledger, source, table, options, names),
         tracks=attach(table, layers.track_columns(ledger)),
@@ -127,6 +130,8 @@ def mine(source: Source, table: pd.DataFrame, options: Options) -> RouteResult:
         flows=layers.flows_layer(ledger, regions, source.ground, names),
         parameters=ledger.parameters,
         steps=pd.DataFrame(ledger.steps, index=table.index),
+        share=float(ledger.length[ledger.route >= 0].sum() / (ledger.length.sum() or 1)),
+        own_regions=options.regions is not None,
     )
 
 
@@ -143,7 +148,7 @@ def _regions(ledger: Ledger, source: Source, subsets: list[Array], options: Opti
     given = options.tolerance, options.eps, options.min_samples
     if options.method == "classic" or given != (None, None, None):
         return endpoints.pooled(ledger, source, subsets, options)
-    return endpoints.by_route(ledger, source)
+    return endpoints.by_route(ledger, source.ground)
 
 
 def _number_routes(ledger: Ledger) -> None:

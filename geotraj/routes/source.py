@@ -1,17 +1,15 @@
 """Where mining gets its tracks from: this process, or the partitions on a cluster."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from geopandas import GeoSeries
 
-from geotraj.core.kernels import Array, in_threads
+from geotraj.core.kernels import Array
 from geotraj.ground.packed import pack_lines
 from geotraj.ground.space import Ground
 from geotraj.routes.shapes import steady_shapes
-
-Result = TypeVar("Result")
 
 
 class Part:
@@ -31,14 +29,6 @@ class Source(Protocol):
     def each(self, work: Callable[[Part, Array], Array], rows: Array) -> Array:
         """One result for each of the rows, from `work(part, its rows)` run where they are."""
 
-    def per_group(
-        self,
-        work: Callable[[Array, Array], Result],
-        groups: Sequence[tuple[Array, Array]],
-        step: str,
-    ) -> list[Result]:
-        """`work(shapes, values)` for each (rows, values), with the rows' shapes in one place."""
-
 
 class LocalSource:
     """Tracks that are all in this process."""
@@ -49,14 +39,6 @@ class LocalSource:
 
     def each(self, work: Callable[[Part, Array], Array], rows: Array) -> Array:
         return work(self._part, rows)
-
-    def per_group(
-        self,
-        work: Callable[[Array, Array], Result],
-        groups: Sequence[tuple[Array, Array]],
-        step: str,
-    ) -> list[Result]:
-        return in_threads(lambda group: work(self._part.shapes[group[0]], group[1]), groups, step)
 
 
 def shapes_of(part: Part, rows: Array) -> Array:

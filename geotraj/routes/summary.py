@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from geotraj.core.wording import counted, duration
+from geotraj.core.wording import counted, distance, duration
 from geotraj.routes.ledger import FATES
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ _ADVICE = {
     "invalid": "Check that the layer holds lines.",
     "isolated": "Try a longer period or a lower min_tracks=. If tracks hold several trips each, "
     "cut them with stops= or max_gap=; k= forces a number of routes.",
-    "diffuse": "Mine like movers apart with by=, or force a number of routes with k=.",
+    "diffuse": "Its lanes show a broad flow. Mine like movers apart with by=, or force a number of routes with k=.",
     "outside": "Try a longer period or a lower min_tracks=.",
     "too_few": "Try a lower min_tracks= or a longer period.",
     "no_region": "Try a larger eps= or a lower min_samples=, or wider polygons as regions=.",
@@ -23,9 +23,10 @@ _ADVICE = {
 }
 
 
-def summary(found: "RouteResult") -> str:
+def summary(found: "RouteResult", lanes: bool) -> str:
     """All of the account, as plain text."""
-    parts = [headline(found), "\n  ".join([_text(steps_table(found)), *steps_notes(found)])]
+    opening = "\n".join([headline(found), *_shares(found, lanes)])
+    parts = [opening, "\n  ".join([_text(steps_table(found)), *steps_notes(found)])]
     if len(found.routes):
         parts.append(_text(routes_table(found).head(MOST_ROWS)))
     if len(found.routes) > MOST_ROWS:
@@ -65,6 +66,16 @@ def headline(found: "RouteResult") -> str:
     return f"No routes among {among}. The commonest fate ({count:,}) is {fate}: {meaning}. {advice}"
 
 
+def _shares(found: "RouteResult", lanes: bool) -> list[str]:
+    """A sentence on how much of the distance travelled is explained, if any was travelled."""
+    if not found.steps["have a length"].any():
+        return []
+    on_lanes = ""
+    if lanes:
+        on_lanes = f" and {found.network.share:.0%} on {counted(len(found.lanes), 'lane')}"
+    return [f"Of the distance travelled, {found.share:.0%} is on routes{on_lanes}."]
+
+
 def steps_table(found: "RouteResult") -> pd.DataFrame:
     """How many tracks were there after each step, and how many it removed."""
     steps = found.steps.to_numpy()
@@ -102,31 +113,29 @@ def fates_table(found: "RouteResult") -> pd.DataFrame:
 def routes_table(found: "RouteResult") -> pd.DataFrame:
     """The routes as people read them, without the columns that say nothing."""
     routes = found.routes
-    origin, dest = (
-        routes.get(name, "R" + routes[number].astype(str)).astype(object).where(routes[number] >= 0)
-        for name, number in (("from_name", "origin"), ("to_name", "dest"))
-    )
     table = {
         "route": routes["route"],
         **({f"by {found.parameters['by']}": routes["by_value"]} if "by_value" in routes else {}),
         "tracks": routes["n_tracks"],
+        "whole way": routes["n_full"],
         "movers": routes["n_movers"],
-        "from": origin,
-        "to": dest,
-        "length": routes["length"].map(lambda metres: distance(metres, found)),
+        "from": routes["from_name"],
+        "to": routes["to_name"],
+        "opposite": routes["opposite"].astype(object).where(routes["opposite"] >= 0),
+        "length": routes["length"].map(lambda metres: distance(metres, routes.crs)),
         "duration": routes["duration"].map(duration, na_action="ignore"),
-        "width": routes["width"].map(lambda metres: distance(metres, found)),
+        "width": routes["width"].map(lambda metres: distance(metres, routes.crs)),
         "silhouette": routes["silhouette"].map("{:.2f}".format, na_action="ignore"),
     }
     return pd.DataFrame(table).dropna(axis=1, how="all").astype(object).fillna("-")
 
 
 def parameters_shown(found: "RouteResult") -> dict[str, str]:
-    """The parameters as text. One that differs between routes or groups is given as its range."""
-    varied = found.parameters.get("per_route") or found.parameters.get("per_group") or {}
+    """The parameters as text. One that differs between groups is given as its range."""
+    varied = found.parameters.get("per_group", {})
 
     def shown(name: str, value: Any) -> str:
-        return distance(value, found) if name in ("tolerance", "eps") else str(value)
+        return distance(value, found.routes.crs) if name in ("tolerance", "eps") else str(value)
 
     texts = {}
     for name, value in found.parameters.items():
@@ -134,13 +143,6 @@ def parameters_shown(found: "RouteResult") -> dict[str, str]:
             values = varied.get(name, [value])
             texts[name] = " to ".join(dict.fromkeys(shown(name, f(values)) for f in (min, max)))
     return texts
-
-
-def distance(metres: float, found: "RouteResult") -> str:
-    """Three figures, with the unit if the tracks have a CRS."""
-    unit = "" if found.routes.crs is None else " km" if metres >= 1000 else " m"
-    value = metres / 1000 if unit == " km" else metres
-    return f"{value:,.0f}{unit}" if value >= 100 else f"{value:.3g}{unit}"
 
 
 def _text(table: pd.DataFrame) -> str:

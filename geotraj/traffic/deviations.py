@@ -12,7 +12,7 @@ from geotraj.core.kernels import Array
 from geotraj.core.progress import Progress, report, reporting
 from geotraj.ground.packed import Layer, offsets_of, unpack_lines
 from geotraj.io.fixes import Fixes
-from geotraj.routes.matching import _checked as checked_routes
+from geotraj.routes.matching import checked_routes
 from geotraj.routes.result import RouteResult
 from geotraj.tracks.rules import Duration, is_auto, seconds_of
 from geotraj.tracks.walks import spanned

@@ -16,7 +16,7 @@ from geotraj.ground.packed import Layer, Lines, geometry_of
 from geotraj.ground.space import Ground
 from geotraj.io.fixes import Fixes, with_geometry
 from geotraj.routes.layers import as_text
-from geotraj.routes.matching import _checked as checked_routes
+from geotraj.routes.matching import checked_routes
 from geotraj.routes.result import RouteResult
 from geotraj.tracks.rules import is_auto
 from geotraj.traffic.courses import Courses

@@ -2,12 +2,9 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from benchmarks.scenes import score
 from geotraj.cluster.modes import find_modes
-from geotraj.cluster.valley import _Sets, find_valley
 
 pytestmark = pytest.mark.filterwarnings("error")
 ONE_MODE = {
@@ -48,31 +45,3 @@ def test_modes_nearer_than_the_resolution_are_one():
     assert find_modes(points, 5, 0.1).max() == 1
     assert not find_modes(points, 5, 1.5).any()
     assert not find_modes(0 * points, 5, 0.1).any()
-
-
-@given(st.integers(0, 999), st.integers(8, 60), st.integers(8, 60), st.integers(-3, 3))
-def test_the_cut_moves_to_the_gap(seed, n_a, n_b, error):
-    rng = np.random.default_rng(seed)
-    values = np.sort(np.concatenate([rng.random(n_a), 20 + rng.random(n_b)]))
-    order, cut = find_valley(values[:, None], n_a + error, 5, 1e-3, np.inf)
-    assert sorted(order[:cut]) == list(range(n_a))
-
-
-@given(st.integers(0, 999), st.integers(2, 12), st.sampled_from([0.02, 100]))
-def test_a_points_place_is_found_without_that_point(seed, n_a, ridge):
-    points = np.random.default_rng(seed).normal(size=(16, 5))
-    first = np.arange(16) < n_a
-
-    def spread(rows):
-        a, b = points[rows & first], points[rows & ~first]
-        within = np.vstack([a - a.mean(axis=0), b - b.mean(axis=0)])
-        return within.T @ within, b.mean(axis=0) - a.mean(axis=0)
-
-    scatter, apart = spread(np.ones(16, bool))
-    shrink = (ridge * scatter.trace() + 0.1**2) * np.eye(5)
-    middle = points[first].mean(axis=0) + apart / 2
-    without = (spread(np.arange(16) != row) for row in range(16))
-    directions = np.array([np.linalg.solve(left + shrink, gap) for left, gap in without])
-    length = np.linalg.norm(np.linalg.solve(scatter + shrink, apart))
-    expected = ((points - middle) * directions).sum(axis=1) / length
-    np.testing.assert_allclose(_Sets(points, n_a).along(0.1, ridge), expected, atol=1e-9)

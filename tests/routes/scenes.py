@@ -88,7 +88,7 @@ def mined(tracks, **options):
     _check_places(found)
     if not options.get("k"):
         assert (found.routes["n_tracks"] >= found.parameters["min_tracks"]).all()
-    assert found.summary()
+    assert found.summary(lanes=False)
     return found
 
 
@@ -112,7 +112,9 @@ def _check_routes(found):
     assert routes["n_tracks"].is_monotonic_decreasing
     on = tracks[tracks["route"].to_numpy() >= 0]
     assert routes["n_tracks"].tolist() == np.bincount(on["route"]).tolist()
-    assert (on["dist"].to_numpy() <= routes["width"].to_numpy()[on["route"]]).all()
+    assert routes["n_full"].between(1, routes["n_tracks"]).all()
+    paired = routes[routes["opposite"] >= 0]
+    assert routes["opposite"][paired["opposite"]].tolist() == paired["route"].tolist()
     assert set(routes.geometry.to_wkb()) <= set(tracks.geometry.to_wkb())
 
 

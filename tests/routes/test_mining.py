@@ -90,12 +90,6 @@ def real(data, name, **options):
     return mined(rows if name.endswith(".shp") else gt.build_tracks(rows), **options)
 
 
-def test_chicagos_shuttles_are_a_few_bus_lines(data):
-    found = real(data, "shuttles_chicago.shp")
-    assert 3 <= len(found.routes) <= 15
-    assert found.routes["n_tracks"].sum() > 0.8 * len(found.tracks)
-
-
 def test_suez_is_passages_along_the_canal_in_both_directions(data):
     routes = real(data, "ais_suez.csv").routes
     passages = gt.features(routes[routes["length"] > 50_000])

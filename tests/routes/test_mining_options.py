@@ -43,7 +43,9 @@ def legs(frame):
 def test_the_chosen_values_are_all_there(method):
     chosen = mined(ports_scene(), method=method).parameters
     assert (chosen["method"], chosen["k"], chosen["min_tracks"]) == (method, 3, 5)
-    assert all(chosen[name] > 0 for name in ("tolerance", "eps", "min_samples", "resample"))
+    assert chosen["resample"] > 0
+    for name in "tolerance", "eps", "min_samples":
+        assert chosen[name] > 0 if method == "classic" else chosen[name] is None
 
 
 def test_the_chosen_values_repeat_a_classic_run():
@@ -194,8 +196,8 @@ def test_own_regions_keep_their_columns():
 def test_found_regions_can_be_given_back(method):
     first = mined(ports_scene(), **method)
     again = mined(ports_scene(), **method, regions=first.regions)
-    assert again.flows[["origin", "dest", "n_tracks"]].equals(first.flows.iloc[:, :3])
-    assert set(again.regions.columns) - set(first.regions.columns) <= {"name"}
+    assert again.flows.iloc[:, :-1].equals(first.flows.iloc[:, :-1])
+    assert set(again.regions.columns) - set(first.regions.columns) == set()
 
 
 def test_an_end_lies_in_the_smallest_region_that_holds_it(method):
