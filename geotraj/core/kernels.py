@@ -131,7 +131,8 @@ class _Cache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # The public method first imports all that compiling needs, which takes 0.25 s.
+            return self._load_overload(sig, target_context)
         except Exception:  # Unpickling damaged bytes can raise anything.
             with suppress(OSError):
                 self.flush()
