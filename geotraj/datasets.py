@@ -115,7 +115,7 @@ SERVICES = (
     (Lane([PIERS["south"], (38, 9), PIERS["cape"]], spread=0.06, speed=5, kind="ferry"), 1),
 )
 """Each ferry service, and how many vessels work it in both directions."""
-FAIRWAY = ((14, 24), (30, 27), (44, 33), (58, 33))
+FAIRWAY = ((22, 44), (26, 44), (35, 39), (44, 40), (48, 40))
 """Cargo ships share it, eastbound, between a different point at sea and another each time."""
 FIX_SECONDS = 60
 
@@ -139,8 +139,8 @@ def ferries(days: int = 2, seed: int = 0) -> GeoDataFrame:
         for _ in range(n_vessels)
     ]
     for _ in range(12 * days):
-        at_sea = rng.uniform((-8, 16), (4, 44)), rng.uniform((68, 16), (76, 48))
-        lane = Lane([tuple(at_sea[0]), *FAIRWAY, tuple(at_sea[1])], spread=0.2)
+        origin, dest = rng.uniform((-14, 22), (20, 66)), rng.uniform((50, 18), (84, 62))
+        lane = Lane([tuple(origin), *FAIRWAY, tuple(dest)], spread=0.2)
         voyages.append(("cargo", _timed(_sail(lane, _EVENLY, rng)[0], rng.uniform(0, end), 8.0)))
     for _ in range(8 * days):
         km = _wander(_EVENLY, rng)[0] * 0.55
