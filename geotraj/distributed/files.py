@@ -5,15 +5,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow.parquet as pq
 from geopandas import GeoDataFrame
 
+from geotraj.cluster.rows import runs
 from geotraj.distributed.building import SpreadFixes
 from geotraj.distributed.spread import SpreadLayer
 from geotraj.distributed.survey import Mould, Piece, Survey
 from geotraj.distributed.tasks import task
 from geotraj.io import formats
 from geotraj.io.fixes import Fixes
-from geotraj.io.parquet import parquet_parts
+from geotraj.io.parquet import geometry_columns, is_plain
 from geotraj.io.reading import Reader, explaining, finished, tell_read
 
 PIECE_BYTES = 24 * 2**20
@@ -37,10 +40,15 @@ def open_files(files: list[Path], **options: Any) -> SpreadFixes | SpreadLayer:
 def _pieces(file: Path, reader: Reader) -> list[Piece]:
     """Parquet is split at its row groups; a file in any other format is one piece."""
     parts: list[Any] = []
-    is_folder = file.is_dir() and any(file.rglob("*.parquet"))
-    if is_folder or formats.suffix(file) in formats.PARQUET:
-        with explaining(file):
-            parts = parquet_parts(file, PIECE_BYTES)
+    with explaining(file):
+        dataset: Any = pq.ParquetDataset(file) if formats.is_parquet(file) else None
+        for part in dataset.fragments if dataset else []:
+            if is_plain(geometry_columns(dataset.schema, part.metadata)):
+                sizes = np.array(
+                    [8 * g.num_rows * len(dataset.schema) for g in part.row_groups], int
+                )
+                for groups in filter(len, runs((sizes.cumsum() - sizes) // PIECE_BYTES)):
+                    parts.append((part.subset(row_group_ids=groups.tolist()), dataset.schema))
     return [Piece(partial(reader.open, file, part)) for part in parts or [None]]
 
 

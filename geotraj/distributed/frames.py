@@ -18,8 +18,7 @@ from geotraj.distributed.tasks import gather, task
 from geotraj.ground.packed import Layer, geometry_of, point_coordinates
 from geotraj.ground.space import Ground
 from geotraj.io.combining import Named
-from geotraj.io.contents import Contents, flat
-from geotraj.io.fixes import Fixes, with_index
+from geotraj.io.fixes import Contents, Fixes, flat, with_index
 from geotraj.io.positions import place
 from geotraj.io.reading import Reader
 

@@ -25,8 +25,7 @@ from geotraj.distributed.tasks import gather, task
 from geotraj.ground.space import in_range
 from geotraj.io import names
 from geotraj.io.combining import Named, Template, combine
-from geotraj.io.contents import Contents, flat
-from geotraj.io.fixes import Fixes
+from geotraj.io.fixes import Contents, Fixes, flat
 
 SAMPLE = 100_000
 """So many rows are taken from the heads of the pieces, and as many from all along them."""

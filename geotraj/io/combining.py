@@ -17,10 +17,10 @@ from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
 from geotraj.core.result_columns import clashes
 from geotraj.io import names
-from geotraj.io.contents import Contents
-from geotraj.io.fixes import Fixes
+from geotraj.io.cells import first_value
+from geotraj.io.fixes import Contents, Fixes
 from geotraj.io.schema import Schema, find_clock
-from geotraj.io.times import LEAST_EPOCH, YEAR_LAST, Clock, DayOrMonthError, first_value
+from geotraj.io.times import LEAST_EPOCH, YEAR_LAST, Clock, DayOrMonthError
 
 Named = list[tuple[Path, Contents]]
 
@@ -45,7 +45,7 @@ class Template:
         source = self._joined(named)
         table = source.table
         for clock in self.clocks:
-            table[clock.columns[0]] = clock.times(table)
+            table[clock.date[0]] = clock.times(table)
         if self.schema and names.SOURCE_FILE in self.schema.mover:
             table = self._with_files(table, named).astype({names.SOURCE_FILE: str})
         return source._replace(table=table)
@@ -136,9 +136,10 @@ def _read_dates(table: pd.DataFrame, dayfirst: bool | None, of_fixes: bool) -> t
     clocks = []
     try:
         found = find_clock(table, dayfirst=dayfirst) if of_fixes else None
-        if found and (clock := found.of_date()):
-            column, dayfirst = table[clock.columns[0]], clock.dayfirst
-            is_elapsed = clock.unit == "s" and column.dtype.kind in "iuf"
+        if found and len(found.date) == 1:
+            clock = found._replace(hours=[])
+            column, dayfirst = table[clock.date[0]], clock.dayfirst
+            is_elapsed = clock.date_unit == "s" and column.dtype.kind in "iuf"
             is_elapsed = is_elapsed and not column[column != 0].abs().min() >= LEAST_EPOCH
             if column.dtype.kind in "Oiuf" and not is_elapsed:
                 table[column.name] = clock.times(table)

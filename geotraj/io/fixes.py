@@ -3,7 +3,7 @@
 import gc
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ class Fixes:
         table, shapes = with_index(_attributes(points)), np.asarray(geometry.array)
         if are_timed(table, shapes):
             return cls.at(*vertices(table, shapes), geometry.crs)
-        return cls.at(table, point_array(geometry), geometry.crs)
+        return cls.at(table, _coordinates(geometry), geometry.crs)
 
     @classmethod
     def at(cls, table: pd.DataFrame, points: Array, crs: CRS | None) -> "Fixes":
@@ -86,6 +86,31 @@ class Fixes:
         return with_geometry(self.table, points_at(self.points), self.crs)
 
 
+class Contents(NamedTuple):
+    """What readers give and writers take: a table, with geometries, coordinates or None."""
+
+    table: pd.DataFrame
+    shapes: Any = None
+    crs: CRS | None = None
+
+    @property
+    def of_points(self) -> bool:
+        """Whether the shapes are (n, 2) or (n, 3) coordinates."""
+        return self.shapes is not None and self.shapes.ndim == 2
+
+    @property
+    def geometries(self) -> Any:
+        """The shapes as geometries."""
+        return points_at(self.shapes) if self.of_points else self.shapes
+
+
+def flat(source: Contents) -> Contents:
+    """The source with its shapes as coordinates, if they are points."""
+    if source.of_points or np.max(shapely.get_type_id(source.shapes), initial=-1):
+        return source
+    return source._replace(shapes=_coordinates(GeoSeries(source.shapes)))
+
+
 def holds_fixes(data: Any) -> bool:
     """Whether the data is fixes, in any form that `Fixes.of` takes."""
     if isinstance(data := unwrap(data), Fixes):
@@ -113,15 +138,11 @@ def with_index(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def point_array(points: GeoSeries) -> Array:
+def _coordinates(points: GeoSeries) -> Array:
     """The (n, 2) coordinates of points, or (n, 3) if they have heights; NaN where there is none."""
     xy, shapes = point_coordinates(points), np.asarray(points.array)
-    if not shapely.has_z(shapes[:: len(shapes) // 1000 + 1]).any():
-        return xy
-    held, rows = shapely.get_coordinates(shapes, include_z=True, return_index=True)
-    xyz = np.full((len(xy), 3), np.nan)
-    xyz[rows] = held
-    return xyz
+    has_z = shapely.has_z(shapes[:: len(shapes) // 1000 + 1]).any()
+    return np.column_stack([xy, shapely.get_z(shapely.get_geometry(shapes, 0))]) if has_z else xy
 
 
 def points_at(xy: Array) -> Array:

@@ -11,8 +11,7 @@ from geotraj.core.errors import GeotrajError
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
-TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".psv")
-COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".psv", ".nmea")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 PARQUET = (".parquet", ".geoparquet", ".pq")
 JSON = (".json", ".geojson", ".jsonl", ".ndjson", ".geojsonl")
@@ -23,12 +22,17 @@ LAYERS = (
 """Those of GDAL's formats that are looked for in a zip archive, the surest first."""
 OUTPUTS = (".gpkg", ".shp", ".geojson", ".json", ".parquet", ".geoparquet", ".fgb", ".csv")
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")
-NMEA = "It holds raw NMEA sentences; decode them to CSV or GPX first, as GPSBabel or pyais does."
+TOO_LARGE = "split it into several files and work on them with Dask"
 
 
 def suffix(path: Path) -> str:
     """The last suffix, in lower case."""
     return path.suffix.lower()
+
+
+def is_parquet(path: Path) -> bool:
+    """Whether the path is a Parquet file, or a folder of them."""
+    return suffix(path) in PARQUET or (path.is_dir() and any(path.rglob("*.parquet")))
 
 
 def as_path(path: PathLike) -> Path:

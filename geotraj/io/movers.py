@@ -1,6 +1,6 @@
 """Which columns tell movers and trips apart: by their names, or else by how the fixes lie."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,12 +8,31 @@ import pandas as pd
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
 from geotraj.io import names
-from geotraj.io.times import first_value, looks_dated
+from geotraj.io.cells import first_value
+from geotraj.io.times import looks_dated
 
 _GLANCE = 2_000
-_SAMPLE = 50_000
+_SAMPLE = 100_000
 _JUMP = 5
 """A step this many times the usual one is a change of mover, not a move."""
+_ZIGZAG = 1.5
+"""So much is enough where something else already points to several movers."""
+_OFTEN = 0.25
+"""Movers that report in turn change at this share of steps or more; home and work do not."""
+
+
+class _Split(NamedTuple):
+    """What a column's labels do to paths in time order.
+
+    `leap` is the usual step between labels in usual steps within one, and `pause` the same in
+    time. `often` is the share of steps at which the label changes; `in_runs` if none comes back.
+    """
+
+    leap: float
+    pause: float
+    often: float
+    in_runs: bool
+    length: float
 
 
 def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], list[Any]]:
@@ -21,221 +40,146 @@ def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], l
     columns = [name for name in table.columns if not _is_course(table, name)]
     trip, vehicle = _best(table, columns, names.TRIP), _best(table, columns, names.VEHICLE)
     bare = _best(table, columns, names.BARE_ID[:1])
-    if vehicle and bare and names.key(vehicle[0]) in names.THINGS:
-        # A column "aircraft" or "animal" may hold the kind, of which each id is one.
-        is_kind = _decides(table[bare[0]], table[vehicle[0]])
-        if is_kind and _lasts(table[vehicle[0]], table[bare[0]]):
-            vehicle = bare
+    # A column "aircraft" or "animal" may hold the kind, of which each id is one.
+    is_kind = vehicle and names.key(vehicle[0]) in names.THINGS
+    vehicle = bare if is_kind and bare and _decides(table, bare[0], vehicle[0]) else vehicle
     if trip and vehicle:
         is_patchy = table[vehicle[0]].count() < table[trip[0]].count()
-        return trip if is_patchy and _decides(table[trip[0]], table[vehicle[0]]) else vehicle, trip
-    head = _in_order(xy[:_SAMPLE], times)
-    if trip and bare and _owns(table[bare[0]], table[trip[0]], xy, head):
-        return bare, trip
-    ids = trip or vehicle or _best(table, columns, names.BARE_ID)
-    if ids and not trip and not vehicle:
-        ids = _unless_row_number(table, ids[0], xy, times, head)
+        return trip if is_patchy and _decides(table, trip[0], vehicle[0]) else vehicle, trip
+    if trip and bare:  # A feed's row number changes all the time, and with no leap.
+        split = _split(_paths(table, trip, xy, times), table[bare[0]])
+        if split.often < _OFTEN or split.leap > _ZIGZAG:
+            return bare, trip
     # In a snapshot each vehicle has one row, and still they are not one mover.
-    snapshot = (name for rank in names.ranked(columns, names.VEHICLE) for name in rank)
-    ids = ids or [name for name in snapshot if table[name].notna().any()][:1]
-    files = None if vehicle else table.get(names.SOURCE_FILE)
-    in_files = files is not None and _could_be_id(files)
-    if in_files and (not ids or _restarts(table[ids[0]], files, xy, times)):
-        return [*ids, names.SOURCE_FILE], trip
-    if names.SEGMENT in table.columns:
+    snapshot = [name for name in names.among(columns, names.VEHICLE) if table[name].count()]
+    ids = trip or vehicle or _best(table, columns, names.BARE_ID) or snapshot[:1]
+    if not vehicle and names.SOURCE_FILE in table and _could_be_id(table[names.SOURCE_FILE]):
+        files: Any = ids and _split(_paths(table, ids, xy, times), table[names.SOURCE_FILE])
+        # Runs that follow in time are one mover's days, or else a gap will part them.
+        if not files or (files.leap > _ZIGZAG and (times is None or not files.in_runs)):
+            return [*ids, names.SOURCE_FILE], trip
+    if trip or (ids and ids == (vehicle or snapshot[:1]) and not is_kind) or names.SEGMENT in table:
         return ids, trip
-    is_vague = ids and (names.key(ids[0]) in names.THINGS or not (trip or vehicle))
-    if not ids or (is_vague and table[ids[0]][:_GLANCE].nunique() == 1 == table[ids[0]].nunique()):
-        return _by_behaviour(table, xy, times, is_named=bool(ids)) or ids, trip  # A study's name?
-    return ids, trip
+    return _by_behaviour(table, ids, xy, times) or ids, []
 
 
 def _is_course(table: pd.DataFrame, name: Any) -> bool:
     """Whether a column is an aircraft's course, and not a count of tracks."""
-    if not names.may_be_course(name, table.columns):
-        return False
-    column = table[name].dropna()
-    if column.dtype.kind not in "iuf" or column.empty or column.max() > 360:
-        return False
-    return bool(column.max() > min(column.nunique(), 358))
+    is_number = names.may_be_course(name, table.columns) and table[name].dtype.kind in "iuf"
+    return (
+        is_number
+        and table[name].count()
+        and min(table[name].nunique(), 358) < table[name].max() <= 360
+    )
 
 
 def _best(table: pd.DataFrame, columns: list[Any], ranks: names.Ranks) -> list[Any]:
     """The first rank's usable column, in a list, or an empty list."""
     for rank in names.ranked(columns, ranks):
         if usable := [name for name in rank if _could_be_id(table[name])]:
-            return [_only(table, usable)]
+            return _only(table, usable)
     return []
 
 
-def _only(table: pd.DataFrame, rivals: list[Any]) -> Any:
+def _only(table: pd.DataFrame, rivals: list[Any]) -> list[Any]:
     """The first of columns that all group the rows alike; any other choice is the user's."""
     if len(rivals) > 1:
         rivals = [name for name in rivals if table[name].nunique() > 1] or rivals
-    first = table[rivals[0]]
-    if not all(_decides(first, table[n]) and _decides(table[n], first) for n in rivals[1:]):
+    if not all(_decides(table, rivals[0], n) and _decides(table, n, rivals[0]) for n in rivals[1:]):
         listed = " or ".join(map(repr, rivals))
         raise GeotrajError(f"The mover's id could be {listed}; choose with id=.")
-    return rivals[0]
+    return rivals[:1]
 
 
 def _could_be_id(column: pd.Series) -> bool:
     """Whether a column holds labels, some of which repeat."""
-    value = first_value(column)
+    value, parts = first_value(column), [column.iloc[:n] for n in (_GLANCE, _SAMPLE, None)]
     if value is None or column.dtype.kind in "bMm" or not pd.api.types.is_hashable(value):
         return False
-    parts = [column.iloc[:n] for n in (_GLANCE, _SAMPLE, None)]
-    if column.dtype.kind == "f" and any((part % 1 > 0).any() for part in parts):
-        return False
-    return any(not part.dropna().is_unique for part in parts)
+    is_measure = column.dtype.kind == "f" and any((part % 1 > 0).any() for part in parts)
+    return not is_measure and any(not part.dropna().is_unique for part in parts)
 
 
-def _decides(first: pd.Series, second: pd.Series) -> bool:
+def _decides(table: pd.DataFrame, first: Any, second: Any) -> bool:
     """Whether rows that agree in the first column always agree in the second."""
-    (groups, _), (values, _) = pd.factorize(first), pd.factorize(second)
+    groups, values = pd.factorize(table[first])[0], pd.factorize(table[second])[0]
     seen = np.empty(groups.max(initial=0) + 2, dtype=values.dtype)
-    groups, values = groups[values >= 0], values[values >= 0]
-    seen[groups] = values
-    return bool((seen[groups] == values).all())
+    seen[groups[values >= 0]] = values[values >= 0]
+    return bool(((seen[groups] == values) | (values < 0)).all())
 
 
-def _lasts(groups: pd.Series, labels: pd.Series) -> bool:
-    """Whether most labels recur within their group, as a fix's number does not."""
-    pairs = pd.DataFrame({"group": groups.array[:_SAMPLE], "label": labels.array[:_SAMPLE]})
-    return bool(pairs.duplicated().mean() >= 0.5)
+def _by_behaviour(table: pd.DataFrame, ids: list[Any], xy: Array, times: Any) -> list[Any]:
+    """The column of unknown name whose values keep to their own paths, as the ids' do not."""
+    paths, splits = _paths(table, ids, xy, times), {}
+    is_lone, steps = not paths["id"].any(), _steps(paths, "id")
+    at_once = times is not None and _in_two_places(paths, steps)
+    for name, column in table.items():
+        is_other = names.NOT_ID_WORDS & set(names.words(name)) or looks_dated(column)
+        if (
+            not is_other
+            and _could_be_id(column)
+            and not any(np.array_equal(column, a) for a in xy.T)
+        ):
+            splits[name] = _split(paths, column)
 
+    def is_mover(name: Any, split: _Split) -> bool:
+        if not split.in_runs:
+            return split.leap > _ZIGZAG if at_once else split.leap > _JUMP and split.often > _OFTEN
+        # A counter comes in runs too, so numbers must leap; names need only a pause.
+        is_name = table[name].dtype.kind == "O" and not ids and split.often
+        return is_lone and (split.leap > _JUMP or bool(is_name and split.pause > _JUMP))
 
-def _owns(ids: pd.Series, trips: pd.Series, xy: Array, rows: Array) -> bool:
-    """Whether ids stand for vehicles. A feed's row numbers would make each trip several times."""
-    trip, own = _codes(trips, rows), _codes(ids, rows)
-    both = _steps(xy[rows], trip * (own.max(initial=0) + 2) + own)
-    return _lasts(trips, ids) and both.sum() <= 1.01 * _steps(xy[rows], trip).sum()
-
-
-def _unless_row_number(table: pd.DataFrame, name: Any, xy: Array, times: Any, rows: Array) -> Any:
-    """The column, or another whose movers cover the same hours by far shorter paths."""
-    clock = rows if times is None else pd.DatetimeIndex(times.iloc[rows]).asi8
-
-    def travel(name: Any) -> tuple[float, float]:
-        labels = _codes(table[name], rows)
-        return _steps(xy[rows], labels).sum(), _steps(clock[:, None].astype(float), labels).sum()
-
-    length, hours = travel(name)
-    others = {other: travel(other) for other in _unnamed(table.iloc[:_SAMPLE], xy[:_SAMPLE])}
-    better = [n for n, (d, t) in others.items() if 3 * d < length and 0.8 < t / (hours or 1) < 1.25]
-    return [_only(table, better) if better else name]
-
-
-def _restarts(ids: pd.Series, files: pd.Series, xy: Array, times: Any) -> bool:
-    """Whether the same id stands for another mover in each file, going by the first few ids."""
-    restarts = []
-    for label in ids.iloc[:_SAMPLE].dropna().unique()[:3]:
-        rows = _in_order(xy, times, (ids == label).to_numpy(bool, na_value=False))
-        if (labels := _codes(files, rows)).any():
-            is_run = (np.diff(labels) != 0).sum() == labels.max()
-            # Runs that follow in time are one mover's days, or else a gap will part them.
-            restarts.append(_leap(xy[rows], labels) > 1.5 and (times is None or not is_run))
-    return any(restarts) and all(restarts)
-
-
-def _by_behaviour(table: pd.DataFrame, xy: Array, times: Any, is_named: bool) -> list[Any]:
-    """The column of unknown name whose values keep to their own paths, if the fixes need one."""
-    rows = _in_order(xy, times)
-    if len(rows) < 3:
-        return []
-    path, lengths = xy[rows], {}
-    doubtful: list[Any] = []
-    ticks = None if times is None else pd.DatetimeIndex(times.iloc[rows]).asi8.astype(float)
-    at_once = ticks is not None and _in_two_places(path, ticks)
-    for name in _unnamed(table, xy):
-        labels = _codes(table[name], rows)
-        n_labels, changes = len(pd.unique(labels)), np.diff(labels) != 0
-        if not 1 < n_labels <= len(labels) / 2:
-            continue
-        leap, own = _leap(path, labels), _steps(path, labels)
-        if changes.sum() < n_labels:  # One after another, as a counter's values are too.
-            is_text = table[name].dtype.kind == "O" and not is_named
-            pauses = ticks is None or _leap(ticks[:, None], labels) > _JUMP
-            is_id = leap > _JUMP or (is_text and pauses)
-        else:
-            is_id = leap > (1.5 if at_once else _JUMP) and _several_move(path, labels)
-            if is_id and not at_once and changes.mean() < 1 / 4:
-                is_id, doubtful = False, [*doubtful, name]  # As "home" and "work" would.
-        if is_id:
-            lengths[name] = own.sum()
-    if lengths:
-        shortest = min(lengths.values())
-        return [_only(table, [name for name in lengths if lengths[name] <= 2 * shortest])]
-    if at_once:
+    if lengths := {name: split.length for name, split in splits.items() if is_mover(name, split)}:
+        return _only(table, [n for n in lengths if lengths[n] <= 2 * min(lengths.values())])
+    doubtful = [name for name, split in splits.items() if split.leap > _JUMP]
+    if not ids and (at_once or doubtful):
+        sign = "far apart at the same times" if at_once else f"they jump with {doubtful[0]!r}"
         raise GeotrajError(
-            "The fixes are of several movers (far apart at the same times), but no column is "
-            'recognised as their id; name it with id=, or say id="none" if there is one mover.'
-        )
-    if doubtful and not is_named:
-        raise GeotrajError(
-            f"The fixes jump whenever {doubtful[0]!r} changes; if it is the mover's id, name it "
-            'with id=, or say id="none" if there is one mover.'
+            f"The fixes seem to be of several movers ({sign}), but no column is recognised as "
+            'their id; name it with id=, or say id="none" if there is one mover.'
         )
     return []
 
 
-def _unnamed(table: pd.DataFrame, xy: Array) -> list[Any]:
-    """The columns of labels that are not known to be something other than an id."""
-    return [
-        name
-        for name, column in table.items()
-        if not names.NOT_ID_WORDS & set(names.words(name))
-        and _could_be_id(column)
-        and not looks_dated(column)
-        and not (column.dtype.kind in "iuf" and _is_coordinate(column, xy))
-    ]
+def _paths(table: pd.DataFrame, ids: list[Any], xy: Array, times: Any) -> pd.DataFrame:
+    """The fixes of the first few ids in order of id and time, by row; but not those at 0, 0."""
+    paths = pd.DataFrame(xy, columns=["x", "y"])
+    paths["id"] = pd.factorize(table[ids[0]])[0] if ids else 0
+    ticks = None if times is None else pd.Series(times.array - times.min()).dt.total_seconds()
+    paths["t"] = np.arange(len(xy), dtype=float) if ticks is None else ticks
+    paths = paths[(paths["id"] <= _SAMPLE * paths["id"].max() // max(1, len(xy))) & xy.any(axis=1)]
+    return paths.dropna().sort_values(["id", "t"], kind="stable").assign(is_timed=times is not None)
 
 
-def _is_coordinate(column: pd.Series, xy: Array) -> bool:
-    values = column.to_numpy(float, na_value=np.nan)
-    return any(np.array_equal(values, axis, equal_nan=True) for axis in xy.T)
+def _steps(paths: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """The length and the duration of the step to each fix, from the last with the same keys."""
+    moves = paths.groupby(list(keys), sort=False)[["x", "y", "t"]].diff().dropna()
+    return pd.DataFrame({"length": np.hypot(moves["x"], moves["y"]), "t": moves["t"]})
 
 
-def _in_order(xy: Array, times: Any, chosen: Array | bool = True) -> Array:
-    """The chosen rows that have a time and a position other than 0, 0, in time order."""
-    x, y = xy.T
-    rows = np.flatnonzero(np.isfinite(x + y) & ((x != 0) | (y != 0)) & chosen)
-    if times is None:
-        return rows
-    stamps = pd.DatetimeIndex(times.iloc[rows])
-    return rows[stamps.notna()][stamps.dropna().argsort(kind="stable")]
+def _split(paths: pd.DataFrame, column: pd.Series) -> _Split:
+    paths = paths.assign(label=pd.factorize(column.iloc[paths.index])[0])
+    own = _steps(paths, "id", "label")
+    moving = own[own["length"] > 0]
+    # A label that never moves marks failed fixes, and one for nearly every row is a measurement.
+    is_label = 2 * len(own) >= len(paths)
+    paths = paths[paths["label"].isin(paths["label"][moving.index]) | (not is_label)]
+    steps = _steps(paths, "id")
+    across = steps[paths["label"].diff()[steps.index] != 0]
+    often, n_groups = len(across) / max(1, len(steps)), paths.groupby(["id", "label"]).ngroups
+    if across.empty or not is_label:
+        return _Split(0, 0, often, False, 0)
+    leap, pause = across.median() / moving.median()
+    pause = pause if paths["is_timed"].iloc[0] else np.inf
+    return _Split(
+        leap, pause, often, len(across) <= n_groups - paths["id"].nunique(), own["length"].sum()
+    )
 
 
-def _codes(column: pd.Series, rows: Array) -> Array:
-    return pd.factorize(column.iloc[rows])[0]
-
-
-def _steps(path: Array, labels: Array | None = None) -> Array:
-    """The length of each step along the path, or along each label's own part of it."""
-    if labels is None:
-        return np.linalg.norm(np.diff(path, axis=0), axis=1)
-    order = np.argsort(labels, kind="stable")
-    return _steps(path[order])[np.diff(labels[order]) == 0]
-
-
-def _leap(path: Array, labels: Array) -> float:
-    """The usual step from one label to another, in usual steps within a label."""
-    own, across = _steps(path, labels), _steps(path)[np.diff(labels) != 0]
-    if not own.any():
-        return np.inf if across.any() else 0
-    return float(np.median(across) / np.median(own[own > 0]))
-
-
-def _several_move(path: Array, labels: Array) -> bool:
-    """Whether more than one label moves, as one that marks failed fixes does not."""
-    places = pd.DataFrame(path).groupby(labels)
-    return (places.max() != places.min()).any(axis=1).sum() > 1
-
-
-def _in_two_places(path: Array, ticks: Array) -> bool:
+def _in_two_places(paths: pd.DataFrame, steps: pd.DataFrame) -> bool:
     """Whether many fixes share their time with another that is much of the map away."""
-    steps, at_once = _steps(path), np.diff(ticks) == 0
-    if at_once.sum() < max(2, len(steps) / 4):
+    at_once = steps["length"][steps["t"] == 0]
+    if len(at_once) < max(2, _OFTEN * len(steps)):
         return False
-    zigzag = steps.sum() > 1.5 * _steps(path[::2]).sum()
-    return bool(zigzag and np.median(steps[at_once]) > np.hypot(*np.ptp(path, axis=0)) / 100)
+    zigzags = steps["length"].sum() > _ZIGZAG * _steps(paths[::2], "id")["length"].sum()
+    return zigzags and at_once.median() > np.hypot(*np.ptp(paths[["x", "y"]], axis=0)) / 100

@@ -5,6 +5,7 @@ Each table is a list of ranks, the surest first. Names are compared by `key`.
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from geotraj.core.result_columns import NAME_LIMIT
@@ -23,11 +24,7 @@ def key(name: Any) -> str:
 
 
 def words(name: Any) -> list[str]:
-    """The words of a name.
-
-    >>> words("gpsLat_deg")
-    ['gps', 'lat', 'deg']
-    """
+    """The words of a name: gps, lat and deg of gpsLat_deg."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower())
 
 
@@ -39,9 +36,30 @@ def ranked(columns: Iterable[Any], ranks: Ranks) -> list[list[Any]]:
     """
     keys = {name: key(name) for name in columns}
     endings = {name: _ending(name) for name in keys}
-    found = [[name for name in keys if _among(name, keys[name], rank)] for rank in ranks]
+    found = [[name for name in keys if _has_rank(name, keys[name], rank)] for rank in ranks]
     found += [[name for name in keys if endings[name] in rank] for rank in ranks]
     return [names for names in found if names]
+
+
+def among(columns: Iterable[Any], ranks: Ranks) -> list[Any]:
+    """The columns of any rank, the surest first."""
+    return list(dict.fromkeys(name for rank in ranked(columns, ranks) for name in rank))
+
+
+def unique(labels: Sequence[str], limit: int = 1000, *, any_case: bool = True) -> list[str]:
+    """Names of at most `limit` bytes that differ; with `any_case`, in more than letter case."""
+    fold = str.lower if any_case else str
+    reserved, taken = set(map(fold, labels)), set()
+    result = []
+    for place, label in enumerate(labels):
+        stem, number = (label or f"column_{place + 1}").encode(), 1
+        name = stem[:limit].decode(errors="ignore").rstrip()
+        while fold(name) in taken or (name != label and fold(name) in reserved):
+            ending = f"_{(number := number + 1)}"
+            name = stem[: limit - len(ending)].decode(errors="ignore") + ending
+        taken.add(fold(name))
+        result.append(name)
+    return result
 
 
 def _ending(name: Any) -> str:
@@ -52,7 +70,8 @@ def _ending(name: Any) -> str:
     return field if field not in (key(name), "id", "name") and len(field) > 2 else ""
 
 
-def _among(name: Any, its_key: str, rank: frozenset[str]) -> bool:
+@lru_cache(10_000)
+def _has_rank(name: Any, its_key: str, rank: frozenset[str]) -> bool:
     may_be_cut = len(str(name)) == NAME_LIMIT and len(its_key) >= NAME_LIMIT - 2  # By a shapefile.
     return its_key in rank or (may_be_cut and any(known.startswith(its_key) for known in rank))
 
@@ -77,9 +96,9 @@ NORTHING = _ranks(
     "y", "northing northings north utmnorthing utmy utmn ycoord ycoordinate posy pointy"
 )
 SHAPE = _ranks("wkt geometry geom thegeom wktgeom geometrywkt geomwkt shape wkb wkbgeometry")
-POSITION_WORDS = frozenset(
-    {"position", "pos", "location", "coordinates", "coords", "point", "polyline", "lat", "latlng"}
-)
+(UNIT_WORDS,) = _ranks("n e s w north east south west deg degrees")
+(MOTION_WORDS,) = _ranks("acc accel acceleration vel velocity speed gyro mag error")
+(POSITION_WORDS,) = _ranks("position pos location coordinates coords point polyline lat latlng")
 
 TIME = _ranks(
     "timestamp basedatetime datetime isotime timestamputc datetimeutc utcdatetime utctimestamp",
@@ -90,9 +109,7 @@ TIME = _ranks(
     "date dateutc utcdate gmtdate gpsdate eventdate datum fecha",
 )
 TIME_WORDS = frozenset({"time", "timestamp", "datetime", "date", "epoch"})
-NOT_FIX_TIME_WORDS = frozenset(
-    {"eta", "etd", "birth", "created", "updated", "start", "end", "arrival", "departure", "zone"}
-)
+(NOT_FIX_TIME_WORDS,) = _ranks("eta etd birth created updated start end arrival departure zone")
 CALENDAR = _ranks("year yr yyyy", "month mo", "day dd", "hour hr hh", "minute min", "second sec")
 DAY_OF_YEAR = _ranks("doy dayofyear yday yearday julianday jday")
 VERTEX_TIMES = _ranks("times timestamps datetimes coordtimes coordinateproperties time timestamp")
@@ -124,11 +141,10 @@ AVIATION = _ranks("icao24 icao hex hexident squawk callsign flight groundspeed")
 DANISH_AIS = _ranks("timestamp", "typeofmobile", "mmsi")
 SOURCE_FILE = "file"
 SEGMENT = "track_seg_id"  # As GDAL calls the number of a GPX segment.
-NOT_ID_WORDS = frozenset(
-    {"status", "state", "mode", "phase", "type", "quality", "speed", "heading", "course", "bearing"}
-    | {"sog", "cog", "altitude", "alt", "ele", "elevation", "hour", "day", "month", "year"}
-    | {"satellites", "sats", "sat", "nsat", "dop", "hdop", "accuracy", "fix", "provider", "count"}
-    | {"battery", "voltage", "temperature", "temp", "activity", "signal", "rssi", "lc", "class"}
+(NOT_ID_WORDS,) = _ranks(
+    "status state mode phase type class quality speed heading course bearing sog cog altitude alt "
+    "ele elevation hour day month year satellites sats sat nsat dop hdop accuracy fix provider lc "
+    "count battery voltage temperature temp activity signal rssi"
 )
 
 

@@ -4,7 +4,7 @@ import logging
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,12 +20,11 @@ from geotraj.core.errors import GeotrajError
 from geotraj.core.progress import report
 from geotraj.ground.antimeridian import rejoin
 from geotraj.io import formats
-from geotraj.io.archives import Member, members
+from geotraj.io.archives import members
 from geotraj.io.combining import Named, Template, combine
-from geotraj.io.contents import TOO_LARGE, Contents, flat
-from geotraj.io.fixes import Fixes, with_geometry
+from geotraj.io.fixes import Contents, Fixes, flat, with_geometry
 from geotraj.io.gdal import WARNINGS_LOCK
-from geotraj.io.parquet import Part, read_parquet
+from geotraj.io.parquet import read_parquet
 from geotraj.io.positions import NoPositionError, place
 from geotraj.io.records import read_json
 from geotraj.io.tables import read_sheet, read_text
@@ -107,7 +106,7 @@ def load(path: formats.Paths, *, need_position: bool = True, **options: Any) -> 
 class Reader:
     """The options of `read`, and three more.
 
-    `prefer` is the layer to take from a GeoPackage of results. `want` is "fixes" (lines come as
+    `prefer` names the layers to look for in a result. `want` is "fixes" (lines come as
     their vertices), "tracks" (only those with a time for each vertex do) or "rows" (a table needs
     no position). With `parse_times` off, times written as numbers or like 07/09/2021 stay so.
     """
@@ -118,7 +117,7 @@ class Reader:
     layer: str | None = None
     dayfirst: bool | None = None
     encoding: str | None = None
-    prefer: str = "tracks"
+    prefer: str | Sequence[str] = "tracks"
     want: str | None = None
     parse_times: bool = True
 
@@ -127,19 +126,19 @@ class Reader:
             raise GeotrajError("A position takes two columns; give both x= and y=, or neither.")
         checks.choice("dayfirst", self.dayfirst, (None, True, False))
 
-    def open(self, file: Path, part: Part | None = None) -> tuple[Named, str]:
+    def open(self, file: Path, part: Any = None) -> tuple[Named, str]:
         """The file, or each member of an archive, by its path; and where its positions were."""
         named, origin = [], ""
         with explaining(file), closing(members(file, self.layer)) as found:
-            for member in found:
-                source = read_parquet(file, part) if part else self._contents(member)
+            for path, data, layer in found:
+                source = read_parquet(file, part) if part else self._contents(path, data, layer)
                 try:
                     source, origin = place(source, self.x, self.y, self.crs)
                 except NoPositionError:
                     if self.want != "rows":
                         raise
                 source = _as_fixes(source) if self.want == "fixes" else flat(source)
-                named.append((file / member.path.name, source))
+                named.append((file / path.name, source))
         return [(file, named[0][1])] if len(named) == 1 else named, origin
 
     def wants_vertices(self, named: Named) -> bool:
@@ -147,18 +146,23 @@ class Reader:
         lines = (s for _, s in named if s.shapes is not None and not s.of_points)
         return self.want == "tracks" and any(are_timed(s.table, s.shapes) for s in lines)
 
-    def _contents(self, member: Member) -> Contents:
-        path, suffix = member.path, formats.suffix(member.path)
-        if suffix in formats.PARQUET or (path.is_dir() and any(path.rglob("*.parquet"))):
+    def _contents(self, path: Path, data: Any, layer: str | None) -> Contents:
+        if formats.is_parquet(path):
             return read_parquet(path)
+        if (suffix := formats.suffix(path)) != ".gdb" and path.is_dir():
+            raise GeotrajError(
+                f"It is a folder; name its files with a pattern, as in '{path}/*.csv'."
+            )
         if suffix in formats.SHEETS:
-            return Contents(read_sheet(path, member.layer))
+            return Contents(read_sheet(path, layer))
         if suffix in formats.JSON and (table := read_json(path, self.encoding)) is not None:
             return Contents(table)
-        if member.is_text:
-            with member.open() as file:
-                return Contents(read_text(file, self.encoding))
-        return read_layer(path, member.layer, self.prefer, self.encoding)
+        if suffix in formats.TEXT:
+            with pa.OSFile(str(path)) if data is None else pa.BufferReader(data) as file:
+                if file.read(6).lower() != b"!table":  # MapInfo's, which also ends in .tab.
+                    return Contents(read_text(file, self.encoding))
+        prefer = [self.prefer] if isinstance(self.prefer, str) else self.prefer
+        return read_layer(path, layer, prefer, self.encoding)
 
 
 def finished(source: Contents, template: Template) -> Any:
@@ -182,7 +186,7 @@ def explaining(file: Path) -> Iterator[None]:
         if isinstance(error, GeotrajError):
             reason = str(error)
         elif isinstance(error, MemoryError):
-            reason = f"It does not fit in memory; {TOO_LARGE}."
+            reason = f"It does not fit in memory; {formats.TOO_LARGE}."
         elif isinstance(error, UnicodeError) or "UTF8" in str(error):
             reason = 'Its text is not UTF-8; name its code page, such as encoding="cp1252".'
         elif isinstance(error, OSError) and error.errno:

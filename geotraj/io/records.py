@@ -1,6 +1,7 @@
 """JSON that is not GeoJSON: records at any depth, one to a line, or in columns; and MF-JSON."""
 
 import json
+import logging
 import re
 from contextlib import suppress
 from itertools import chain
@@ -15,10 +16,12 @@ from geotraj.core.errors import GeotrajError
 from geotraj.core.result_columns import clashes
 from geotraj.io import names
 from geotraj.io.cells import to_pandas, typed
-from geotraj.io.contents import TOO_LARGE
-from geotraj.io.positions import tells_position
+from geotraj.io.coordinates import point_columns
+from geotraj.io.formats import TOO_LARGE
+from geotraj.io.positions import position_columns
 from geotraj.io.tables import as_utf8
 
+log = logging.getLogger(__name__)
 _GEOJSON = re.compile(
     rb'\W*\{(.*?("Feature(Collection)?"|"Topology"|"geometryType")|\s*"(type|coordinates)".{0,9}'
     rb'("(Multi)?(Point|LineString|Polygon)"|\[))',
@@ -39,7 +42,7 @@ def read_json(path: Path, encoding: str | None) -> pd.DataFrame | None:
     checks.fits(20 * path.stat().st_size, "Reading it", TOO_LARGE)
     values = _values(as_utf8(path.read_bytes(), encoding).decode())
     table = _flattened(values[0] if len(values) == 1 else values)
-    while not tells_position(table) and (nested := _longest_list(table)) is not None:
+    while not _tells_position(table) and (nested := _longest_list(table)) is not None:
         table = table.explode(nested).dropna(subset=nested).reset_index(drop=True)
         inner = _flattened(table.pop(nested).tolist())
         if names.ranked(inner.columns, names.TIME):  # Any other is the time of the download.
@@ -47,18 +50,17 @@ def read_json(path: Path, encoding: str | None) -> pd.DataFrame | None:
         table = table.rename(columns=clashes(table.columns, inner.columns)).join(inner)
     table = table.rename(columns={"crs.properties.name": "crs"})
     text = {str(name): pa.array(map(_text, cells), pa.string()) for name, cells in table.items()}
-    return to_pandas(
-        list(text), lambda name: typed(text[name], names.is_id(name, text)), len(table)
-    )
+    return to_pandas({n: typed(text[n], names.is_id(n, text)) for n in text}, len(table))
 
 
-def check_lines(path: Path, n_read: int) -> None:
-    """Refuse GeoJSON with a feature to a line if one is broken, which GDAL would pass over."""
-    with path.open("rb") as file:
-        if _IN_LINES.match(file.read(1 << 20)) or path.suffix.lower() == ".geojsonl":
-            file.seek(0)
-            if sum(not line.isspace() for line in file) != n_read:
-                _values(path.read_text("utf-8"))
+def check_features(path: Path, table: pd.DataFrame) -> None:
+    """Refuse GeoJSON of which GDAL has passed over a broken feature in silence."""
+    data = path.read_bytes()
+    in_lines = _IN_LINES.match(data[: 1 << 20]) or path.suffix.lower() == ".geojsonl"
+    if in_lines and sum(bool(line.strip()) for line in data.split(b"\n")) != len(table):
+        _values(data.decode())
+    if (n_lost := data.count(b'"geometry"') - len(table)) > 0 and "geometry" not in table:
+        log.warning("Left out %s features that are not valid GeoJSON.", f"{n_lost:,}")
 
 
 def listed_columns(path: Path) -> list[str]:
@@ -75,9 +77,10 @@ def _values(text: str) -> list[Any]:
         try:
             value, at = _DECODER.raw_decode(text, at)
         except json.JSONDecodeError as error:
+            line = text.count("\n", 0, at) + 1 if values else error.lineno
             raise GeotrajError(
-                f"It is damaged or is not JSON ({error.msg.removesuffix(' at')} at line "
-                f"{error.lineno}, column {error.colno}); mend it, or fetch it again."
+                f"It is damaged or is not JSON (at line {line}, "
+                f"{error.msg.lower().removesuffix(' at')}); mend it, or fetch it again."
             ) from error
         values.append(value)
     return values
@@ -89,12 +92,16 @@ def _flattened(value: Any) -> pd.DataFrame:
         value = [dict(zip(value["columns"], row, strict=False)) for row in value["data"]]
     elif isinstance(value, dict):
         sizes = {len(cells) if isinstance(cells, list | dict) else 0 for cells in value.values()}
-        if len(sizes) == 1 and min(sizes) and tells_position(pd.DataFrame(columns=list(value))):
+        if len(sizes) == 1 and min(sizes) and _tells_position(pd.DataFrame(columns=list(value))):
             return pd.DataFrame(value).reset_index(drop=True)
         value = [value]
     if not (value and isinstance(value, list) and all(isinstance(row, dict) for row in value)):
         raise GeotrajError('It holds no records such as {"lon": 10.5, "lat": 57.25}; export those.')
     return pd.json_normalize(value).rename(columns=lambda name: name.removeprefix("properties."))
+
+
+def _tells_position(table: pd.DataFrame) -> bool:
+    return bool(position_columns(table) or point_columns(table))
 
 
 def _longest_list(table: pd.DataFrame) -> Any:

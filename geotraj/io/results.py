@@ -24,9 +24,12 @@ SIGNATURES = {
     "corridors": "n_tracks share",
     "places": "place n_visits n_movers dwell",
     "stops": "stop_id t_start n_fixes",
-    "built tracks": "track_id t_start n_fixes",
+    "trips": "track_id t_start n_fixes",
     "crossings": "gate track_id time direction",
     "deviations": "track_id route kind offset score",
+    "labelled": "track_id reason",
+    "matched": "route dist anomaly",
+    "traffic": "period n_tracks",
     "profile": "along n_tracks speed",
 }
 """Columns that each layer has had in every release. Unlike metadata, any format keeps them."""

@@ -5,11 +5,11 @@ import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice, pairwise, zip_longest
+from functools import partial
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +20,16 @@ import pyarrow.compute as pc
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import in_threads
-from geotraj.io import formats, layout, names
-from geotraj.io.cells import joined, to_pandas, typed
-from geotraj.io.contents import TOO_LARGE
+from geotraj.io import layout, names
+from geotraj.io.cells import to_pandas, typed
+from geotraj.io.formats import TOO_LARGE
 
 log = logging.getLogger(__name__)
 _SEPARATORS = ",;\t| "
 _HEAD_BYTES = 1 << 16
-_BLOCK_BYTES = 1 << 23
+_BLOCK_BYTES = 1 << 22
+_AS_TEXT = {"header": None, "dtype": pd.ArrowDtype(pa.string()), "low_memory": False}
+_AS_TEXT |= {"keep_default_na": False, "na_values": [""]}
 _WESTERN = "Windows-1252"
 _NMEA = re.compile(r"[$!][A-Z]{5},.*\*[0-9A-F]{2}\b")
 
@@ -67,120 +69,91 @@ def read_text(file: Any, encoding: str | None) -> pd.DataFrame:
     checks.fits(3 * file.size(), "Reading it", TOO_LARGE)
     if encoding is None and b"\0" not in file.read_at(8, 0):
         with suppress(UnicodeDecodeError):
-            return _Text.of(file).frame()
-    return _Text.of(pa.BufferReader(as_utf8(file.read_at(file.size(), 0), encoding))).frame()
+            return _Text(file).frame()
+    return _Text(pa.BufferReader(as_utf8(file.read_at(file.size(), 0), encoding))).frame()
 
 
-@dataclass(frozen=True)
 class _Text:
     """Delimited text in UTF-8, whose rows under the header begin at the byte `start`."""
 
-    file: Any
-    start: int
-    separator: str
-    header: list[str]
-    is_padded: bool
-
-    @classmethod
-    def of(cls, file: Any) -> "_Text":
+    def __init__(self, file: Any) -> None:
         head = file.read_at(_HEAD_BYTES, 0).decode(errors="surrogateescape")
         lines = list(islice(io.StringIO(head.removeprefix("\ufeff"), newline=""), 2 * layout.TOP))
         if 2 * sum(bool(_NMEA.search(line)) for line in lines) > len(lines):
-            raise GeotrajError(formats.NMEA)
-        separator = max(_SEPARATORS, key=lambda separator: _fit(lines, separator))
-        reader = _rows(lines, separator)
+            raise GeotrajError("It holds raw NMEA sentences; decode them to CSV or GPX first.")
+        self.file, self.separator = file, max(_SEPARATORS, key=partial(_fit, lines))
+        reader = _rows(lines, self.separator)
         top = [(row, reader.line_num) for row in islice(reader, layout.TOP)]
-        header, n_lines = top[layout.header_row([row for row, _ in top])]
-        above = "\ufeff" * head.startswith("\ufeff") + "".join(lines[:n_lines])
-        (raw := above.encode(errors="surrogateescape")).decode()
-        return cls(file, len(raw), separator, header, separator == " " or f'{separator} "' in head)
+        self.header, n_lines = top[layout.header_row([row for row, _ in top])]
+        above = "".join(lines[:n_lines]).encode(errors="surrogateescape").decode()
+        self.start = len(above.encode()) + 3 * head.startswith("\ufeff")
+        self.is_padded = self.separator == " " or f'{self.separator} "' in head
 
     def frame(self) -> pd.DataFrame:
-        """Every row, parsed and typed in blocks of whole lines."""
-        size = self.file.size()
-        self._check_end()
-        marks = range(self.start + _BLOCK_BYTES, size, _BLOCK_BYTES)
-        ends = [(mark, self.file.read_at(_HEAD_BYTES, mark).find(b"\n")) for mark in marks]
-        edges = [self.start, *(mark + end + 1 for mark, end in ends if end >= 0), size]
+        """Every row, parsed in blocks of whole lines."""
+        marks = range(self.start + _BLOCK_BYTES, size := self.file.size(), _BLOCK_BYTES)
+        ends = [(mark, self.file.read_at(_HEAD_BYTES, mark).find(b"\n") + 1) for mark in marks]
+        edges = sorted({self.start, *(mark + end for mark, end in ends if end)} - {size})
+        frame = partial(_frame, self._cells, self.header, decimal_comma=self.separator == ";")
         with suppress(pd.errors.ParserError):  # A block may end inside a cell of several lines.
-            return self._frame(list(pairwise(edges)))
+            return frame(list(pairwise([*(edges or [size]), size])))
         try:
-            return self._frame([(self.start, size)])
+            return frame([(self.start, size)])
         except pd.errors.ParserError as error:
-            row = re.search(r"row (\d+)", str(error))
-            line = self._line(self.start) + (int(row[1]) - 1 if row else 0)
+            line = self._line(self.start) + int(re.findall(r"\d+", f"1 {error}")[-1]) - 1
+            raise GeotrajError(f"A quote near line {line} is not closed; mend it.") from error
+
+    def _cells(self, span: tuple[int, int]) -> Any:
+        """The Arrow table of the text in some lines."""
+        (start, stop), width, separator = span, len(self.header), self.separator
+        data = self.file.read_at(stop - start, start)
+        if (zero := data.find(b"\0")) >= 0 and (zero := data.find(bytes(2), zero)) >= 0:
             raise GeotrajError(
-                f"A quote near line {line} is not closed; close it or remove it."
-            ) from error
-
-    def _frame(self, spans: list[tuple[int, int]]) -> pd.DataFrame:
-        labels = layout.labels(self.header)
-
-        def convert(name: str, text: Any) -> Any:
-            return typed(text, names.is_id(name, labels), decimal_comma=self.separator == ";")
-
-        def block(span: tuple[int, int], raw: Collection[str] = ()) -> dict[str, Any]:
-            text = self._cells(*span)
-            return {n: text[n] if raw else convert(n, text[n]) for n in raw or labels}
-
-        blocks = in_threads(block, spans, "Reading" if len(spans) > 1 else None)
-        columns = {name: joined([block.pop(name) for block in blocks]) for name in labels}
-        if torn := [name for name in labels if columns[name] is None]:
-            blocks = in_threads(lambda span: block(span, torn), spans)
-            columns |= {n: convert(n, joined([block[n] for block in blocks])) for n in torn}
-        return _named_frame(columns, self.header)
-
-    def _cells(self, start: int, stop: int) -> dict[str, Any]:
-        """The columns of text in some lines."""
-        data, width = self.file.read_at(stop - start, start), len(self.header)
-        if (zero := data.find(b"\0")) >= 0:
-            raise GeotrajError(
-                f"It is damaged: there are zero bytes in line {self._line(start + zero)}, as a "
-                "crash or a broken download leaves them; fetch it again, or delete that line."
+                f"It is damaged: line {self._line(start + zero)} has zero bytes, as a crash or a "
+                "broken download leaves them; fetch it again, or delete that line."
             )
         if not data.isascii():
             data.decode()
-        while True:
-            try:
-                table = self._parsed(data, width)
-                break
-            except pd.errors.ParserError as error:
-                if not (wider := re.search(r"Expected \d+ fields in .* saw (\d+)", str(error))):
-                    raise
-                width = max(int(wider[1]), 2 * width)
-        for column in table.columns if b'"' in data and len(table) < data.count(b"\n") else []:
-            row = rf"\n([^\n{self.separator}]*[{self.separator}]){{{max(1, width - 1)}}}[^\n]*\n"
-            if (at := pc.index(pc.match_substring_regex(column, row), True).as_py()) >= 0:
-                raise pd.errors.ParserError(f"row {at + 1}")  # Two stray quotes hold whole rows.
-        table = layout.without_remarks(
-            table, lambda cell: f"\n{cell}{self.separator}".encode() in data
-        )
-        return layout.tidy(table, self.header, start == self.start, stop == self.file.size())
-
-    def _parsed(self, data: bytes, width: int) -> Any:
-        first = (self.separator.join(width * ["-"]) + "\n").encode()  # It sets the width.
-        frame = pd.read_csv(
-            io.BytesIO(first + data),
-            sep=self.separator,
-            header=None,
-            dtype=pd.ArrowDtype(pa.string()),
-            keep_default_na=False,
-            na_values=[""],
-            skipinitialspace=self.is_padded,
-            low_memory=False,
-        )
-        return pa.table([pa.array(frame[i].array) for i in frame], list(map(str, frame)))[1:]
-
-    def _check_end(self) -> None:
-        start = max(self.start, self.file.size() - _HEAD_BYTES)
-        tail = self.file.read_at(_HEAD_BYTES, start).decode(errors="ignore")
-        if len(lines := tail.splitlines()) > 1 and not tail.endswith(("\n", "\r")):
-            before, last = (next(_rows([line], self.separator)) for line in lines[-2:])
-            if len(last) < len(self.header) <= len(before) and not layout.is_remark(last):
+        if len(lines := data[-_HEAD_BYTES:].decode(errors="ignore").split("\n")[-2:]) == 2:
+            before, last = (next(_rows([line.strip("\r")], separator)) for line in lines)
+            if len(last) < width <= len(before) and not layout.is_remark(last, width):
                 raise GeotrajError(
                     "It ends in the middle of a row, as a download that was cut short does; fetch "
                     "it again, or delete its last line."
                 )
+        table = self._parsed(data, width)
+        for place in range(table.num_columns, width, -1):
+            for row in layout.rows_of(
+                table.filter(pc.match_substring_regex(table[place - 1], r"\S"))[:1]
+            ):
+                raise GeotrajError(
+                    f"The row that begins {' '.join(row[:4])[:60]!r} has {place} cells but the "
+                    f"header has {width}; put quotes round any cell that holds a separator."
+                )
+        whole_row = rf"\n([^\n]*[{separator}]){{{width - 1}}}[^\n]*\n"
+        for column in table.columns if b'"' in data and len(table) < data.count(b"\n") else []:
+            if (at := pc.index(pc.match_substring_regex(column, whole_row), True).as_py()) >= 0:
+                raise pd.errors.ParserError(at + 1)  # Two stray quotes have swallowed rows.
+        if table[width - 1].null_count and width > 1:  # The parser has filled out any remark.
+            is_short = pc.or_kleene(pc.starts_with(table[0], "#"), table[1].is_null())
+            if pc.any(is_short := pc.and_(is_short, table[width - 1].is_null())).as_py():
+                lines = re.findall(rf"(?m)^(?:#.*|[^{separator}\n]+)$", data.decode())
+                rows = _rows((line.strip("\r") for line in lines), separator)
+                remarks = [row[0] for row in rows if row and layout.is_remark(row, width)]
+                is_remark = pc.is_in(table[0], pa.array(remarks, pa.string()))
+                table = table.filter(pc.invert(pc.and_kleene(is_short, is_remark)))
+        return layout.tidy(table, self.header, start == self.start, stop == self.file.size())
+
+    def _parsed(self, data: bytes, width: int) -> Any:
+        first = (self.separator.join(width * "-") + "\n").encode()  # It sets the width.
+        options = {"sep": self.separator, "skipinitialspace": self.is_padded, **_AS_TEXT}
+        try:
+            frame = pd.read_csv(io.BytesIO(first + data), **options)
+        except pd.errors.ParserError as error:
+            if wider := re.search(r"Expected \d+ fields .* saw (\d+)", str(error)):
+                return self._parsed(data, int(wider[1]))
+            raise
+        return pa.table({str(i): pa.array(column.array) for i, column in frame.items()})[1:]
 
     def _line(self, byte: int) -> int:
         return self.file.read_at(byte, 0).count(b"\n") + 1
@@ -205,11 +178,40 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, int]:
     return bool(named), separator != " " and 2 * count > len(rows), count, width
 
 
-def _named_frame(columns: dict[str, Any], header: list[str]) -> pd.DataFrame:
-    """The frame of the columns that have a heading or a value."""
-    n_rows, pairs = len(next(iter(columns.values()))), zip(columns, header, strict=True)
-    used = [name for name, cell in pairs if cell.strip() or columns[name].null_count < n_rows]
-    return to_pandas(used, columns.pop, n_rows)
+def _frame(
+    cells: Callable[[Any], Any], header: list[str], blocks: list[Any], decimal_comma: bool = False
+) -> pd.DataFrame:
+    """The frame of the text that `cells` gives for each block, without its blank columns."""
+    labels = layout.labels(header)
+    types = [
+        partial(typed, is_id=names.is_id(n, labels), decimal_comma=decimal_comma) for n in labels
+    ]
+
+    def convert(block: Any) -> list[Any]:
+        return [to_type(text) for to_type, text in zip(types, cells(block).columns, strict=False)]
+
+    columns = list(map(_joined, zip(*in_threads(convert, blocks, "Reading"), strict=True)))
+    if torn := [place for place, column in enumerate(columns) if column is None]:
+        text = pa.concat_tables(in_threads(lambda block: cells(block).select(torn), blocks))
+        for place, column in zip(torn, text.columns, strict=True):
+            columns[place] = types[place](column)
+    n_rows, named = len(columns[0]), zip(labels, header, columns, strict=True)
+    used = {
+        name: column for name, cell, column in named if cell.strip() or column.null_count < n_rows
+    }
+    columns.clear()
+    return to_pandas(used, n_rows)
+
+
+def _joined(parts: tuple[Any, ...]) -> Any:
+    """The parts of a column, each typed alone, as one; None if their types do not agree."""
+    blank = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in parts]
+    with suppress(pa.ArrowException):
+        whole = pa.concat_tables(
+            [pa.table({"": part}) for part in blank], promote_options="permissive"
+        )[0]
+        return whole.cast(pa.float64()) if whole.type == pa.null() else whole
+    return None
 
 
 def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
@@ -235,11 +237,9 @@ def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
         raise GeotrajError(f"It has the sheets {listed}; choose one with layer=.")
     rows = sheets[choices[0]]
     header, *body = rows[layout.header_row(rows[: layout.TOP]) :]
-    cells = [
-        pa.array([c or None for c in col[1:]], pa.string()) for col in zip_longest(header, *body)
-    ]
-    text = layout.tidy(pa.table(cells, list(map(str, range(len(cells))))), header, True, True)
-    return _named_frame({name: typed(text[name], names.is_id(name, text)) for name in text}, header)
+    columns = ([cell or None for cell in column[1:]] for column in zip(header, *body, strict=True))
+    table = pa.table({str(i): pa.array(cells, pa.string()) for i, cells in enumerate(columns)})
+    return _frame(lambda _: layout.tidy(table, header, True, True), header, [None])
 
 
 def _sheet_rows(sheet: Any) -> list[list[str]]:

@@ -3,6 +3,7 @@
 import logging
 import re
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree  # nosec B405 (it loads no outside entities)
@@ -19,27 +20,28 @@ from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
 from geotraj.io import formats, gdal, names
-from geotraj.io.cells import to_pandas
-from geotraj.io.contents import TOO_LARGE, Contents
-from geotraj.io.layout import unique
-from geotraj.io.records import check_lines, listed_columns
+from geotraj.io.cells import first_value, to_pandas
+from geotraj.io.fixes import Contents
+from geotraj.io.records import check_features, listed_columns
 from geotraj.io.tables import guess_encoding
-from geotraj.io.times import ISO, first_value, to_times
+from geotraj.io.times import to_times
 from geotraj.io.wkb import from_wkb
 
 log = logging.getLogger(__name__)
-_NO_TIME_TYPE = (".shp", ".geojson", ".json", ".geojsonl")
+_ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d")
 _KML_DISPLAY = ["altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"]
 
 
-def read_layer(path: Path, layer: str | None, prefer: str, encoding: str | None) -> Contents:
+def read_layer(
+    path: Path, layer: str | None, prefer: Sequence[str], encoding: str | None
+) -> Contents:
     """The named layer of a file, or else the one that is meant."""
     if (suffix := formats.suffix(path)) == ".shp":
         gdal.check_shapefile(path)
     with gdal.session(), gdal.plain_path(path) as plain:
         layers = _layers(plain)
         if len(layers) == 1:
-            checks.fits(2 * path.stat().st_size, "Reading it", TOO_LARGE)
+            checks.fits(2 * path.stat().st_size, "Reading it", formats.TOO_LARGE)
         if layer is not None:
             checks.choice("layer", layer, list(layers))
         if suffix == ".gpx":
@@ -55,7 +57,7 @@ def read_layer(path: Path, layer: str | None, prefer: str, encoding: str | None)
             rows = table.read_bytes().partition(b"\r")[2].replace(b"\0", b" ")
             source = _read(plain, str(layer), guess_encoding(rows))
     if suffix in formats.JSON:
-        check_lines(path, len(source.table))
+        check_features(path, source.table)
         if not len(source.table):
             return source._replace(table=pd.DataFrame(columns=listed_columns(path)))
     return source
@@ -63,59 +65,49 @@ def read_layer(path: Path, layer: str | None, prefer: str, encoding: str | None)
 
 def _layers(path: Path) -> dict[str, str | None]:
     """The kind of geometry in each layer."""
-    is_known = formats.suffix(path) in (*formats.LAYERS, *formats.JSON)
-    if path.is_dir() and not is_known:
-        raise GeotrajError("It is a folder; name its files with a pattern, such as 'FOLDER/*.csv'.")
     try:
-        layers = dict(pyogrio.list_layers(path).tolist())
+        return dict(pyogrio.list_layers(path).tolist())
     except DataSourceError as error:
-        if is_known:
+        if formats.suffix(path) in (*formats.LAYERS, *formats.JSON):
             raise
         raise GeotrajError(
-            formats.NMEA
-            if formats.suffix(path) in (".nmea", ".nma")
-            else "Its format is not one that geotraj or GDAL reads; if it is a text table, end its "
-            "name in .csv, and otherwise export it as CSV or GPX."
+            "Its format is not one that geotraj or GDAL reads; if it is a text table, end its name "
+            "in .csv, and otherwise export it as CSV or GPX."
         ) from error
-    if not layers:
-        raise GeotrajError("It has no layers; export it again.")
-    return layers
 
 
-def _meant(layers: dict[str, str | None], prefer: str) -> str:
-    drawn = [name for name, kind in layers.items() if kind] or list(layers)
-    if prefer in drawn and ({"routes", "tracks"} <= set(drawn) or prefer != "tracks"):
-        drawn = [prefer]
+def _meant(layers: dict[str, str | None], prefer: Sequence[str]) -> str:
+    is_main = list(prefer) == ["tracks"]  # Only the main input has the option layer=.
+    drawn = [name for name in prefer if name in layers and (not is_main or "routes" in layers)][:1]
+    drawn = drawn or [name for name, kind in layers.items() if kind] or list(layers)
     drawn = [name for name in drawn if "Polygon" not in (layers[name] or "")] or drawn
-    if len(drawn) > 1:
-        listed = ", ".join(map(repr, layers))
-        raise GeotrajError(f"It has the layers {listed}; choose one with layer=.")
-    if len(layers) > 1 and prefer == "tracks":  # Only the main input has the option.
+    if len(drawn) != 1:
+        raise GeotrajError(f"It has the layers {list(layers)}; choose one with layer=.")
+    if len(layers) > 1 and is_main:
         log.info("Took the layer %r; layer= chooses another.", drawn[0])
     return drawn[0]
 
 
 def _read(path: Path, layer: str, encoding: str | None = None) -> Contents:
     about, table = pyogrio.read_arrow(path, layer=layer, datetime_as_string=True, encoding=encoding)
-    shapes, n_rows = None, len(table)
+    labels, shapes = names.unique(table.column_names, any_case=False), None
+    columns = dict(zip(labels, table.columns, strict=True))
     if about["geometry_type"]:
-        shapes, table = (
-            from_wkb(table.columns[-1].chunks, len(table)),
-            table.remove_column(table.num_columns - 1),
-        )
-    table = table.rename_columns(unique(table.column_names, any_case=False))
+        shapes = from_wkb(columns.pop(labels[-1]))
     table.validate(full=True)
-    frame = to_pandas(table.column_names, table.column, n_rows)
+    frame = to_pandas(columns, len(table))
     kinds = dict(zip(about["fields"], about["ogr_types"], strict=True))
-    for name in frame.columns:
-        may_be_time = formats.suffix(path) in _NO_TIME_TYPE and kinds.get(name) == "OFTString"
-        value = str(first_value(frame[name])) if may_be_time else ""
-        if kinds.get(name) == "OFTDateTime" or (ISO.match(value) and "T" in value):
+    for name, column in frame.items():
+        may_be_time = formats.suffix(path) in (".shp", *formats.JSON) and column.dtype.kind == "O"
+        if kinds.get(name) == "OFTDateTime" or (
+            may_be_time and _ISO.match(str(first_value(column)))
+        ):
             with suppress(GeotrajError):  # Such a column stays text, with all its values.
-                frame[name] = to_times(frame[name])
+                frame[name] = to_times(column)
     crs = about["crs"] and CRS(about["crs"])
-    crs = None if crs and re.match("Undefined .*SRS", crs.name, re.I) else crs
-    return Contents(frame, shapes, crs)
+    return Contents(
+        frame, shapes, None if crs and re.match("(?i)Undefined .*SRS", crs.name) else crs
+    )
 
 
 def _read_gpx(path: Path, layer: str | None) -> Contents:
@@ -154,7 +146,9 @@ def _read_kml(path: Path, folders: list[str]) -> Contents:
     if (stamps := _vertex_times(path, shapes)) is not None:
         table["times"], keep = stamps, lines
     if keep.any() and not keep.all():
-        log.warning("Left out %d placemarks that are not tracks or their fixes.", (~keep).sum())
+        (log.info if keep is points else log.warning)(
+            "Left out %d placemarks that are not tracks or their fixes.", (~keep).sum()
+        )
         table, shapes = table[keep].reset_index(drop=True), shapes[keep]
     return Contents(table, shapes, CRS("EPSG:4326"))
 

@@ -11,7 +11,8 @@ import shapely
 from geotraj.core.kernels import Array
 from geotraj.core.result_columns import clashes
 from geotraj.io import names
-from geotraj.io.times import LEAST_EPOCH, first_value, to_times
+from geotraj.io.cells import first_value
+from geotraj.io.times import LEAST_EPOCH, to_times
 
 
 def are_timed(table: pd.DataFrame, shapes: Array) -> bool:
@@ -36,7 +37,7 @@ def vertices(table: pd.DataFrame, lines: Array) -> tuple[pd.DataFrame, Array]:
 def _times(table: pd.DataFrame, lines: Array) -> tuple[pd.Series | None, list[Any]]:
     """The time of every vertex, if the lines have it, and any column that it came from."""
     counts = shapely.get_num_coordinates(lines)
-    for name in [name for rank in names.ranked(table.columns, names.VERTEX_TIMES) for name in rank]:
+    for name in names.among(table.columns, names.VERTEX_TIMES):
         cells = [_listed(cell) for cell in table[name]]
         if (counts == [len(cell) or n for cell, n in zip(cells, counts, strict=True)]).all():
             every = [t for cell, n in zip(cells, counts, strict=True) for t in cell or [None] * n]

@@ -1,6 +1,10 @@
-"""Geometry to and from Arrow columns of well-known binary, with none made for plain points."""
+"""Geometry to and from Arrow columns of well-known binary.
 
-from collections.abc import Iterable
+Flat points, and flat lines on the way out, are only their coordinates behind a header. Going round
+shapely for them is many times quicker, and makes no geometry for a fix.
+"""
+
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +14,6 @@ import shapely
 
 from geotraj.core.kernels import Array, in_chunks
 from geotraj.ground.packed import offsets_of
-from geotraj.io.fixes import points_at
 
 _POINT = np.dtype([("little_endian", "u1"), ("kind", "<u4"), ("xy", "<f8", 2)])
 _NO_POINT = np.array((1, 1, [np.nan, np.nan]), _POINT).tobytes()
@@ -19,22 +22,20 @@ _BATCH = 1 << 13
 _VERTICES = 1 << 18
 
 
-def from_wkb(chunks: Iterable[Any], n_rows: int) -> Array:
+def from_wkb(column: Any) -> Array:
     """(n, 2) coordinates if every row is a flat point or missing; otherwise n geometries."""
-    shapes, start = np.empty((n_rows, 2)), 0
-    for chunk in chunks:
-        chunk = chunk.storage if isinstance(chunk, pa.ExtensionArray) else chunk
-        if shapes.ndim == 2 and (points := _as_points(chunk)) is not None:
-            shapes[start : start + len(chunk)] = points
-        else:
-            if shapes.ndim == 2:
-                shapes = np.concatenate([points_at(shapes[:start]), np.full(n_rows - start, None)])
-            for first in range(0, len(chunk), _BATCH):
-                batch = np.asarray(chunk[first : first + _BATCH])
-                shapes[start + first :][: len(batch)] = shapely.from_wkb(batch, "fix")
-        start += len(chunk)
-    is_blank = shapes.ndim == 2 and np.isnan(shapes[:, 0]).all()
-    return np.full(n_rows, None) if is_blank else shapes
+    chunks = [getattr(chunk, "storage", chunk) for chunk in column.chunks if len(chunk)]
+    with suppress(ValueError):
+        fixed = (chunk.cast(pa.binary(_POINT.itemsize)).fill_null(_NO_POINT) for chunk in chunks)
+        points = [
+            np.frombuffer(f.buffers()[1], _POINT, f.offset + len(f))[f.offset :] for f in fixed
+        ]
+        if column.null_count < len(column) and all(p["little_endian"].all() for p in points):
+            return np.concatenate([part["xy"] for part in points])
+    batches = (c[start : start + _BATCH] for c in chunks for start in range(0, len(c), _BATCH))
+    return np.concatenate(
+        [[], *(shapely.from_wkb(np.asarray(b), "fix") for b in batches)], dtype="O"
+    )
 
 
 def to_wkb(shapes: Array) -> Any:
@@ -49,7 +50,6 @@ def to_wkb(shapes: Array) -> Any:
 
 
 def _batch_to_wkb(shapes: Array) -> Any:
-    """Flat lines are their coordinates behind a header; GEOS, much slower, writes the rest."""
     is_line = shapely.get_type_id(shapes) == shapely.GeometryType.LINESTRING
     if not (is_line & (shapely.get_coordinate_dimension(shapes) == 2)).all():
         return pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.large_binary())
@@ -66,14 +66,3 @@ def _as_binary(records: Array, present: Array | None = None) -> Any:
     buffers = [validity, pa.py_buffer(records.view("u1"))]
     column = pa.Array.from_buffers(pa.binary(records.itemsize), len(records), buffers)
     return column.cast(pa.large_binary())
-
-
-def _as_points(chunk: Any) -> Array | None:
-    try:
-        fixed = chunk.cast(pa.binary(_POINT.itemsize)).fill_null(_NO_POINT)
-    except pa.ArrowInvalid:
-        return None
-    if not len(fixed):
-        return np.empty((0, 2))
-    points = np.frombuffer(fixed.buffers()[1], _POINT, len(fixed), fixed.offset * _POINT.itemsize)
-    return points["xy"] if (points["little_endian"] == 1).all() else None

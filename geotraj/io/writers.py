@@ -21,23 +21,17 @@ from geotraj.core.kernels import Array
 from geotraj.ground.antimeridian import cut
 from geotraj.ground.space import in_range
 from geotraj.io import formats, gdal
-from geotraj.io.columns import position_columns
-from geotraj.io.contents import Contents
 from geotraj.io.field_types import fit_table, guarded
-from geotraj.io.fixes import Fixes, points_at, unwrap
-from geotraj.io.layout import unique
-from geotraj.io.positions import CRS_COLUMN, WGS84
+from geotraj.io.fixes import Contents, Fixes, points_at, unwrap
+from geotraj.io.names import unique
+from geotraj.io.positions import WGS84, in_degrees, position_columns
 from geotraj.io.wkb import to_wkb
 
 log = logging.getLogger(__name__)
-_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf"}
-_KINDS = (
-    *("Point", "LineString", "LineString", "Polygon"),
-    *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
-)
-_KIND_IF_EMPTY = {"regions": "Polygon", "corridors": "Polygon", "nodes": "Point"} | dict.fromkeys(
-    ["routes", "tracks", "flows", "lanes"], "LineString"
-)
+_KINDS = ["Point", "LineString", "LineString", "Polygon"]
+_KINDS += ["MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"]
+_KIND_IF_EMPTY = {"regions": "Polygon", "corridors": "Polygon", "stops": "Point", "nodes": "Point"}
+_KIND_IF_EMPTY |= dict.fromkeys(["routes", "tracks", "flows", "lanes"], "LineString")
 _MOST_COLUMNS = {".shp": 255, ".gpkg": 1998}
 _ALL_DECIMALS = 24  # GEOS's own "full precision" is 16, which rounds numbers below 1.
 
@@ -54,25 +48,33 @@ def save(
         raise GeotrajError(f"{shown} needs geometry and this table has none; use .csv or .parquet.")
     if source.shapes is not None and source.shapes.ndim == 1 and suffix != ".csv":
         source = source._replace(shapes=_without_measures(source.shapes, shown))
+    if source.table.shape[1] > (most := _MOST_COLUMNS.get(suffix, np.inf)):
+        raise GeotrajError(f"{shown} can hold {most:,} columns, and this has more; use .parquet.")
     table = fit_table(source.table, suffix, shown)
     if suffix == ".csv":
         _save_csv(table, source, path)
     elif suffix in formats.PARQUET:
         _save_parquet(table, source, path)
-    elif suffix in _DRIVERS:
-        is_key = key_by_fid and "fid" in table.column_names and _rises(table["fid"].to_pandas())
-        key, geometry = "fid" if is_key else _free_name(table, "fid"), _free_name(table, "geom")
-        options = {
-            ".gpkg": {
-                "OVERWRITE": "YES",
-                "FID": key,
-                "GEOMETRY_NAME": geometry,
-                "DESCRIPTION": mark,
-            },
-            ".shp": {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"},
-            ".fgb": {"SPATIAL_INDEX": "NO"},  # An index would put the rows in its own order.
-        }
-        _save_layer(table, source, path, layer, shown, options[suffix])
+    elif suffix == ".gpkg":
+        ids = table["fid"].to_numpy() if key_by_fid and "fid" in table.column_names else np.ones(1)
+        is_key = ids.dtype.kind == "i" and (np.diff(ids, prepend=-1) > 0).all()
+        options = {"FID": "fid" if is_key else _free_name(table, "fid"), "DESCRIPTION": mark}
+        options |= {"OVERWRITE": "YES", "GEOMETRY_NAME": _free_name(table, "geom")}
+        _save_checked(table, source, path, "GPKG", layer, options)
+    elif suffix == ".shp":
+        if len({kind.removeprefix("Multi").rstrip(" Z") for kind in _kinds(source.shapes)}) > 1:
+            raise GeotrajError(
+                f"{shown} can hold one kind of geometry, and this has more; use .gpkg."
+            )
+        options = {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"}
+        _save_checked(table, source, path, "ESRI Shapefile", layer, options)
+        gdal.check_shapefile(path)
+    elif suffix == ".fgb":  # An index would put the rows in its own order.
+        if not source.of_points:
+            source = source._replace(
+                shapes=np.where(shapely.is_empty(source.shapes), None, source.shapes)
+            )
+        _through_memory(table, source, path, "FlatGeobuf", layer, {"SPATIAL_INDEX": "NO"})
     else:
         _save_geojson(table, source, path, layer, shown)
 
@@ -107,8 +109,7 @@ def _without_measures(shapes: Array, shown: str) -> Array:
 
 def _with_column(table: Any, name: str, values: Any) -> Any:
     """The table with one more column, under the nearest name that is free."""
-    names = [*table.column_names, _free_name(table, name)]
-    return pa.table([*table.columns, values], names)
+    return pa.table([*table.columns, values], [*table.column_names, _free_name(table, name)])
 
 
 def _free_name(table: Any, name: str) -> str:
@@ -150,11 +151,11 @@ def _save_csv(table: Any, source: Contents, path: Path) -> None:
         else:
             table = placed
         position = placed is not None and position_columns(table.column_names)
-        if not (position and position.degrees and WGS84.equals(crs, ignore_axis_order=True)):
+        if not (position and in_degrees(*position) and WGS84.equals(crs, ignore_axis_order=True)):
             code = crs and crs.to_authority(min_confidence=100)
             stated = ":".join(code) if code else crs.to_wkt() if crs else "none"
             cells = [stated] + [stated if len(stated) < 40 else None] * (len(table) - 1)
-            table = _with_column(table, CRS_COLUMN, pa.array(cells[: len(table)], pa.string()))
+            table = _with_column(table, "crs", pa.array(cells[: len(table)], pa.string()))
     table = table.rename_columns(guarded(pa.array(table.column_names, pa.string())).to_pylist())
     with path.open("wb") as file:
         file.write(codecs.BOM_UTF8)  # Without it Excel garbles accents.
@@ -173,45 +174,25 @@ def _with_coordinates(table: Any, source: Contents) -> Any:
     for candidate in table, extended:
         with suppress(GeotrajError, pa.ArrowException):
             if position := position_columns(candidate.column_names, projected):
-                held = np.column_stack(
-                    [candidate[name].cast(pa.float64()) for name in position[:2]]
-                )
+                held = np.column_stack([candidate[name].cast(pa.float64()) for name in position])
                 if (held == xy)[present].all() and not in_range(source.crs, held[~present]).any():
                     return candidate
     return None
 
 
-def _rises(column: pd.Series) -> bool:
-    return column.dtype.kind == "i" and bool((np.diff(column, prepend=-1) > 0).all())
-
-
-def _save_layer(
-    table: Any, source: Contents, path: Path, layer: str, shown: str, options: dict[str, str]
+def _save_checked(
+    table: Any, source: Contents, path: Path, driver: str, layer: str, *how: Any
 ) -> None:
-    suffix, shapes = formats.suffix(path), source.shapes
-    if table.num_columns > (most := _MOST_COLUMNS.get(suffix, table.num_columns)):
-        raise GeotrajError(
-            f"{shown} can hold {most:,} columns, and this layer has {table.num_columns:,}; use "
-            ".parquet or .csv."
-        )
-    if suffix == ".shp" and len({k.removeprefix("Multi").rstrip(" Z") for k in _kinds(shapes)}) > 1:
-        raise GeotrajError(f"{shown} can hold one kind of geometry, and this has more; use .gpkg.")
-    if suffix == ".fgb":
-        _through_memory(table, source, path, "FlatGeobuf", layer, options)
-        return
+    """GDAL can miss a full disk as it closes a file, so what it wrote is opened again."""
     with gdal.session(), gdal.plain_path(path, writing=True) as plain:
-        _through_gdal(table, source, plain, _DRIVERS[suffix], layer, options)
-        # GDAL can miss a full disk as it closes a file.
-        saved = pyogrio.read_info(plain, layer if suffix == ".gpkg" else 0)
-        needs_index = suffix == ".gpkg" and shapes is not None
-        lacks_index = needs_index and not saved["capabilities"]["fast_spatial_filter"]
-        lacks_columns = len(saved["fields"]) < table.num_columns - (options.get("FID") == "fid")
-        lacks_crs = suffix == ".shp" and source.crs is not None and not saved["crs"]
-        lacks_rows = len(source.table) and (saved["features"] != len(source.table) or lacks_index)
-        if lacks_rows or lacks_columns or lacks_crs:
-            raise OSError("not all of it arrived")
-    if suffix == ".shp":
-        gdal.check_shapefile(path)
+        _through_gdal(table, source, plain, driver, layer, *how)
+        saved = pyogrio.read_info(plain, layer if driver == "GPKG" else 0)
+    if driver == "GPKG":
+        is_whole = source.shapes is None or saved["capabilities"]["fast_spatial_filter"]
+    else:
+        is_whole = len(saved["fields"]) >= table.num_columns and (saved["crs"] or not source.crs)
+    if len(source.table) and not (is_whole and saved["features"] == len(source.table)):
+        raise OSError("not all of it arrived")
 
 
 def _save_geojson(table: Any, source: Contents, path: Path, layer: str, shown: str) -> None:
@@ -245,9 +226,6 @@ def _through_gdal(
     geometry: dict[str, Any] = {}
     if (shapes := source.shapes) is not None:
         kinds = _kinds(shapes) or [_KIND_IF_EMPTY.get(layer, "Unknown")]
-        if shapes.ndim == 1 and driver == "FlatGeobuf":
-            shapes = shapes.copy()
-            shapes[shapely.is_empty(shapes)] = None
         table = _with_column(table, "wkb_geometry", to_wkb(shapes))
         geometry = {
             "geometry_name": table.column_names[-1],

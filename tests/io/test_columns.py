@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geotraj as gt
-from geotraj.io.columns import position_columns
 from geotraj.io.fixes import Fixes, unwrap
+from geotraj.io.positions import position_columns
 from geotraj.io.reading import load
 from geotraj.io.times import to_times
 
@@ -113,12 +113,12 @@ def test_rival_times_and_none():
 @pytest.mark.parametrize(
     ("names", "expected"),
     [
-        (["LAT", "LON", "USA_LAT", "USA_LON"], ("LON", "LAT", True)),
-        (["x", "y", "location-long", "location-lat"], ("location-long", "location-lat", True)),
-        (["Latitude (°N)", "Long."], ("Long.", "Latitude (°N)", True)),
-        (["gpsLat", "gpsLon"], ("gpsLon", "gpsLat", True)),
-        (["acc_x", "acc_y", "Easting", "Northing"], ("Easting", "Northing", False)),
-        (["acc_x", "acc_y", "lat"], None),
+        (["LAT", "LON", "USA_LAT", "USA_LON"], ("LON", "LAT")),
+        (["x", "y", "location-long", "location-lat"], ("location-long", "location-lat")),
+        (["Latitude (°N)", "Long."], ("Long.", "Latitude (°N)")),
+        (["gpsLat", "gpsLon"], ("gpsLon", "gpsLat")),
+        (["acc_x", "acc_y", "Easting", "Northing"], ("Easting", "Northing")),
+        (["acc_x", "acc_y", "lat"], ()),
     ],
 )
 def test_which_columns_are_the_position(names, expected):

@@ -8,6 +8,7 @@ import zipfile
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import shapely
 from hypothesis import given
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 
 import geotraj as gt
 from geotraj.ground.antimeridian import cut, rejoin
-from geotraj.io.contents import Contents
+from geotraj.io.fixes import Contents
 from geotraj.io.reading import load
 from geotraj.io.wkb import from_wkb, to_wkb
 from geotraj.io.writing import write_layers
@@ -179,10 +180,10 @@ def test_a_shapefile_says_what_it_cannot_hold(tmp_path, caplog):
 
 
 def test_formulas_stay_text_in_a_spreadsheet(tmp_path):
-    texts = ["=1+1", "+1+1", "-2+3", "@SUM(A1)", "\t=1"]
+    texts = ["=1+1", "+1+1", "-2+3", "@SUM(A1)", "\t=1", " =1+1"]
     gt.write(pd.DataFrame({"=name": texts, "n": -1}), tmp_path / "a.csv")
     seen = pd.read_csv(tmp_path / "a.csv")
-    assert seen.to_dict("list") == {"'=name": [f"'{text}" for text in texts], "n": [-1] * 5}
+    assert seen.to_dict("list") == {"'=name": [f"'{text}" for text in texts], "n": [-1] * 6}
 
 
 def test_geojson_is_in_wgs84_and_cut_at_180(tmp_path):
@@ -215,7 +216,10 @@ def test_well_known_binary_is_shapelys(shapes):
     column = to_wkb(shapes)
     assert column.to_pylist() == shapely.to_wkb(shapes).tolist()
     one_by_one = [column.combine_chunks()[i : i + 1] for i in range(len(shapes))]
-    assert Contents(None, from_wkb(one_by_one, len(shapes))).geometries.tolist() == shapes.tolist()
+    assert (
+        Contents(None, from_wkb(pa.chunked_array(one_by_one, column.type))).geometries.tolist()
+        == shapes.tolist()
+    )
 
 
 def test_lines_in_parts_that_do_not_meet_stay_so():

@@ -169,6 +169,7 @@ def test_two_sheets_of_fixes_need_choosing(tmp_path):
         ("id,lon,lat\n1,10,5,55,5\n", "5 cells but the header has 3"),
         ("id,lon,lat\n1,10.5,55.5\n1,about 10,55\n", "'lon' holds 'about 10' in data row 2"),
         ('lon,lat,note\n1,2,"open\n3,4,x\n5,6,y\n', "quote near line 2"),
+        ('lon,lat,note\n1,2,"open\n3,4,x\n5,6,y\n7,8,"open\n', "quote near line 2"),
         ("lon,lat,id\n10.5,55.5,1\n10.6,55.6,1\n10.7,5", "middle of a row"),
         ("x,y\n10,50\n11,51\n", 'crs="none"'),
         ("x,y\n10,50\n181,91\n", 'crs="none"'),
@@ -273,6 +274,21 @@ def test_repeated_blank_and_reserved_names(read):
     frame = read(",lon,lat,a,a,geometry\n0,1,2,3,4,round\n")
     assert frame.iloc[0].tolist()[:-1] == [0, 1, 2, 3, 4, "round"]
     assert frame.columns.is_unique
+
+
+def test_cells_of_several_lines(read, either_length):
+    notes = ["one\ntwo\n\n# three"] * 50
+    assert (
+        read(TABLE.reindex(range(50), method="ffill").assign(note=notes).to_csv()).note.tolist()
+        == notes
+    )
+
+
+def test_rows_that_look_like_remarks_stay(read):
+    assert read("id,lon,lat,note\n#1,1,2,\nlost,,,\n# a remark, this\n").id.tolist() == [
+        "#1",
+        "lost",
+    ]
 
 
 def test_short_rows_are_filled_out(read):
