@@ -5,6 +5,7 @@ import math
 import mmap
 import re
 from collections import Counter
+from functools import lru_cache
 from importlib.resources import files
 from itertools import product
 
@@ -44,7 +45,7 @@ def town_names(shapes: GeoSeries) -> Array:
     if not len(rows):
         return names
     lon, lat = (lonlat[rows, 0] + 180) % 360 - 180, lonlat[rows, 1]
-    towns, *where, people = _towns_about(lon, lat)
+    towns, *where, people = _towns_in(_cells_about(lon, lat))
     middle = np.full(len(rows), np.median(lon)), np.full(len(rows), np.median(lat))
     spread = np.median(_EARTH.inv(lon, lat, *middle)[2])
 
@@ -67,19 +68,24 @@ def town_names(shapes: GeoSeries) -> Array:
     return names
 
 
-def _towns_about(lon: Array, lat: Array) -> tuple[list[str], Array, Array, Array]:
-    """The name, longitude, latitude and population of the towns in the degrees about some places.
-
-    Only their records are parsed: parsing the whole gazetteer takes thirty times as long.
-    """
+def _cells_about(lon: Array, lat: Array) -> frozenset[tuple[int, int]]:
+    """The whole degrees of latitude and longitude in which the towns near some places can be."""
     reach = NEAR / _DEGREE
     wide = reach / np.cos(np.radians(np.abs(lat).clip(max=80)))
     steps = np.linspace(-1, 1, 5)
-    cells = {
+    return frozenset(
         (math.trunc(y + up * reach), math.trunc((x + across * width + 180) % 360 - 180))
         for x, y, width in zip(lon, lat, wide, strict=True)
         for up, across in product((-1, 1), steps)
-    }
+    )
+
+
+@lru_cache(16)
+def _towns_in(cells: frozenset[tuple[int, int]]) -> tuple[list[str], Array, Array, Array]:
+    """The name, longitude, latitude and population of the towns in some cells.
+
+    Only their records are parsed: parsing the whole gazetteer takes thirty times as long.
+    """
     north, east = (
         "|".join({"-?0" if cell[axis] == 0 else str(cell[axis]) for cell in cells})
         for axis in (0, 1)

@@ -29,8 +29,6 @@ KEPT, REMOVED = "#35597a", "#e8590c"
 
 def present(found: "RouteResult", asked: Layers) -> Presentation:
     """The routes, with what the user asks to see beside them."""
-    if not hasattr(found, "network"):
-        asked = replace(asked, lanes=False, corridors=False)
     headline, parameters = summary.headline(found), summary.parameters_shown(found)
     return _Routes("Routes", headline, found.tracks, parameters, asked, found=found)
 
@@ -39,12 +37,15 @@ def present(found: "RouteResult", asked: Layers) -> Presentation:
 class _Routes(Presentation):
     found: "RouteResult"
 
+    def heading(self) -> str:
+        return " ".join(self.found.summary(self.asked.lanes).split("\n\n")[0].splitlines())
+
     def layers(self, interactive: bool) -> list[Layer]:
         found, asked = self.found, self.asked
         grey = f"{counted((found.tracks['route'] < 0).sum(), 'track')} on no route"
         tags = lane_tags(found.network) if asked.lanes and interactive else None
         return [
-            *layers.corridors(asked, lambda: found.corridors(), interactive),
+            *layers.corridors(asked, found.corridors, interactive),
             layers.tracks(found.tracks, interactive, grey, tags),
             self._regions(),
             replace(self._flows(), shown=False),
@@ -58,22 +59,19 @@ class _Routes(Presentation):
         fates = fates.assign(meaning=fates["meaning"].map(reword))
         notes = reword(" ".join(summary.steps_notes(found)))
         return [
-            layers.table(self._routes()),
+            replace(layers.table(self._routes()), note=self._credit()),
             Table("Tracks on no route", fates, layers.tags("fate", fates.iloc[:, 0]).tolist()),
             Table("What each step kept", summary.steps_table(found), note=notes),
         ]
 
     def traffic(self, freq: str) -> pd.DataFrame:
-        from geotraj.core.periods import traffic_table
-
-        ids, labels = self.found.routes["route"].to_numpy(), self.tracks["route"].to_numpy()
-        return traffic_table("route", ids, labels, self.tracks["t_start"], None, freq, None)
+        return self.found.traffic(freq)
 
     def pictures(self) -> dict[str, Picture]:
         from geotraj.view.maps import draw_map
 
         return {
-            "routes": lambda ax, basemap: draw_map(ax, basemap, self.layers(False), self.headline),
+            "routes": lambda ax, basemap: draw_map(ax, basemap, self.layers(False), self.heading()),
             "steps": lambda ax, _: self._draw_steps(ax),
             "silhouette": lambda ax, _: self._draw_silhouettes(ax),
             "flows": self._draw_flows,
@@ -83,10 +81,12 @@ class _Routes(Presentation):
         }
 
     def _labels(self) -> list[str]:
-        """Each region's name, or its number."""
-        regions = self.found.regions
-        names = region_names(regions) if "from_name" in self.found.routes else [""] * len(regions)
+        """Each region's name, or its number if that is blank."""
+        names = region_names(self.found.regions)
         return [name.strip() or f"R{number}" for number, name in enumerate(names)]
+
+    def _credit(self) -> str:
+        return "" if self.found.own_regions else layers.credit(self.found.regions["name"])
 
     def _names(self) -> Array:
         """The name of each region and, last, that of none."""
@@ -147,7 +147,7 @@ class _Routes(Presentation):
             "key": "region",
         }
         made = layers.layer("Regions", "areas", frame, ["region", "n_starts", "n_ends"], **looks)
-        return replace(made, credit=layers.credit(frame["region"], "regions" in self.parameters))
+        return replace(made, credit=self._credit())
 
     def _flows(self) -> Layer:
         flows, names = self.found.flows.head(MOST_FLOWS), np.array(self._labels())

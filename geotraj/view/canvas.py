@@ -1,5 +1,6 @@
 """Drawing a sheet on matplotlib axes."""
 
+import re
 import textwrap
 from typing import Any
 
@@ -172,8 +173,9 @@ def layout(size: tuple[float, float]) -> dict[str, Any]:
 
 
 def title(ax: Axes, text: str, note: str = "") -> None:
-    """A title above the axes, and a note below them."""
-    ax.set_title(textwrap.fill(text, 80), loc="left", size=10.5, color=style.INK, **LITERAL)
+    """A title above the axes, with a line for each sentence, and a note below them."""
+    lines = (textwrap.fill(sentence, 90) for sentence in re.split(r"(?<=\.) (?=\S)", text))
+    ax.set_title("\n".join(lines), loc="left", size=10.5, color=style.INK, **LITERAL)
     ax.set_xlabel(note, loc="left", size=8, color=style.MUTED, **LITERAL)
 
 

@@ -22,6 +22,7 @@ MOST_TRACKS = {False: 3000, True: 5000}
 """In a picture, and on an interactive map. The same bounds the deviations and the crossings."""
 FEWEST_PER_GROUP = 20
 _LOOKS = {"colour": style.INK, "width": 0.7, "alpha": 1.0, "label": "", "key": "", "tags": ""}
+_IDS = ("mover", "track_id", "gate")
 _TITLES = {
     "track_id": "track", "t_start": "start", "t_end": "end", "from_name": "from", "to_name": "to",
     "from_node": "from node", "to_node": "to node", "dwell": "median stay", "speed": "speed (m/s)",
@@ -51,12 +52,12 @@ def table(shown: Layer) -> Table:
     }
     rows = {}
     for name, values in shown.facts.dropna(axis=1, how="all").items():
-        if values.dtype == object:
+        if values.dtype == object and name not in _IDS:
             text = values
         elif is_datetime64_any_dtype(values):
             minutes = np.datetime_as_string(values.dt.tz_localize(None).to_numpy(), "m")
             text = pd.Series(minutes, values.index).str.replace("T", " ")
-        elif is_float_dtype(values) and name not in ("mover", "track_id"):
+        elif is_float_dtype(values) and name not in _IDS:
             text = values.map(wording.get(name, "{:,.2f}".format), na_action="ignore")
         else:
             text = values.convert_dtypes().astype(str)
@@ -142,9 +143,9 @@ def places(asked: Layers, named: GeoDataFrame | None = None) -> Iterator[Layer]:
         yield replace(made, credit=credit(names))
 
 
-def credit(names: pd.Series, are_own: bool = False) -> str:
-    """The gazetteer's credit, unless the names are the user's own or only numbers, as R0 is."""
-    return "" if are_own or names.astype(str).str.fullmatch(r"[A-Z]\d+").all() else CREDIT
+def credit(names: pd.Series) -> str:
+    """The gazetteer's credit, unless the names are only numbers, as R0 is."""
+    return "" if names.astype(str).str.fullmatch(r"[A-Z]\d+").all() else CREDIT
 
 
 def events(asked: Layers, interactive: bool) -> Iterator[Layer]:

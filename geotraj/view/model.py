@@ -83,6 +83,10 @@ class Presentation(ABC):
     parameters: dict[str, str]
     asked: Layers
 
+    def heading(self) -> str:
+        """What stands over the map: the headline, and whatever takes the map's layers to say."""
+        return self.headline
+
     @abstractmethod
     def layers(self, interactive: bool) -> list[Layer]:
         """The map, lowest layer first. An interactive one has more tracks, and hidden layers."""

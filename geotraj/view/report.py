@@ -54,7 +54,7 @@ def report(
     listed = [layers.table(layer) for layer in reversed(sheet.layers) if layer.name != own.name]
     text = _TEMPLATES.get_template("report.html").render(
         shown=shown,
-        headline=reword(shown.headline),
+        headline=reword(shown.heading()),
         source=source or shown.tracks.attrs.get("source"),
         period=curves.period(shown.tracks),
         own=own,

@@ -1,6 +1,5 @@
 """Small results for the tests of pictures, maps and reports."""
 
-from dataclasses import replace
 from functools import cache
 
 import geopandas as gpd
@@ -48,11 +47,10 @@ def _named():
     return gt.mine_routes(frame, regions=regions, by=AWKWARD[0])
 
 
-def _partly_held():
-    """As a run on Dask gives it: most tracks have no geometry."""
-    found = result("degrees")
-    held = found.tracks.geometry.where(np.arange(len(found.tracks)) % 9 == 0)
-    return replace(found, tracks=found.tracks.set_geometry(held))
+def _on_dask():
+    import dask_geopandas
+
+    return gt.mine_routes(dask_geopandas.from_geopandas(timed(there_and_back()), npartitions=2))
 
 
 def _many():
@@ -137,7 +135,7 @@ SCENES = {
     "named": _named,
     "far regions": _far_regions,
     "untidy": _untidy,
-    "partly held": _partly_held,
+    "on Dask": _on_dask,
     "no routes": lambda: gt.mine_routes(tracks(n=3)),
     "no tracks": lambda: gt.mine_routes(there_and_back().iloc[:0]),
     "no lines": lambda: gt.mine_routes(gpd.GeoSeries([None, None], crs=4326)),

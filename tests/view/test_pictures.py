@@ -46,7 +46,7 @@ def ways(ax, name="Routes"):
     to_data = (drawn.to_screen - ax.transData).transform
     lines = [to_data(shapely.get_coordinates(line)) for line in drawn.lines]
     rows = np.flatnonzero((drawn.get_colors() < 1).any(axis=1))  # The others are white edges.
-    return [lines[row] for row in rows], drawn.get_linewidths()[rows]
+    return [lines[row] for row in rows], np.array(drawn.get_linewidths())[rows]
 
 
 def route_line(ax, number):
@@ -65,7 +65,9 @@ def pixels_of(ax, colour):
 def test_every_route_lies_whole_within_the_map(name):
     found = result(name)
     ax = found.plot(ax=offscreen())
-    assert " ".join(ax.get_title("left").split()) == found.summary().splitlines()[0]
+    assert " ".join(ax.get_title("left").split()) == " ".join(
+        found.summary().split("\n\n")[0].split()
+    )
     lines = ways(ax)[0] if len(found.routes) else []
     assert len(lines) == len(found.routes)
     low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
@@ -174,7 +176,8 @@ def test_a_sample_is_declared_and_keeps_a_rare_route():
     assert len(laid.looks) == 3000
     assert (laid.facts["route"] == 1).sum() >= layers.FEWEST_PER_GROUP
     assert f"A sample of 3,000 of the {len(rows):,} tracks" in laid.note
-    assert "A sample of 10 of the 90" in result("partly held").plot(ax=offscreen()).get_xlabel()
+    held = found.tracks.geometry.where(np.arange(len(route)) % 9 == 0)  # As Dask leaves them.
+    assert "A sample of 10 of the 90" in layers.tracks(found.tracks.set_geometry(held), False).note
 
 
 def test_an_interactive_sample_keeps_every_track_on_no_route_if_they_are_few():

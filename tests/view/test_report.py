@@ -41,7 +41,7 @@ def test_the_report_holds_the_account_and_refers_to_nothing_else(name):
     found = result(name)
     text = found.to_html()
     page = Page(text)
-    assert found.summary().splitlines()[0] in page.texts
+    assert " ".join(found.summary().split("\n\n")[0].split()) in page.texts
     assert {*found.steps.columns[1:], "min_tracks"} <= set(page.texts)
     assert len(page.tagged("route")) == len(found.routes)
     assert not any({"src", "href"} & set(given) for tag, given in page.elements if tag != "link")
@@ -143,3 +143,18 @@ def test_explore_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "folium", None)
     with pytest.raises(gt.GeotrajError, match=r"geotraj\[explore\]"):
         result("degrees").explore()
+
+
+def test_another_interface_can_word_the_options_but_not_the_users_text():
+    def as_flags(text):
+        return re.sub(r"\bmin_tracks=", "--min-tracks ", text).strip()
+
+    texts = Page(result("no routes").to_html(reword=as_flags, source="min_tracks=.csv")).texts
+    assert "--min-tracks" in texts
+    assert [words for words in texts if "min_tracks" in words] == ["Routes in min_tracks=.csv"] * 2
+
+
+def test_the_gazetteer_has_its_credit_only_where_its_names_are_shown():
+    assert ["GeoNames" in result(name).to_html() for name in ("dover", "degrees", "named")] == [
+        True, False, False
+    ]  # fmt: skip
