@@ -1,65 +1,113 @@
-"""Every public function and command, on small and large inputs of several shapes.
+"""Every tool as a function, an accessor method and a command, on inputs of several shapes.
 
 There is no peer: the rows show where one door or one shape of input lags behind the others.
+`qgis_speed` times the same cases in QGIS.
 """
 
+import os
 import tempfile
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+import geopandas as gpd
+import shapely
 
 import geotraj as gt
-from benchmarks.harness import Row, geotraj_command, measure, measure_command
+from benchmarks.harness import Row, geotraj_command, measure, measure_command, public_data
+from geotraj.cli.console import flag
 from geotraj.datasets import HARBOUR
 
-# Trips, fixes in each, and the CRS.
-INPUTS = (100, 100, 4326), (50_000, 20, 4326), (50_000, 20, 32626), (50, 20_000, 4326)
-SHAPES = "small; many short; the same in UTM; few long"
 COLUMNS = ["length", "sinuosity", "speed"]
-FUNCTIONS = {
-    "build_tracks": lambda s: s["fixes"].geotraj.build_tracks(),
-    "label_fixes": lambda s: gt.label_fixes(s["fixes"]),
-    "find_stops": lambda s: gt.find_stops(s["fixes"]),
-    "dbscan": lambda s: gt.dbscan(s["fixes"], 200, 20),
-    "simplify": lambda s: gt.simplify(s["tracks"], 100),
-    "features": lambda s: gt.features(s["tracks"]),
-    "find_regions": lambda s: gt.find_regions(s["tracks"]),
-    "mine_routes": lambda s: gt.mine_routes(s["tracks"]),
-    'mine_routes(method="classic")': lambda s: gt.mine_routes(s["tracks"], method="classic"),
-    "match_routes": lambda s: gt.match_routes(s["tracks"], s["routes"]),
-    "subclu": lambda s: gt.subclu(s["features"], columns=COLUMNS),
-    "find_outliers": lambda s: gt.find_outliers(s["features"], COLUMNS),
+
+
+class Case(NamedTuple):
+    """`source` and the values of `layers` name layers of the scene."""
+
+    function: str
+    source: str
+    layers: dict = {}  # noqa: RUF012
+    options: dict = {}  # noqa: RUF012
+
+
+CASES = {
+    "routes": Case("mine_routes", "tracks"),
+    "lanes": Case("find_lanes", "tracks"),
+    "regions": Case("find_regions", "tracks"),
+    "match": Case("match_routes", "tracks", {"routes": "routes"}),
+    "tracks": Case("build_tracks", "fixes"),
+    "label": Case("label_fixes", "fixes"),
+    "stops": Case("find_stops", "fixes"),
+    "places": Case("find_places", "fixes"),
+    "simplify": Case("simplify", "tracks", options={"tolerance": 100}),
+    "features": Case("features", "tracks"),
+    "crossings": Case("crossings", "fixes", {"gates": "gates"}),
+    "deviations": Case("find_deviations", "fixes", {"routes": "routes"}),
+    "profile": Case("profile", "fixes", {"lines": "routes"}),
+    "traffic": Case("traffic", "mined"),
+    "dbscan": Case("dbscan", "fixes", options={"eps": 200, "min_samples": 20}),
+    "subclu": Case("subclu", "features", options={"columns": COLUMNS}),
+    "outliers": Case("find_outliers", "features", options={"columns": COLUMNS}),
 }
-COMMANDS = {
-    "tracks": ["fixes"],
-    "stops": ["fixes"],
-    "dbscan": ["fixes", "--eps", "200", "--min-samples", "20"],
-    "simplify": ["tracks", "--tolerance", "100"],
-    "features": ["tracks"],
-    "regions": ["tracks"],
-    "routes": ["tracks"],
-    "match": ["tracks", "--routes", "routes"],
-    "subclu": ["features", "--columns", ",".join(COLUMNS)],
-    "outliers": ["features", "--columns", ",".join(COLUMNS)],
+INPUTS = {
+    "small": gt.datasets.ferries,
+    "many short in UTM": lambda: gt.datasets.scene(HARBOUR, 50_000, n_fixes=20).to_crs(32626),
+    "few long": lambda: gt.datasets.scene(HARBOUR, 50, n_fixes=20_000),
+    "ships off Brest": lambda: gt.read(public_data() / "real/ais_brest.parquet"),
 }
 
 
 def run():
     seconds = {}
-    for number, (n_trips, n_fixes, crs) in enumerate(INPUTS):
-        scene = {"fixes": gt.datasets.scene(HARBOUR, n_trips, n_fixes=n_fixes, seed=9).to_crs(crs)}
-        scene["tracks"] = gt.build_tracks(scene["fixes"])
-        scene["routes"] = gt.mine_routes(scene["tracks"]).routes
-        scene["features"] = gt.features(scene["tracks"])
-        for name, call in FUNCTIONS.items():
-            patience = 1.5 if number else 60  # The first may compile.
-            measured = measure(lambda call=call, scene=scene: call(scene), 3, patience)
-            seconds.setdefault(name, []).append(measured.seconds)
+    for make in INPUTS.values():
+        scene, found = scene_of(make())
         with tempfile.TemporaryDirectory() as folder:
-            paths = {name: Path(folder, f"{name}.parquet") for name in (*scene, "out")}
-            for name, frame in scene.items():
-                gt.write(frame, paths[name])
-            for name, words in COMMANDS.items():
-                words = [paths.get(word, word) for word in [*words, "-o", "out"]]
-                measured = measure_command(geotraj_command(name, *words), repeats=1)
-                seconds.setdefault(f"geotraj {name}", []).append(measured.seconds)
-    for name, times in seconds.items():
-        yield Row(f"`{name}`", "", "; ".join(f"{time:.2g} s" for time in times), "", "", "", SHAPES)
+            paths = saved(scene, Path(folder), ".parquet")
+            for name, case in CASES.items():
+                for door, call in calls(case, scene, found).items():
+                    call()  # It may compile.
+                    seconds.setdefault(door, []).append(measure(call, 3, 1.5).seconds)
+                command = command_of(name, paths, Path(folder, f"{name}_out.parquet"))
+                seconds.setdefault(f"geotraj {name}", []).append(command.seconds)
+    for door, times in seconds.items():
+        shown = "; ".join(f"{time:.2g} s" for time in times)
+        yield Row(f"`{door}`", "", shown, "", "", "", "; ".join(INPUTS))
+
+
+def scene_of(fixes):
+    """Every layer that a tool takes, by name, and the mined result."""
+    tracks = gt.build_tracks(fixes)
+    found = gt.mine_routes(tracks)
+    gate = gpd.GeoSeries([shapely.LineString(tracks.total_bounds.reshape(2, 2))], crs=fixes.crs)
+    layers = {"fixes": fixes, "tracks": tracks, "routes": found.routes, "mined": found.tracks}
+    return layers | {"gates": gate, "features": gt.features(tracks)}, found
+
+
+def saved(scene, folder, suffix):
+    paths = {name: folder / f"{name}{suffix}" for name in scene}
+    for name, frame in scene.items():
+        gt.write(frame, paths[name])
+    return paths
+
+
+def calls(case, scene, found):
+    """The case as a function and as an accessor method, by how each is written."""
+    if case.function == "traffic":
+        return {"found.traffic": found.traffic}
+    options = {name: scene[layer] for name, layer in case.layers.items()} | case.options
+    frame, name = scene[case.source], case.function
+    return {
+        name: partial(getattr(gt, name), frame, **options),
+        f"frame.geotraj.{name}": lambda: getattr(frame.geotraj, name)(**options),
+    }
+
+
+def command_of(name, paths, output, repeats=1):
+    """The case's command, measured."""
+    case, words = CASES[name], []
+    for option, value in (
+        {n: paths[layer] for n, layer in case.layers.items()} | case.options
+    ).items():
+        words += [flag(option), ",".join(value) if isinstance(value, list) else value]
+    command = geotraj_command(name, paths[case.source], "-o", output, *words)
+    return measure_command(command, repeats, env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""})

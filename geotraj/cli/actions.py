@@ -1,17 +1,18 @@
 """What the commands do: check the paths, run the tool, write, and say so."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from geotraj.cli.console import Console, nothing_to_undo, session
 from geotraj.io import formats
-from geotraj.tools.catalogue import ROUTES
-from geotraj.tools.model import Tool
-from geotraj.tools.options import BUILDING, READING
-from geotraj.tools.values import keywords
+from geotraj.tools.catalogue import TOOLS
+from geotraj.tools.model import Holds, Tool
+from geotraj.tools.options import READING
+from geotraj.tools.values import is_value, keywords
 
-DEMO_TRIPS = 600
+_HOLD_TABLES = (".gpkg", ".csv", *formats.PARQUET)
 
 
 def run(tool: Tool, output: str, dask: str | None = None, **given: Any) -> None:
@@ -20,92 +21,118 @@ def run(tool: Tool, output: str, dask: str | None = None, **given: Any) -> None:
         with nothing_to_undo():
             from geotraj.tools import running
 
-            files = {i.name: formats.expand(given[i.name]) for i in tool.inputs if given[i.name]}
+            files, layers = _take_files(tool, given)
             extras = {extra.name: given[extra.name] for extra in tool.extras if given[extra.name]}
-            _check(tool, files, output, extras, on_dask=bool(dask))
-        if dask:
-            _run_on_dask(dask, files, output, extras, given, console)
-            return
-        reading = {"input": keywords(READING, given)}
+            wanted = _wanted(tool, given, Path(output))
+            _check(tool, files, output, wanted, extras, on_dask=bool(dask))
+        reading = keywords(READING, given)
         inputs = {
-            layer.name: running.open_input(layer, files[layer.name], **reading.get(layer.name, {}))
-            for layer in tool.inputs
+            layer.name: running.open_input(layer, files[layer.name], layer=layers[layer.name])
+            for layer in tool.inputs[1:]
             if layer.name in files
         }
+        if dask:
+            from geotraj.distributed.mining import tracks_folder  # It says if Dask is missing.
+            from geotraj.distributed.saving import check_folder
+            from geotraj.tools import on_dask
+
+            if "tracks" in wanted:
+                check_folder(tracks_folder(formats.as_path(output)), files["input"])
+            with on_dask.connected(dask):
+                options = running.options_of(tool, inputs, given)
+                outcome = on_dask.run(tool, files["input"], reading, options, wanted)
+                _finish(outcome, _write(tool, outcome, output), extras, files, console)
+            return
+        inputs["input"] = running.open_input(tool.inputs[0], files["input"], **reading)
         with nothing_to_undo():
-            outcome = running.run(tool, inputs, given)
-        _finish(outcome.summary, outcome.result, _write(tool, outcome, output), extras, console)
+            outcome = running.run(tool, inputs, given, wanted)
+        _finish(outcome, _write(tool, outcome, output), extras, files, console)
 
 
 def demo(output: Path) -> None:
     """Mine a generated scene from its raw fixes."""
-    with session(ROUTES) as console:
-        extras = {"plot": output.with_suffix(".png")}
+    tool, extras = TOOLS["routes"], {"plot": output.with_suffix(".png")}
+    wanted = [layer.name for layer in tool.outputs if layer.switch != "off"]
+    with session(tool) as console:
         with nothing_to_undo():
             from geotraj import datasets
             from geotraj.io.fixes import Fixes
             from geotraj.tools import running
 
             output.parent.mkdir(parents=True, exist_ok=True)
-            _check(ROUTES, {}, output, extras)
-            console.say(f"Generating {DEMO_TRIPS} trips in a harbour, three in ten of them astray.")
-            outcome = running.run(ROUTES, {"input": Fixes.of(datasets.harbour(DEMO_TRIPS))}, {})
-        _finish(outcome.summary, outcome.result, _write(ROUTES, outcome, output), extras, console)
+            _check(tool, {}, output, wanted, extras)
+            console.say("Generating the raw fixes of ferries, cargo ships and yachts.")
+            outcome = running.run(tool, {"input": Fixes.of(datasets.ferries())}, {}, wanted)
+        _finish(outcome, _write(tool, outcome, output), extras, {}, console)
+
+
+def _take_files(
+    tool: Tool, given: dict[str, Any]
+) -> tuple[dict[str, list[Path]], dict[str, str | None]]:
+    """The files of each input, and the layer of each FILE:LAYER. Their flags leave `given`."""
+    values = {o.name for o in tool.options if is_value(o, str(given[o.name]))}  # --places off
+    files, layers = {"input": formats.expand(given.pop("input"))}, {}
+    for name in (i.name for i in tool.inputs[1:] if given[i.name] and i.name not in values):
+        file, _, layer = (text := given.pop(name)).rpartition(":")
+        has_layer = os.path.isfile(file) and not os.path.exists(text)  # noqa: PTH110, PTH113
+        files[name] = formats.expand(file if has_layer else text)
+        layers[name] = layer if has_layer else None
+    return files, layers
+
+
+def _wanted(tool: Tool, given: Mapping[str, Any], output: Path) -> list[str]:
+    """The outputs that are switched on, less a table in a format that cannot hold one."""
+    holds_tables = formats.suffix(output) in _HOLD_TABLES
+    return [
+        layer.name
+        for layer in tool.outputs
+        if not layer.switch
+        or (given[layer.name] == "on" and (holds_tables or layer.holds is not Holds.TABLE))
+    ]
 
 
 def _check(
     tool: Tool,
     files: Mapping[str, list[Path]],
     output: str | Path,
+    wanted: Sequence[str],
     extras: Mapping[str, Any],
     on_dask: bool = False,
 ) -> None:
     from geotraj.io.writing import check_output
 
     inputs = [path for paths in files.values() for path in paths]
-    layers = [layer.name for layer in tool.outputs] if len(tool.outputs) > 1 else []
     if on_dask and formats.suffix(Path(output)) in formats.PARQUET:
-        layers.remove("tracks")  # They become a folder, which the job checks.
-    check_output(output, inputs, layers)
+        wanted = [name for name in wanted if name != "tracks"]  # A folder, which the job checks.
+    check_output(output, inputs, wanted)
     for extra in tool.extras:
         if extra.name in extras:
             check_output(extras[extra.name], inputs, suffixes=extra.suffixes)
 
 
 def _write(tool: Tool, outcome: Any, output: str | Path) -> list[Path]:
-    from geotraj.io.writing import write, write_layers
+    from geotraj.io.writing import write_layers
 
-    if len(tool.outputs) > 1:
-        names = [layer.name for layer in tool.outputs]
-        return write_layers(dict(zip(names, outcome.layers, strict=True)), output)
-    write(outcome.layers[0], output)
-    return [Path(output)]
+    names = [layer.name for layer in tool.outputs]
+    save = getattr(outcome.found, "save", write_layers)  # On Dask the workers write the tracks.
+    return save(dict(zip(names, outcome.layers, strict=True)), output)
 
 
 def _finish(
-    summary: str, result: Any, written: list[Path], extras: Mapping[str, Any], console: Console
+    outcome: Any,
+    written: list[Path],
+    extras: Mapping[str, Any],
+    files: Mapping[str, list[Path]],
+    console: Console,
 ) -> None:
     from geotraj.tools.running import write_extras
 
-    console.say(console.in_flags(summary))
-    write_extras(result, extras)
+    console.say(console.in_flags(outcome.summary))
+    write_extras(outcome, extras, _source(files.get("input", [])), console.in_flags)
     console.say(f"Wrote {', '.join(map(str, [*written, *extras.values()]))}.")
 
 
-def _run_on_dask(
-    scheduler: str,
-    files: Mapping[str, list[Path]],
-    output: str,
-    extras: Mapping[str, Any],
-    given: Mapping[str, Any],
-    console: Console,
-) -> None:
-    from geotraj.tools.on_dask import routes_from_files
-    from geotraj.tools.running import open_input
-
-    mining = keywords([option for option in ROUTES.options if option not in BUILDING], given)
-    if "regions" in files:
-        mining["regions"] = open_input(ROUTES.inputs[1], files["regions"])
-    reading, building = keywords(READING, given), keywords(BUILDING, given)
-    found = routes_from_files(files["input"], output, scheduler, reading, building, mining)
-    _finish(found.summary(), found, found.files(output), extras, console)
+def _source(files: list[Path]) -> str:
+    """The input's name for a report, with no folder."""
+    names = [file.name for file in files]
+    return ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1:,} more files"

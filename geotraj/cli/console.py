@@ -3,18 +3,21 @@
 import logging
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from typing import Any
 
 import click
 
-from geotraj.cli.bar import Bar
 from geotraj.core.errors import GeotrajError
 from geotraj.core.progress import reporting
 from geotraj.tools import process
 from geotraj.tools.model import Tool, reword
 from geotraj.tools.options import READING
+
+BAR_DELAY = 0.5
+"""Seconds that a step must take before it gets a bar."""
+_BAR = {"bar_format": "{desc} {percentage:3.0f}%|{bar}| {elapsed}", "leave": False, "miniters": 0}
 
 
 def flag(name: str) -> str:
@@ -28,15 +31,33 @@ class Console(logging.Handler):
         super().__init__()
         self.names = {option.name for option in (*tool.options, *READING)}
         self.names |= {layer.name for layer in tool.inputs[1:]}
-        self.bar = Bar()
+        self.step = ""
+        self.bar: Any = None
 
     def in_flags(self, message: str) -> str:
         """A library message with each option written as its flag."""
         return reword(message, self.names, lambda name, value: f"{flag(name)} {value}".strip())
 
     def say(self, text: str, *, err: bool = False) -> None:
-        with self.bar.aside():
-            click.echo(text, err=err)
+        self.erase_bar()
+        click.echo(text, err=err)
+
+    def report(self, fraction: float, step: str) -> None:
+        """The library's progress callback."""
+        from tqdm import tqdm
+
+        if step != self.step:
+            self.erase_bar()
+            self.step = step
+            self.bar = tqdm(desc=step, total=1, delay=BAR_DELAY, disable=None, **_BAR)
+        self.bar.update(fraction - self.bar.n)
+        if fraction >= 1:
+            self.erase_bar()
+
+    def erase_bar(self) -> None:
+        if self.step:
+            self.bar.close()
+        self.step = ""
 
     def emit(self, record: logging.LogRecord) -> None:
         message, is_warning = self.in_flags(record.getMessage()), record.levelno > logging.INFO
@@ -51,13 +72,14 @@ def session(tool: Tool) -> Iterator[Console]:
         with (
             process.account(console),
             process.plain_errors(),
-            reporting(console.bar.report),
-            console.bar.running() if sys.stderr.isatty() else nullcontext(),
+            reporting(console.report),
             _on_interrupt(_unwind),
         ):
             yield console
     except GeotrajError as error:
         raise GeotrajError(console.in_flags(str(error))) from None
+    finally:
+        console.erase_bar()
 
 
 @contextmanager

@@ -22,6 +22,8 @@ class Kind(Enum):
     NUMERIC_COLUMNS = auto()
     TEXT = auto()
     RULE = auto()  # "auto", "off", a number or a duration
+    TIME = auto()
+    BOX = auto()  # "west,south,east,north"; only in a shell
     PAIRS = auto()  # "key=value,key=value"
 
 
@@ -33,7 +35,10 @@ class Holds(Enum):
     POLYGONS = auto()
     FIXES = auto()  # Points, with the columns that make tracks of them.
     TRACKS = auto()  # Lines, or fixes that are first built into lines.
+    MOVEMENT = auto()  # Lines or fixes, each taken as they are.
+    SHAPES = auto()  # Lines or polygons.
     ROWS = auto()  # Any geometry, or none; in an output, the input's own.
+    TABLE = auto()  # No geometry.
 
 
 class Option(NamedTuple):
@@ -47,21 +52,27 @@ class Option(NamedTuple):
     label: str
     help: str
     unit: str = ""
-    default: str | int | None = None
+    default: str | float | None = None
     choices: tuple[str, ...] = ()
     required: bool = False
     advanced: bool = False
 
 
 class Layer(NamedTuple):
-    """A layer that a tool reads or writes. `default_layer` is sought in a file of several."""
+    """A layer that a tool reads or writes.
+
+    An input's `preferred` layers are sought in a file of several. An output with a `switch` is
+    made only if it is wanted, by default "on" or "off". QGIS makes a `minor` one on request.
+    """
 
     name: str
     holds: Holds
     label: str
     help: str
     required: bool = True
-    default_layer: str | None = None
+    preferred: tuple[str, ...] = ()
+    switch: str = ""
+    minor: bool = False
 
 
 class Extra(NamedTuple):
@@ -85,6 +96,11 @@ class Tool(NamedTuple):
     options: tuple[Option, ...]
     outputs: tuple[Layer, ...]
     extras: tuple[Extra, ...] = ()
+    on_dask: bool = False
+
+    @property
+    def takes_fixes(self) -> bool:
+        return self.inputs[0].holds in (Holds.FIXES, Holds.TRACKS, Holds.MOVEMENT)
 
 
 _KEYWORD = re.compile(

@@ -1,28 +1,34 @@
-"""``geotraj routes --dask``: from files to files, on a cluster."""
+"""``--dask``: a tool's work on a cluster, from files that the workers read."""
 
+import inspect
 import logging
 import os
 import signal
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
+from pathlib import Path
 from typing import Any
 
 import dask
 from distributed import Client, LocalCluster
 from distributed.utils import silence_logging_cmgr
 
+import geotraj as gt
 from geotraj.core import checks
+from geotraj.core.defaults import MIN_TRACKS
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import n_threads
+from geotraj.distributed import dispatch
 from geotraj.distributed.building import SpreadFixes
 from geotraj.distributed.files import open_files
-from geotraj.distributed.mining import DaskRouteResult, mine_spread, tracks_folder
-from geotraj.distributed.saving import check_folder
-from geotraj.io import formats
+from geotraj.distributed.lanes import lanes_of
+from geotraj.distributed.mining import mine_spread
 from geotraj.routes.options import Options
-from geotraj.tools.running import warn_unused, with_carried
+from geotraj.tools.calls import CALLS, Outcome, Request
+from geotraj.tools.model import Holds, Tool
+from geotraj.tools.running import check_unused, take_building, with_carried
 
 CONNECT_SECONDS = 10
 WORKER_BYTES = 3 * 2**29
@@ -36,28 +42,34 @@ _LEAN = {
 log = logging.getLogger(__name__)
 
 
-def routes_from_files(
-    paths: formats.Paths,
-    output: formats.PathLike,
-    scheduler: str,
-    read_options: Mapping[str, Any],
-    build_options: Mapping[str, Any],
-    mine_options: Mapping[str, Any],
-) -> DaskRouteResult:
-    """Read, build, mine and write. `scheduler` is "local" or an address."""
-    files, output = formats.expand(paths), formats.as_path(output)
-    options = Options(**mine_options)
-    check_folder(tracks_folder(output), files)
-    with connected(scheduler):
-        data = open_files(files, **read_options)
-        if isinstance(data, SpreadFixes):
-            columns = data.sample.table.columns
-            data = data.tracks(**with_carried(columns, build_options, mine_options))
-        else:
-            warn_unused(build_options)
-        found = mine_spread(data, options)
-        found.to_file(output)
-    return found
+def run(
+    tool: Tool,
+    files: list[Path],
+    reading: Mapping[str, Any],
+    options: dict[str, Any],
+    wanted: Collection[str],
+) -> Outcome:
+    """As `running.run`, on the current Client, with the library's keywords as `options`."""
+    data, holds = open_files(files, **reading), tool.inputs[0].holds
+    if not isinstance(data, SpreadFixes):
+        if holds is Holds.FIXES:
+            raise GeotrajError("This needs points, but the input holds other shapes; give fixes.")
+        check_unused(take_building(options))
+    elif holds is Holds.TRACKS:
+        building = take_building(options)
+        data = data.tracks(**with_carried(data.sample.table.columns, building, options))
+    return CALLS[tool.command](Request(data, wanted, caller=_on_workers), **options)
+
+
+def _on_workers(function: str, data: Any, **options: Any) -> Any:
+    """A public function's result for data that lies on the workers, fetched if it is a layer."""
+    if function == "mine_routes":
+        return mine_spread(data, Options(**options))
+    if function == "find_lanes":
+        defaults = {"min_tracks": MIN_TRACKS, "width": "auto", "by": None}
+        return lanes_of(data, **defaults | options)
+    result = dispatch.call(inspect.unwrap(getattr(gt, function)), data, **options)
+    return dask.compute(result)[0]
 
 
 @contextmanager

@@ -1,6 +1,22 @@
-"""The options that several tools share. Help text suits a shell and a dialog alike."""
+"""The inputs and options that several tools share. Help text suits a shell and a dialog alike."""
 
-from .model import Kind, Option
+from .model import Extra, Holds, Kind, Layer, Option, Tool, reword
+
+FIXES = Layer("input", Holds.FIXES, "Fixes", "Points, each a position of one mover at one time.")
+TRACKS = Layer(
+    "input",
+    Holds.TRACKS,
+    "Fixes or tracks",
+    "Lines, one for each trip; or points, which are first built into trips.",
+)
+SAVED_ROUTES = Layer(
+    "routes",
+    Holds.LINES,
+    "Routes",
+    "The routes of an earlier run, with all their columns.",
+)
+CORRIDOR_SHARE = 0.9
+PLOT = Extra("plot", (".png", ".svg", ".pdf"), "Picture", "A picture of the result.")
 
 X = Option("x", Kind.COLUMN, "X column", "The column of longitudes or eastings in a table.")
 Y = Option("y", Kind.COLUMN, "Y column", "The column of latitudes or northings in a table.")
@@ -63,6 +79,37 @@ MAX_SPEED = Option(
     default="auto",
     advanced=True,
 )
+STOP_RADIUS = Option(
+    "stop_radius",
+    Kind.DISTANCE,
+    "Radius of a stop",
+    "A mover that stays within this distance lies still. Chosen from the data if left out.",
+    unit="metres",
+    advanced=True,
+)
+PLACES = Option(
+    "places",
+    Kind.CHOICE,
+    "Cut trips at places",
+    "auto also cuts trips where the fleet stops or turns round; off only at each mover's stops.",
+    default="auto",
+    choices=("auto", "off"),
+    advanced=True,
+)
+CLIP_BOX = Option(
+    "clip",
+    Kind.BOX,
+    "Study area",
+    "The study area as west,south,east,north in the input's CRS. Tracks end at its border.",
+)
+START = Option(
+    "start",
+    Kind.TIME,
+    "From",
+    "Leave out fixes before this time. With no zone of its own it is in that of the fixes.",
+    advanced=True,
+)
+END = Option("end", Kind.TIME, "Until", "Leave out fixes from this time on.", advanced=True)
 AGGREGATE = Option(
     "aggregate",
     Kind.PAIRS,
@@ -72,8 +119,27 @@ AGGREGATE = Option(
     unit="such as SOG=mean,Draft=max",
     advanced=True,
 )
-BUILDING = (ID, TIME, MAX_GAP, STOPS, MAX_SPEED, AGGREGATE)
-"""How fixes become tracks."""
+CUTTING = (ID, TIME, MAX_GAP, STOPS, STOP_RADIUS, PLACES, MAX_SPEED, CLIP_BOX, START, END)
+"""How fixes become trips."""
+BUILDING = (*CUTTING, AGGREGATE)
+"""How fixes become a layer of tracks."""
+BUILDING_LAYERS = (
+    Layer(
+        "clip",
+        Holds.POLYGONS,
+        "Study area",
+        "Polygons of the study area, in any CRS.",
+        required=False,
+    ),
+    Layer(
+        "places",
+        Holds.POLYGONS,
+        "Your own places",
+        "Polygons of ports or termini at which to cut trips, in place of those found in the data.",
+        required=False,
+    ),
+)
+"""The options of these names may be layers instead."""
 
 FINDING_REGIONS = (
     Option(
@@ -101,9 +167,15 @@ FINDING_REGIONS = (
         advanced=True,
     ),
 )
-COLUMNS = Option(
-    "columns",
-    Kind.NUMERIC_COLUMNS,
-    "Columns",
-    "The numeric columns to compare rows by. Every numeric column if left out.",
-)
+
+
+def choice(name: str, label: str, help: str, choices: tuple[str, ...], *, rare: bool) -> Option:
+    """An option whose default is the first of its choices."""
+    return Option(name, Kind.CHOICE, label, help, "", choices[0], choices, advanced=rare)
+
+
+def in_labels(tool: Tool, message: str) -> str:
+    """A library message with each of the tool's options and inputs called by its label."""
+    labels = {layer.name: layer.label for layer in tool.inputs[1:]}
+    labels |= {option.name: option.label for option in (*tool.options, DAYFIRST)}
+    return reword(message, labels, lambda name, value: f'"{labels[name]}" {value}'.strip())

@@ -1,5 +1,6 @@
 """Option values as a shell or a dialog gives them, turned into the library's keywords."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ from geotraj.core.errors import GeotrajError
 from geotraj.tools.model import Kind, Option
 
 _WORDS = {"auto": "auto", "off": None, "none": None, "yes": True, "no": False}
+_BOX = re.compile(",".join(4 * [r" *[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)? *"]))
 
 
 def keywords(options: Iterable[Option], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -24,6 +26,13 @@ def keywords(options: Iterable[Option], given: Mapping[str, Any]) -> dict[str, A
     }
 
 
+def is_value(option: Option, text: str) -> bool:
+    """Whether the text of a flag that also takes a file is a value of this option instead."""
+    if option.kind is Kind.BOX:
+        return _BOX.fullmatch(text) is not None
+    return text.lower() in (*option.choices, "none")
+
+
 def _parsed(option: Option, value: Any) -> Any:
     if not isinstance(value, str):
         return value
@@ -34,6 +43,8 @@ def _parsed(option: Option, value: Any) -> Any:
             return float(value)
         except ValueError:
             return value.strip()
+    if option.kind is Kind.BOX:
+        return tuple(map(float, _items(value)))
     if option.kind is Kind.NUMERIC_COLUMNS:
         return _items(value)
     if option.kind is Kind.PAIRS:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import html
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import environment, styles, worker
+from . import environment, loading, worker
 from .base import Algorithm
-from .declared import Tool, reword
+from .declared import GROUPS, Tool, in_labels
 from .inputs import Input
 from .outputs import Output, destination
 from .parameters import input_name, options_of, output_name, parameters_of, value_of
@@ -24,6 +25,12 @@ class ToolAlgorithm(Algorithm):
 
     def displayName(self) -> str:
         return self.tool.title
+
+    def group(self) -> str:
+        return next(title for title, tools in GROUPS.items() if self.tool in tools)
+
+    def groupId(self) -> str:
+        return self.group().lower().replace(" ", "")
 
     def shortDescription(self) -> str:
         return self.tool.summary
@@ -75,10 +82,12 @@ class ToolAlgorithm(Algorithm):
         with worker.scratch_folder(context) as folder:
             with worker.start(self.python) as working:
                 job = self._job(parameters, folder, context, feedback)
-                worker.run(working, {**job, "extras": extras}, feedback, self._in_labels)
+                worker.run(
+                    working, {**job, "extras": extras}, feedback, partial(in_labels, self.tool)
+                )
             for output in self.outputs:
                 layer_id = output.deliver(self, self.inputs["input"], folder, context, feedback)
-                styles.style_on_loading(output.layer, layer_id, context)
+                loading.dress_on_loading(output.layer, layer_id, context)
                 results[output.name] = layer_id
         feedback.setProgress(100)
         return results
@@ -98,13 +107,6 @@ class ToolAlgorithm(Algorithm):
                 name: source.hand_over(folder, context, feedback)
                 for name, source in self.inputs.items()
             },
-            "outputs": {
-                output.layer.name: {"path": str(output.staged(folder)), "layer": output.table}
-                for output in self.outputs
-            },
+            "outputs": {output.layer.name: output.for_worker(folder) for output in self.outputs},
+            "source": self.inputs["input"].title,
         }
-
-    def _in_labels(self, message: str) -> str:
-        """A library message with each option called by its label in the dialog."""
-        labels = {option.name: option.label for option in self.options}
-        return reword(message, labels, lambda name, value: f'"{labels[name]}" {value}'.strip())

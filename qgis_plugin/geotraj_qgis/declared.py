@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "DAYFIRST",
+    "GROUPS",
     "MESSAGE_MARK",
     "PALETTE",
     "TOOLS",
@@ -18,7 +19,7 @@ __all__ = [
     "Layer",
     "Option",
     "Tool",
-    "reword",
+    "in_labels",
 ]
 
 LIBRARY = Path(__file__).parent / "library"
@@ -26,11 +27,11 @@ __path__ = [str(LIBRARY / "geotraj")]
 
 if TYPE_CHECKING:
     from geotraj.core.defaults import PALETTE
-    from geotraj.tools.catalogue import TOOLS
-    from geotraj.tools.model import MESSAGE_MARK, Extra, Holds, Kind, Layer, Option, Tool, reword
-    from geotraj.tools.options import DAYFIRST
+    from geotraj.tools.catalogue import GROUPS, TOOLS
+    from geotraj.tools.model import MESSAGE_MARK, Extra, Holds, Kind, Layer, Option, Tool
+    from geotraj.tools.options import DAYFIRST, in_labels
 else:
     from .declared.core.defaults import PALETTE
-    from .declared.tools.catalogue import TOOLS
-    from .declared.tools.model import MESSAGE_MARK, Extra, Holds, Kind, Layer, Option, Tool, reword
-    from .declared.tools.options import DAYFIRST
+    from .declared.tools.catalogue import GROUPS, TOOLS
+    from .declared.tools.model import MESSAGE_MARK, Extra, Holds, Kind, Layer, Option, Tool
+    from .declared.tools.options import DAYFIRST, in_labels

@@ -38,6 +38,7 @@ class Input:
             whole = whole.source
         layer = algorithm.parameterAsVectorLayer({name: whole}, name, context)
         self.file = file_of(layer) if layer is not None else None
+        self.title = self.file.name if self.file else source.sourceName()
         self.table = _table(layer) if self.file else None
         self.is_as_saved = bool(self.table) and _is_whole(self.value) and _is_as_saved(layer)
 

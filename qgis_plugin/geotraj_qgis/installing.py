@@ -100,7 +100,7 @@ def _pip_failure(printed: str, is_offline: bool) -> Exception:
     """Unfit where another Python may have the wheels; else the error that ends Set up."""
     missing, last = _NO_WHEEL.search(printed), printed.rpartition("\n")[2]
     if any(sign in printed for sign in _FULL):
-        advice = "The disk is full; free about 2 GB"
+        advice = "The disk is full; free about 1.5 GB"
     elif any(sign in printed for sign in _UNREACHABLE):
         advice = _OFFLINE
     elif missing and is_offline:

@@ -43,6 +43,7 @@ _SHAPES = {
     Holds.POINTS: Qgis.WkbType.Point,
     Holds.LINES: Qgis.WkbType.LineString,
     Holds.POLYGONS: Qgis.WkbType.MultiPolygon,
+    Holds.TABLE: Qgis.WkbType.NoGeometry,
 }
 
 
@@ -74,6 +75,7 @@ class Output:
         if self.file and shared and not self.is_geopackage:
             raise QgsProcessingException(f"Two outputs go to {target}; give each its own file.")
         self.table = self.file.stem if self.file and not shared else layer.name
+        self.is_shared = shared and self.is_geopackage
         self.may_replace = not shared and self.is_geopackage and self._is_free(context.project())
 
     def spare(self, source: Input) -> None:
@@ -84,6 +86,15 @@ class Output:
         if self.file and self.file == source.file and not is_beside:
             raise QgsProcessingException(f"{self.file} is an input; choose another output file.")
         self.may_replace &= self.file != source.file
+
+    def for_worker(self, folder: Path) -> dict[str, Any]:
+        """Where the worker writes the layer, and the file that it first checks can take it."""
+        return {
+            "path": str(self.staged(folder)),
+            "layer": self.table,
+            "target": str(self.file) if self.file else None,
+            "is_shared": self.is_shared,
+        }
 
     def staged(self, folder: Path) -> Path:
         return folder / f"{self.layer.name}_out.gpkg"

@@ -6,6 +6,7 @@ from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsProcessingParameterDateTime,
     QgsProcessingParameterDistance,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
@@ -17,6 +18,7 @@ from qgis.core import (
     QgsProcessingParameterString,
     QgsVariantUtils,
 )
+from qgis.PyQt.QtCore import Qt
 
 from .declared import DAYFIRST, Extra, Holds, Kind, Layer, Option, Tool
 
@@ -27,13 +29,17 @@ _LAYER_TYPES = {
     Holds.LINES: [_Type.VectorLine],
     Holds.TRACKS: [_Type.VectorPoint, _Type.VectorLine],
     Holds.POLYGONS: [_Type.VectorPolygon],
+    Holds.MOVEMENT: [_Type.VectorPoint, _Type.VectorLine],
+    Holds.SHAPES: [_Type.VectorLine, _Type.VectorPolygon],
     Holds.ROWS: [_Type.Vector],
+    Holds.TABLE: [_Type.Vector],
 }
 
 
 def input_name(tool: Tool, layer: Layer) -> str:
-    """The name in capitals, unless an output has that."""
+    """The name in capitals, unless an output or an option has that."""
     taken = {output_name(tool, output) for output in tool.outputs}
+    taken |= {option.name.upper() for option in options_of(tool)}
     return f"INPUT_{layer.name.upper()}" if layer.name.upper() in taken else layer.name.upper()
 
 
@@ -43,8 +49,8 @@ def output_name(tool: Tool, layer: Layer) -> str:
 
 def options_of(tool: Tool) -> tuple[Option, ...]:
     """The tool's own and, where times may be text, the one reading option that QGIS needs."""
-    reads_times = tool.inputs[0].holds in (Holds.FIXES, Holds.TRACKS)
-    return (*tool.options, DAYFIRST) if reads_times else tool.options
+    own = tuple(option for option in tool.options if option.kind is not Kind.BOX)
+    return (*own, DAYFIRST) if tool.takes_fixes else own
 
 
 def parameters_of(tool: Tool) -> list[Any]:
@@ -72,6 +78,9 @@ def value_of(option: Option, parameter: Any, parameters: dict[str, Any], context
         return QgsProcessingParameters.parameterAsStrings(parameter, parameters, context) or None
     if QgsVariantUtils.isNull(text) or not text:
         return None
+    if option.kind is Kind.TIME:
+        moment = QgsProcessingParameters.parameterAsDateTime(parameter, parameters, context)
+        return moment.toString(Qt.DateFormat.ISODate) or text
     if option.kind is Kind.COUNT:
         return QgsProcessingParameters.parameterAsInt(parameter, parameters, context)
     if option.kind in (Kind.DISTANCE, Kind.NUMBER):
@@ -82,14 +91,15 @@ def value_of(option: Option, parameter: Any, parameters: dict[str, Any], context
 def _source(tool: Tool, layer: Layer) -> Any:
     name, types = input_name(tool, layer), _LAYER_TYPES[layer.holds]
     source = QgsProcessingParameterFeatureSource(name, layer.label, types, None, not layer.required)
-    return described(source, layer.help)
+    return described(source, layer.help, advanced=layer.name == "places")
 
 
 def _sink(tool: Tool, layer: Layer) -> Any:
     name, optional = output_name(tool, layer), len(tool.outputs) > 1
     holds = tool.inputs[0].holds if layer.holds is Holds.ROWS else layer.holds
+    by_default = not layer.minor and layer.switch != "off"
     sink = QgsProcessingParameterFeatureSink(
-        name, layer.label, _LAYER_TYPES[holds][0], None, optional
+        name, layer.label, _LAYER_TYPES[holds][0], None, optional, by_default
     )
     return described(sink, layer.help)
 
@@ -116,6 +126,8 @@ def _option(option: Option) -> Any:
         return QgsProcessingParameterNumber(name, label, number, minValue=0, **common)
     if kind is Kind.COUNT:
         return QgsProcessingParameterNumber(name, label, minValue=1, **common)
+    if kind is Kind.TIME:
+        return QgsProcessingParameterDateTime(name, label, **common)
     if kind is Kind.CHOICE:
         choices = list(option.choices)
         return QgsProcessingParameterEnum(name, label, choices, usesStaticStrings=True, **common)

@@ -2,205 +2,222 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from qgis.core import (
     Qgis,
-    QgsCategorizedSymbolRenderer,
+    QgsClassificationQuantile,
     QgsExpression,
     QgsFillSymbol,
+    QgsGradientColorRamp,
+    QgsGradientStop,
+    QgsGraduatedSymbolRenderer,
     QgsLineSymbol,
     QgsMarkerLineSymbolLayer,
     QgsMarkerSymbol,
-    QgsPalLayerSettings,
-    QgsProcessingLayerPostProcessorInterface,
     QgsProperty,
     QgsRendererCategory,
     QgsSingleSymbolRenderer,
     QgsSymbol,
     QgsSymbolLayer,
-    QgsVectorLayerSimpleLabeling,
 )
 from qgis.PyQt.QtCore import QMetaType
 from qgis.PyQt.QtGui import QColor
 
-from .declared import PALETTE, Layer
+from .declared import PALETTE
+from .symbols import (
+    INK,
+    RED,
+    arrowed,
+    categorize,
+    define,
+    faint,
+    label_with,
+    numbered,
+    one_way,
+    painted,
+    plain,
+    scaled,
+    use,
+)
 
-LEGEND_LIMIT = 36
-_GREY, _INK = "#828282", "#37474f"
-_COLOURED = {
-    Qgis.SymbolType.Marker: QgsSymbolLayer.Property.FillColor,
-    Qgis.SymbolType.Line: QgsSymbolLayer.Property.StrokeColor,
-    Qgis.SymbolType.Fill: QgsSymbolLayer.Property.FillColor,
-}
+_Place = Qgis.MarkerLinePlacement
+_LANE = "#546e7a"
+_KINDS = {"detour": RED, "wrong_way": "#7b1fa2", "halt": "#e06a00"}
+_SPEED_CLASSES = 6
 
 
 def _routes(layer: Any) -> None:
     counts = {route["route"]: route["n_tracks"] for route in layer.getFeatures()}
-    places = Qgis.MarkerLinePlacement.Interval | Qgis.MarkerLinePlacement.LastVertex
-    symbol = _arrowed(_scaled(layer, "n_tracks", 0.3, 1.8), places)
-    _by_number(layer, "route", symbol, lambda number: f"Route {number}: {counts[number]:,} tracks")
+    symbol = arrowed(scaled(layer, "n_tracks", 0.3, 1.5), _Place.Interval | _Place.LastVertex)
+    routes = numbered(layer, "route", symbol, lambda n: f"Route {n}: {counts[n]:,} tracks")
+    categorize(layer, "route", routes, order="n_tracks")
 
 
-def _tracks_on_routes(layer: Any) -> None:
-    symbol = QgsLineSymbol.createSimple({"width": "0.2"})
-    symbol.setOpacity(0.3)
-    _by_number(layer, "route", symbol, "Route {}".format, "On no route")
+def _lanes(layer: Any) -> None:
+    is_long = '"length" / @map_scale > 0.012'  # 12 mm on the screen
+    symbol = arrowed(scaled(layer, "n_tracks", 0.15, 2.2), _Place.Interval, is_long)
+    symbol.symbolLayer(1).setOffsetAlongLine(6)
+    use(layer, QgsSingleSymbolRenderer(painted(symbol, _LANE)), order="n_tracks")
 
 
-def _clusters(layer: Any) -> None:
-    _by_number(layer, "cluster", _plain(layer), "Cluster {}".format, "In no cluster")
+def _nodes(layer: Any) -> None:
+    look = {"color": "white", "outline_color": _LANE, "outline_width": "0.3", "size": "1.4"}
+    use(layer, QgsSingleSymbolRenderer(QgsMarkerSymbol.createSimple(look)))
 
 
-def _outliers(layer: Any) -> None:
-    odd = QgsRendererCategory(1, _painted(_plain(layer), "#d62728"), "Outlier")
-    usual = QgsRendererCategory(0, _faint(_plain(layer)), "Usual")
-    renderer = QgsCategorizedSymbolRenderer('if("outlier", 1, 0)', [odd, usual])
-    renderer.setUsingSymbolLevels(True)
-    layer.setRenderer(renderer)
-
-
-def _regions(layer: Any) -> None:
-    look = {"color": "255,193,7,35", "outline_color": "#b08a2e", "outline_width": "0.25"}
-    layer.setRenderer(QgsSingleSymbolRenderer(QgsFillSymbol.createSimple(look)))
-    labels = QgsPalLayerSettings()
-    texts = [field.name() for field in layer.fields() if field.type() == QMetaType.Type.QString]
-    texts.sort(key=lambda name: (name.lower() != "name", "name" not in name.lower()))
-    labels.fieldName = QgsExpression.quotedColumnRef(texts[0]) if texts else "'R' || region"
-    labels.isExpression = True
-    text = labels.format()
-    halo = text.buffer()
-    halo.setEnabled(True)
-    text.setBuffer(halo)
-    labels.setFormat(text)
-    layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
-    layer.setLabelsEnabled(True)
-
-
-def _flows(layer: Any) -> None:
-    symbol = _arrowed(_scaled(layer, "n_tracks", 0.1, 0.6), Qgis.MarkerLinePlacement.CentralPoint)
-    symbol.setColor(QColor(_INK))
-    strength = QgsProperty.fromExpression(_scaled(layer, "n_tracks", 5, 60))
-    symbol.setDataDefinedProperty(QgsSymbol.Property.Opacity, strength)
-    symbol.symbolLayer(0).setWidth(0.3)
-    symbol.symbolLayer(0).setUseCustomDashPattern(True)
-    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
-
-
-def _stops(layer: Any) -> None:
-    symbol = QgsMarkerSymbol.createSimple({"color": "232,113,10,170", "outline_color": "white"})
-    symbol.setDataDefinedSize(QgsProperty.fromExpression(_scaled(layer, "duration", 1.5, 5)))
-    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
-
-
-def _plain(layer: Any) -> Any:
-    if layer.geometryType() == Qgis.GeometryType.Point:
-        return QgsMarkerSymbol.createSimple({"size": "1.4", "outline_style": "no"})
-    return QgsSymbol.defaultSymbol(layer.geometryType())
-
-
-def _scaled(layer: Any, field: str, least: float, most: float) -> str:
-    """An expression for a value that grows with the root of a field."""
-    greatest = layer.maximumValue(layer.fields().indexOf(field)) or 1
-    return f'{least} + {most - least:g} * sqrt(coalesce("{field}", 0) / {greatest})'
-
-
-def _arrowed(width: str, places: Any) -> Any:
-    """A line of this width with arrowheads at these places."""
-    head = QgsMarkerSymbol.createSimple({"name": "filled_arrowhead", "outline_style": "no"})
-    head.setDataDefinedSize(QgsProperty.fromExpression(f"2.5 + 2 * ({width})"))
-    heads = QgsMarkerLineSymbolLayer(True, 40)
-    heads.setPlacements(Qgis.MarkerLinePlacements(places))
-    heads.setSubSymbol(head)
-    symbol = QgsLineSymbol.createSimple({"width": "1", "capstyle": "round", "joinstyle": "round"})
-    symbol.symbolLayer(0).setDataDefinedProperty(
-        QgsSymbolLayer.Property.StrokeWidth, QgsProperty.fromExpression(width)
-    )
-    symbol.appendSymbolLayer(heads)
-    return symbol
-
-
-def _by_number(
-    layer: Any, field: str, symbol: Any, label: Callable[[int], str], label_of_none: str = ""
-) -> None:
-    """The report's colour for each number in the field, over faint grey for -1."""
-    numbers = sorted(layer.uniqueValues(layer.fields().indexOf(field)) - {-1})
-    categories = [
-        QgsRendererCategory(n, _painted(symbol, PALETTE[n % len(PALETTE)]), label(n))
-        for n in numbers[:LEGEND_LIMIT]
-    ]
-    if len(numbers) > LEGEND_LIMIT:
-        others = _painted(symbol, _INK)
-        rule = f'array{PALETTE}["{field}" % {len(PALETTE)}]'
-        for part in others.symbolLayers():
-            part.setDataDefinedProperty(_COLOURED[others.type()], QgsProperty.fromExpression(rule))
-        categories.append(
-            QgsRendererCategory(None, others, f"{len(numbers[LEGEND_LIMIT:]):,} more")
-        )
-    if label_of_none:
-        categories.append(QgsRendererCategory(-1, _faint(symbol), label_of_none))
-    renderer = QgsCategorizedSymbolRenderer(field, categories)
-    renderer.setUsingSymbolLevels(True)
-    layer.setRenderer(renderer)
-
-
-def _painted(symbol: Any, colour: str) -> Any:
-    """A copy in this colour, drawn over the faint ones."""
-    painted = symbol.clone()
-    painted.setColor(QColor(colour))
-    for part in painted.symbolLayers():
-        part.setRenderingPass(1)
-    return painted
-
-
-def _faint(symbol: Any) -> Any:
-    faint = symbol.clone()
-    faint.setColor(QColor(_GREY))
-    faint.setOpacity(0.3)
-    return faint
+def _corridors(layer: Any) -> None:
+    symbol = QgsFillSymbol.createSimple({"color": _LANE, "outline_style": "no"})
+    symbol.setOpacity(0.22)
+    if "route" in layer.fields().names():
+        categorize(layer, "route", numbered(layer, "route", symbol, "Route {}".format), "n_tracks")
+    else:
+        use(layer, QgsSingleSymbolRenderer(symbol))
 
 
 def _tracks(layer: Any) -> None:
     look = {"color": "31,111,196,140", "width": "0.25"}
-    layer.setRenderer(QgsSingleSymbolRenderer(QgsLineSymbol.createSimple(look)))
+    use(layer, QgsSingleSymbolRenderer(QgsLineSymbol.createSimple(look)))
 
 
-# By output name, from the bottom of the map to the top.
-_STYLES = {
+def _tracks_on_routes(layer: Any) -> None:
+    symbol = _thin_line()
+    routes = numbered(layer, "route", symbol, "Route {}".format)
+    none = QgsRendererCategory(-1, faint(symbol), "On no route")
+    categorize(layer, "route", [*routes, none], order='"route" >= 0')
+
+
+def _matched(layer: Any) -> None:
+    """Tracks on no route are what the user looks for: bold, the oddest boldest and on top."""
+    odd = QgsLineSymbol.createSimple({"color": RED, "width": "0.6"})
+    width = 'min(1, 0.35 + 0.25 * log10(max(1, coalesce("anomaly", 1))))'
+    define(odd.symbolLayer(0), QgsSymbolLayer.Property.StrokeWidth, width)
+    routes = numbered(layer, "route", _thin_line(), "Route {}".format)
+    none = QgsRendererCategory(-1, odd, "Anomaly: on no route")
+    categorize(layer, "route", [none, *routes], order='coalesce("anomaly", 0)')
+
+
+def _thin_line() -> Any:
+    symbol = QgsLineSymbol.createSimple({"width": "0.2"})
+    symbol.setOpacity(0.3)
+    return symbol
+
+
+def _labelled(layer: Any) -> None:
+    kept = QgsRendererCategory("kept", painted(plain(layer), PALETTE[0]), "In a track")
+    reasons = sorted(filter(None, layer.uniqueValues(layer.fields().indexOf("reason"))))
+    dropped = [
+        QgsRendererCategory(reason, painted(plain(layer), colour), reason.replace("_", " "))
+        for reason, colour in zip(reasons, PALETTE[1:])  # noqa: B905 (Python 3.9)
+    ]
+    categorize(layer, "coalesce(\"reason\", 'kept')", [kept, *dropped], order='"track_id" < 0')
+
+
+def _clusters(layer: Any) -> None:
+    clusters = numbered(layer, "cluster", plain(layer), "Cluster {}".format)
+    none = QgsRendererCategory(-1, faint(plain(layer)), "In no cluster")
+    categorize(layer, "cluster", [*clusters, none], order='"cluster" >= 0')
+
+
+def _outliers(layer: Any) -> None:
+    odd = QgsRendererCategory(1, painted(plain(layer), RED), "Outlier")
+    usual = QgsRendererCategory(0, faint(plain(layer)), "Usual")
+    categorize(layer, 'if("outlier", 1, 0)', [odd, usual], order='if("outlier", 1, 0)')
+
+
+def _areas(layer: Any, number: str, colour: str, outline: str) -> None:
+    """Polygons, each labelled by its name or else by the expression `number`."""
+    look = {"color": colour, "outline_color": outline, "outline_width": "0.3"}
+    use(layer, QgsSingleSymbolRenderer(QgsFillSymbol.createSimple(look)))
+    texts = [field.name() for field in layer.fields() if field.type() == QMetaType.Type.QString]
+    texts.sort(key=lambda name: (name.lower() != "name", "name" not in name.lower()))
+    label_with(layer, QgsExpression.quotedColumnRef(texts[0]) if texts else number)
+
+
+def _regions(layer: Any) -> None:
+    _areas(layer, "'R' || region", "255,193,7,35", "#b08a2e")
+
+
+def _places(layer: Any) -> None:
+    _areas(layer, "'P' || place", "232,113,10,90", "#b45309")
+
+
+def _flows(layer: Any) -> None:
+    symbol = painted(arrowed(scaled(layer, "n_tracks", 0.1, 0.6), _Place.CentralPoint), INK)
+    symbol.symbolLayer(1).setOffsetAlongLine(0)
+    define(symbol, QgsSymbol.Property.Opacity, scaled(layer, "n_tracks", 5, 60))
+    symbol.symbolLayer(0).setUseCustomDashPattern(True)
+    use(layer, QgsSingleSymbolRenderer(symbol))
+
+
+def _stops(layer: Any) -> None:
+    symbol = QgsMarkerSymbol.createSimple({"color": "232,113,10,170", "outline_color": "white"})
+    symbol.setDataDefinedSize(QgsProperty.fromExpression(scaled(layer, "duration", 1.5, 5)))
+    use(layer, QgsSingleSymbolRenderer(symbol), order='-"duration"')
+
+
+def _crossings(layer: Any) -> None:
+    symbol = QgsMarkerSymbol.createSimple({"size": "2", "outline_color": "white"})
+    ways = (1, "To the left, or entering"), (-1, "To the right"), (0, "First seen inside")
+    present = layer.uniqueValues(layer.fields().indexOf("direction"))
+    categories = [
+        QgsRendererCategory(way, painted(symbol, PALETTE[number]), label)
+        for number, (way, label) in enumerate(ways)
+        if way in present
+    ]
+    categorize(layer, "direction", categories)
+
+
+def _deviations(layer: Any) -> None:
+    line = QgsLineSymbol.createSimple({"width": "0.7", "capstyle": "round", "joinstyle": "round"})
+    dot = QgsMarkerLineSymbolLayer()  # A halt has almost no length.
+    dot.setPlacements(Qgis.MarkerLinePlacements(_Place.FirstVertex))
+    dot.setSubSymbol(QgsMarkerSymbol.createSimple({"size": "2.6", "outline_color": "white"}))
+    halt = line.clone()
+    halt.appendSymbolLayer(dot)
+    categories = [
+        QgsRendererCategory(
+            kind, painted(halt if kind == "halt" else line, colour), kind.replace("_", " ")
+        )
+        for kind, colour in _KINDS.items()
+    ]
+    categorize(layer, "kind", categories, order="score")
+
+
+def _profile(layer: Any) -> None:
+    """Each step in the colour of its median speed, from red (slow) to blue."""
+    renderer = QgsGraduatedSymbolRenderer("speed")
+    renderer.setSourceSymbol(one_way("1.1"))
+    middle = [QgsGradientStop(0.5, QColor("#e8c547"))]
+    renderer.setSourceColorRamp(QgsGradientColorRamp(QColor(RED), QColor("#1767b3"), False, middle))
+    method = QgsClassificationQuantile()
+    method.setLabelFormat("%1 to %2 m/s")
+    method.setLabelPrecision(1)
+    renderer.setClassificationMethod(method)
+    renderer.updateClasses(layer, _SPEED_CLASSES)
+    use(layer, renderer, order="n_tracks")
+
+
+STYLES = {
+    "corridors": _corridors,
     "regions": _regions,
     "trips": _tracks,
     "simplified": _tracks,
     "features": _tracks,
     "tracks": _tracks_on_routes,
-    "matched": _tracks_on_routes,
+    "matched": _matched,
     "outliers": _outliers,
     "groups": _clusters,
     "clusters": _clusters,
+    "labelled": _labelled,
     "flows": _flows,
+    "lanes": _lanes,
     "routes": _routes,
+    "profile": _profile,
+    "places": _places,
+    "nodes": _nodes,
+    "deviations": _deviations,
     "stops": _stops,
+    "crossings": _crossings,
 }
-
-
-class _Styler(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, style: Callable[[Any], None]) -> None:
-        super().__init__()
-        self.style = style
-
-    def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
-        if layer.isSpatial():
-            self.style(layer)
-            layer.triggerRepaint()
-
-
-_stylers: list[_Styler] = []
-"""QGIS forgets the Python half of a post-processor that nothing refers to."""
-
-
-def style_on_loading(output: Layer, layer_id: str, context: Any) -> None:
-    if context.willLoadLayerOnCompletion(layer_id):
-        _stylers.append(_Styler(_STYLES[output.name]))
-        details = context.layerToLoadOnCompletionDetails(layer_id)
-        details.setPostProcessor(_stylers[-1])
-        details.layerSortKey = list(_STYLES).index(output.name)
+"""By output name, from the bottom of the map to the top."""

@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from operator import attrgetter
 
 import click
 import geopandas as gpd
@@ -14,11 +15,11 @@ import shapely
 
 import geotraj as gt
 from geotraj import cli
-from geotraj.cli import bar
+from geotraj.cli import console
 from geotraj.tools import running
 from geotraj.tools.catalogue import TOOLS
-from geotraj.tools.model import Holds, reword
-from geotraj.tools.options import BUILDING, READING
+from geotraj.tools.model import reword
+from geotraj.tools.options import CUTTING, READING
 
 FUNCTIONS = {
     "routes": "mine_routes",
@@ -31,47 +32,34 @@ FUNCTIONS = {
     "subclu": "subclu",
     "outliers": "find_outliers",
     "match": "match_routes",
+    "lanes": "find_lanes",
+    "label": "label_fixes",
+    "places": "find_places",
+    "crossings": "crossings",
+    "deviations": "find_deviations",
+    "profile": "profile",
+    "traffic": "RouteResult.traffic",
 }
-
-
-@pytest.fixture(scope="module")
-def fixes():
-    return gt.datasets.harbour(120)
-
-
-@pytest.fixture(scope="module")
-def tracks(fixes):
-    return gt.build_tracks(fixes)
-
-
-@pytest.fixture
-def geotraj(fixes, tracks, tmp_path, monkeypatch, capsys):
-    """Runs a command line in a folder that holds fixes.csv and tracks.parquet."""
-    monkeypatch.chdir(tmp_path)
-    table = fixes.drop(columns="geometry").assign(lon=fixes.geometry.x, lat=fixes.geometry.y)
-    table.to_csv("fixes.csv", index=False)
-    tracks.to_parquet("tracks.parquet")
-
-    def run(line, status=0):
-        ended, printed = cli.run(shlex.split(line)), capsys.readouterr()
-        assert ended == status, printed.err
-        return printed.err if status else printed.out
-
-    return run
 
 
 @pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
 def test_declarations_agree_with_the_functions(tool):
-    own = inspect.signature(getattr(gt, FUNCTIONS[tool.command])).parameters
-    building = inspect.signature(gt.build_tracks).parameters
+    own, building, corridors = (
+        inspect.signature(function).parameters
+        for function in (
+            attrgetter(FUNCTIONS[tool.command])(gt),
+            gt.build_tracks,
+            gt.RouteResult.corridors,
+        )
+    )
     for option in tool.options:
-        builds = tool.inputs[0].holds is Holds.TRACKS and option in BUILDING
-        default = (building if builds else own)[option.name].default
+        default = {**building, **corridors, **own}[option.name].default
         if default is not inspect.Parameter.empty:
             assert not option.required
             assert (option.default or "auto") == (default or "auto"), option.name
     declared = {item.name for item in (*tool.options, *tool.inputs)}
-    assert set(list(own)[1:]) - declared <= {"progress"}
+    assert set(list(own)[1:]) - declared <= {"progress", "options", "aggregate"}
+    assert not tool.takes_fixes or {option.name for option in CUTTING} <= declared
     assert {option.name for option in READING} <= set(inspect.signature(gt.read).parameters)
 
 
@@ -97,7 +85,13 @@ def test_help_imports_none_of_the_stack(arguments):
 def test_routes_equal_the_librarys(geotraj, tracks, source):
     account = geotraj(f"routes {source} -o out.gpkg --min-tracks 6")
     found = gt.mine_routes(tracks, min_tracks=6)
-    assert set(gpd.list_layers("out.gpkg").name) == {"routes", "tracks", "regions", "flows"}
+    assert set(gpd.list_layers("out.gpkg").name) == {
+        "routes",
+        "tracks",
+        "regions",
+        "flows",
+        "lanes",
+    }
     written = gpd.read_file("out.gpkg", layer="tracks")
     assert written.route.tolist() == found.tracks.route.tolist()
     assert written.route.max() > 0
@@ -206,7 +200,6 @@ def test_demo_needs_no_argument(geotraj, tmp_path):
         ("tracks fixes.csv -o fixes.csv", "input"),
         ("tracks fixes.csv -o out.gpkg --max-gap soon", "--max-gap"),
         ("tracks fixes.csv -o out.gpkg --aggregate speed", "--aggregate"),
-        ("tracks tracks.parquet -o out.gpkg", "LineString"),
         ("dbscan fixes.csv -o out.gpkg --eps 0 --min-samples 3", "--eps"),
         ("match fixes.csv -o out.gpkg --routes tracks.parquet", "routes"),
     ],
@@ -253,15 +246,16 @@ def test_ctrl_c_stops_cleanly(geotraj, tmp_path):
     assert not list(tmp_path.glob("*out*"))
 
 
-def test_a_long_step_gets_a_bar(monkeypatch, capsys):
-    monkeypatch.setattr(bar, "DELAY", -1)
-    shown = bar.Bar()
-    for fraction in 0.25, 1:
-        shown.report(fraction, "Comparing")
-        shown.draw()
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_step_gets_a_bar_on_a_terminal(monkeypatch, capsys, is_terminal):
+    monkeypatch.setattr(console, "BAR_DELAY", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    shown = console.Console(TOOLS["routes"])
+    shown.report(0, "Comparing")
+    shown.report(1, "Comparing")
     printed = capsys.readouterr().err
-    assert "Comparing  25%" in printed
-    assert not printed.split("\r")[-2].strip()
+    assert ("Comparing   0%" in printed) == is_terminal
+    assert not printed.rstrip("\r").rpartition("\r")[2].strip()
 
 
 @pytest.mark.parametrize(

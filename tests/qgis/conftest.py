@@ -1,6 +1,8 @@
 import os
 
+import geopandas as gpd
 import pytest
+import shapely
 
 import geotraj as gt
 from tests.qgis.profile import NO_QGIS, Desktop, Profile, find_qgis
@@ -34,11 +36,12 @@ def desktop(profile):
 
 @pytest.fixture(scope="session")
 def scene(tmp_path_factory):
-    """A folder with a generated harbour as fixes, tracks and mined routes."""
+    """A folder with generated ferries as fixes, tracks and mined routes, and a gate across them."""
     folder = tmp_path_factory.mktemp("scene")
-    fixes = gt.datasets.harbour(150)
-    tracks = gt.build_tracks(fixes)
-    gt.write(fixes, folder / "fixes.gpkg")
-    gt.write(tracks, folder / "tracks.gpkg")
-    gt.write(gt.mine_routes(tracks).routes, folder / "routes.gpkg")
+    fixes = gt.datasets.ferries(days=1).drop(columns="truth")
+    found = gt.mine_routes(tracks := gt.build_tracks(fixes))
+    diagonal = shapely.LineString(fixes.total_bounds.reshape(2, 2))
+    layers = {"fixes": fixes, "tracks": tracks, "routes": found.routes, "mined": found.tracks}
+    for name, layer in (layers | {"gates": gpd.GeoSeries([diagonal], crs=fixes.crs)}).items():
+        gt.write(layer, folder / f"{name}.gpkg")
     return folder

@@ -16,9 +16,14 @@ from qgis.core import (
     NULL,
     QgsApplication,
     QgsCoordinateReferenceSystem,
+    QgsDateTimeRange,
+    QgsExpressionContext,
+    QgsExpressionContextUtils,
     QgsFeature,
     QgsField,
     QgsGeometry,
+    QgsMapRendererSequentialJob,
+    QgsMapSettings,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
@@ -27,10 +32,11 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
+    QgsRectangle,
     QgsSettings,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
+from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, QSize, Qt, QTime
 
 
 def start(profile):
@@ -102,7 +108,36 @@ def describe(layer):
         "colours": {str(c.value()): c.symbol().color().name() for c in categories},
         "symbol": [part.layerType() for c in categories[:1] for part in c.symbol().symbolLayers()],
         "labelled": layer.labelsEnabled(),
+        "is_timed": layer.temporalProperties().isActive(),
+        "drawn": layer.isSpatial() and len(set(column_of_pixels([layer], size=16, x=None))) > 1,
     }
+
+
+def column_of_pixels(layers, size=100, x=50, extent=None, period=None):
+    """The colours of a square map from top to bottom, in the column `x` or else in them all."""
+    project, settings = QgsProject.instance(), QgsMapSettings()
+    settings.setLayers([project.mapLayer(it) if isinstance(it, str) else it for it in layers])
+    settings.setExtent(QgsRectangle(*extent) if extent else settings.fullExtent())
+    settings.setOutputSize(QSize(size, size))
+    settings.setOutputDpi(254)
+    scope = QgsExpressionContextUtils.mapSettingsScope(settings)
+    settings.setExpressionContext(QgsExpressionContext([scope]))
+    if period:
+        settings.setIsTemporal(True)
+        moments = (QDateTime.fromString(text, Qt.DateFormat.ISODate) for text in period)
+        settings.setTemporalRange(QgsDateTimeRange(*moments))
+    job = QgsMapRendererSequentialJob(settings)
+    job.start()
+    job.waitForFinished()
+    image, columns = job.renderedImage(), range(size) if x is None else [x]
+    return [image.pixelColor(column, y).name() for column in columns for y in range(size)]
+
+
+def dress(layer, output):
+    """Give a layer what it would get as the output of this name."""
+    from geotraj_qgis import loading
+
+    loading.Dresser(output).postProcessLayer(QgsProject.instance().mapLayer(layer), None, None)
 
 
 class Feedback(QgsProcessingFeedback):
@@ -135,7 +170,7 @@ def run(algorithm, parameters, load=(), selected=False, cancel_on=None):
     for name in load:
         sink = parameters.get(name, "TEMPORARY_OUTPUT")
         parameters[name] = QgsProcessingOutputLayerDefinition(sink, project)
-    ended = []
+    ended, began = [], time.perf_counter()
     task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
     task.executed.connect(lambda ok, results: ended.extend([ok, results]))
     if task.isCanceled():  # It could not be prepared.
@@ -147,12 +182,13 @@ def run(algorithm, parameters, load=(), selected=False, cancel_on=None):
         time.sleep(0.01)
         if cancel_on and cancel_on in feedback.textLog():
             feedback.cancel()
-    (ok, results), layers = ended, {}
+    (ok, results), layers, seconds = ended, {}, time.perf_counter() - began
     if ok and not feedback.isCanceled():
         layers = {n: QgsProcessingUtils.mapLayerFromString(results[n], context) for n in load}
         handleAlgorithmResults(algorithm, context, feedback, parameters)
     return {
         "ok": ok,
+        "seconds": seconds,
         "results": results,
         "layers": {name: {"id": layer.id(), **describe(layer)} for name, layer in layers.items()},
         "errors": feedback.errors,

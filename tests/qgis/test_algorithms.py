@@ -1,47 +1,56 @@
 """Each algorithm, as a background task in a running QGIS, against the library."""
 
+import hashlib
+from types import SimpleNamespace
+
 import pytest
+import shapely
 
 import geotraj as gt
 from geotraj.tools.catalogue import TOOLS
 
-# By algorithm: its input, its output, a column of that, and what the library gives for it.
+# By algorithm: its input, a column of its first output, and what the library gives for that.
 CASES = {
-    "mineroutes": ("fixes", "TRACKS", "route", lambda f, t: gt.mine_routes(t).tracks.route),
-    "buildtracks": ("fixes", "OUTPUT", "n_fixes", lambda f, t: t.n_fixes),
-    "findstops": ("fixes", "OUTPUT", "duration", lambda f, t: gt.find_stops(f).duration),
-    "simplify": (
-        "tracks",
-        "OUTPUT",
-        "vertices",
-        lambda f, t: gt.simplify(t, 10).count_coordinates(),
-    ),
-    "trackfeatures": ("tracks", "OUTPUT", "turning", lambda f, t: gt.features(t).turning),
-    "findregions": (
-        "tracks",
-        "OUTPUT",
-        "vertices",
-        lambda f, t: gt.find_regions(t).count_coordinates(),
-    ),
-    "dbscan": ("fixes", "OUTPUT", "cluster", lambda f, t: gt.dbscan(f, 100, 5)),
-    "subclu": ("tracks", "OUTPUT", "cluster", lambda f, t: gt.subclu(t).memberships().cluster),
-    "findoutliers": ("tracks", "OUTPUT", "score", lambda f, t: gt.find_outliers(t, None).score),
-    "matchroutes": (
-        "fixes",
-        "OUTPUT",
-        "anomaly",
-        lambda f, t: gt.match_routes(t, gt.mine_routes(t).routes).anomaly,
-    ),
+    "mineroutes": ("fixes", "n_tracks", lambda s: s.routes),
+    "findlanes": ("tracks", "n_tracks", lambda s: gt.find_lanes(s.tracks).lanes),
+    "findregions": ("tracks", "vertices", lambda s: gt.find_regions(s.tracks)),
+    "matchroutes": ("fixes", "anomaly", lambda s: gt.match_routes(s.tracks, s.routes)),
+    "buildtracks": ("fixes", "n_fixes", lambda s: s.tracks),
+    "labelfixes": ("fixes", "track_id", lambda s: gt.label_fixes(s.fixes)),
+    "findstops": ("fixes", "duration", lambda s: gt.find_stops(s.fixes)),
+    "findplaces": ("fixes", "dwell", lambda s: gt.find_places(s.fixes)),
+    "simplify": ("tracks", "vertices", lambda s: gt.simplify(s.tracks, 10)),
+    "trackfeatures": ("tracks", "turning", lambda s: gt.features(s.tracks)),
+    "crossings": ("fixes", "speed", lambda s: gt.crossings(s.fixes, s.gates)),
+    "finddeviations": ("fixes", "score", lambda s: gt.find_deviations(s.fixes, s.routes)),
+    "profile": ("fixes", "speed", lambda s: gt.profile(s.fixes, s.routes)),
+    "counttraffic": ("mined", "n_tracks", lambda s: gt.mine_routes(s.tracks).traffic()),
+    "dbscan": ("fixes", "cluster", lambda s: gt.dbscan(s.fixes, 100, 5).to_frame("cluster")),
+    "subclu": ("tracks", "cluster", lambda s: gt.subclu(s.tracks).memberships()),
+    "findoutliers": ("tracks", "score", lambda s: gt.find_outliers(s.tracks, None)),
+}
+OTHER_INPUTS = {
+    "matchroutes": ("ROUTES", "routes"),
+    "finddeviations": ("ROUTES", "routes"),
+    "profile": ("LINES", "routes"),
+    "crossings": ("GATES", "gates"),
 }
 
 
+@pytest.fixture(scope="module")
+def layers(scene):
+    return SimpleNamespace(**{path.stem: gt.read(path) for path in scene.glob("*.gpkg")})
+
+
 @pytest.mark.parametrize("algorithm", CASES)
-def test_three_runs_with_untouched_defaults_equal_the_library(desktop, scene, algorithm):
-    source, output, column, library = CASES[algorithm]
-    expected = library(gt.read(scene / "fixes.gpkg"), gt.read(scene / "tracks.gpkg")).tolist()
+def test_three_runs_with_untouched_defaults_equal_the_library(desktop, scene, layers, algorithm):
+    source, column, library = CASES[algorithm]
+    frame = library(layers)
+    expected = (frame.count_coordinates() if column == "vertices" else frame[column]).tolist()
     parameters = {"INPUT": scene / f"{source}.gpkg"}
-    if algorithm == "matchroutes":
-        parameters["ROUTES"] = scene / "routes.gpkg"
+    if other := OTHER_INPUTS.get(algorithm):
+        parameters[other[0]] = scene / f"{other[1]}.gpkg"
+    output = {"mineroutes": "ROUTES", "findlanes": "LANES"}.get(algorithm, "OUTPUT")
     for _ in range(3):
         run = desktop.run(algorithm, parameters, load=[output])
         assert run["ok"], run["log"]
@@ -50,7 +59,8 @@ def test_three_runs_with_untouched_defaults_equal_the_library(desktop, scene, al
         assert {**layer["columns"], "vertices": layer["vertices"]}[column] == pytest.approx(
             expected
         )
-        assert layer["crs"] == "EPSG:4326"
+        assert algorithm == "counttraffic" or (layer["crs"] == "EPSG:4326" and layer["drawn"])
+        assert layer["is_timed"] == ("QDateTime" in layer["types"].values() and bool(layer["crs"]))
         assert run["progress"] == sorted(run["progress"])
         assert 0 < run["progress"][0] < run["progress"][-1] == 100
 
@@ -67,7 +77,9 @@ def test_the_toolbox_has_every_tool_with_help_and_units(desktop):
     assert "metres" in dbscan["EPS"]["description"]
     assert not dbscan["EPS"]["parent"]
     assert routes["parameters"]["ID"]["parameter_type"] == "field"
-    assert set(routes["outputs"]) >= {"ROUTES", "TRACKS", "REGIONS", "FLOWS"}
+    assert set(routes["outputs"]) >= {"ROUTES", "TRACKS", "REGIONS", "FLOWS", "LANES", "CORRIDORS"}
+    on_request = {n for n, p in routes["parameters"].items() if p.get("create_by_default") is False}
+    assert on_request == {"FLOWS", "CORRIDORS", "PLOT"}
     assert routes["outputs"]["REPORT"] == "outputHtml"
 
 
@@ -85,7 +97,20 @@ def test_routes_arrive_styled_with_a_report(desktop, scene, tmp_path):
     assert regions["labelled"]
     assert sum(flows["columns"]["n_tracks"]) > 0
     assert run["results"]["REPORT"] == str(report)
-    assert "<html" in report.read_text("utf-8")
+    page = report.read_text("utf-8")
+    assert "tracks.gpkg" in page
+    assert "Fewest tracks in a route" in page
+
+
+def test_the_study_area_and_period_reach_the_library(desktop, scene, layers):
+    left, bottom, right, top = layers.fixes.total_bounds
+    area = shapely.box(left, bottom, (left + right) / 2, top)
+    start = layers.fixes.time.median().floor("s").tz_localize(None).isoformat()
+    parameters = {"INPUT": scene / "fixes.gpkg", "START": start, "PLACES": "off"}
+    parameters["CLIP"] = desktop.add_layer("Polygon?crs=EPSG:4326", "memory", [[area.wkt]])
+    run = desktop.run("buildtracks", parameters, ["OUTPUT"])
+    expected = gt.build_tracks(layers.fixes, clip=area, start=start, places=None)
+    assert run["layers"]["OUTPUT"]["columns"]["n_fixes"] == expected.n_fixes.tolist()
 
 
 def test_no_routes_is_no_error(desktop, scene, tmp_path):
@@ -102,8 +127,10 @@ def test_no_routes_is_no_error(desktop, scene, tmp_path):
     assert run["layers"]["ROUTES"]["columns"]["route"] == []
 
 
-def test_the_example_model_runs(desktop, profile, scene):
+def test_the_first_releases_model_runs(desktop, profile, scene):
     model = profile.plugin / "models" / "routes_without_outliers.model3"
+    digest = hashlib.sha256(model.read_bytes()).hexdigest()
+    assert digest.startswith("1ade2dfe33757582"), "Keep a copy of the earlier model for this test."
     run = desktop.run(model, {"FIXES": scene / "fixes.gpkg"}, ["routes", "tracks"])
     assert run["ok"], run["log"]
     assert len(run["layers"]["routes"]["colours"]) > 1

@@ -1,5 +1,7 @@
 """What is expected of a native algorithm, shown on DBSCAN of a few points in a row."""
 
+import os
+
 import geopandas as gpd
 import psutil
 import pytest
@@ -75,6 +77,26 @@ def test_other_layers_of_a_geopackage_survive(desktop, points, tmp_path):
     layer = desktop.add_layer("Point?field=fid:integer", "memory", [["POINT (0 0)", 7]] * 2)
     assert cluster(desktop, layer, OUTPUT=target)["columns"]["fid"] == [7, 7]
     assert set(gpd.list_layers(target).name) == {"earlier", "results"}
+
+
+def test_a_users_layer_is_not_replaced_by_an_output_that_shares_its_file(desktop, points, tmp_path):
+    target = tmp_path / "work.gpkg"
+    gpd.read_file(points).to_file(target, layer="regions")
+    before = target.read_bytes()
+    run = desktop.run("mineroutes", {"INPUT": points, "ROUTES": target, "REGIONS": target})
+    assert "not an earlier result" in run["errors"][0]
+    assert target.read_bytes() == before
+
+
+def test_a_result_is_a_new_file_in_its_folder(desktop, points, tmp_path):
+    """It takes the folder's group, as on Windows its permissions; a moved file would not."""
+    groups = {*os.getgroups(), *([1] if os.getuid() == 0 else [])} - {os.getgid()}
+    if not groups:
+        pytest.skip("needs a second group")
+    os.chown(tmp_path, -1, group := min(groups))
+    tmp_path.chmod(0o2770)
+    cluster(desktop, points, OUTPUT=tmp_path / "out.gpkg")
+    assert (tmp_path / "out.gpkg").stat().st_gid == group
 
 
 def test_the_input_is_never_overwritten(desktop, points):

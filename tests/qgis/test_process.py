@@ -9,7 +9,7 @@ UNSET = {"GEOTRAJ_PYTHON": ""}
 
 def test_mine_routes_into_one_geopackage(profile, scene, tmp_path):
     target = tmp_path / "found.gpkg"
-    outputs = dict.fromkeys(["ROUTES", "TRACKS", "REGIONS", "FLOWS"], target)
+    outputs = dict.fromkeys(["ROUTES", "TRACKS", "REGIONS", "FLOWS", "LANES"], target)
     ended = profile.process("geotraj:mineroutes", INPUT=scene / "fixes.gpkg", **outputs)
     assert ended.returncode == 0, ended.stderr
     assert set(gpd.list_layers(target).name) == {name.lower() for name in outputs}
@@ -18,13 +18,13 @@ def test_mine_routes_into_one_geopackage(profile, scene, tmp_path):
 
 
 def test_dbscan_from_and_to_a_shapefile(profile, scene, tmp_path):
-    points = gt.read(scene / "fixes.gpkg")[:2000][["trip_id", "geometry"]]
+    points = gt.read(scene / "fixes.gpkg")[:2000][["vessel", "geometry"]]
     points.to_file(tmp_path / "in.shp")
     files = {"INPUT": tmp_path / "in.shp", "OUTPUT": tmp_path / "out.shp"}
     ended = profile.process("geotraj:dbscan", EPS=150, MIN_SAMPLES=4, **files)
     assert ended.returncode == 0, ended.stderr
     written = gpd.read_file(files["OUTPUT"])
-    assert list(written.columns) == ["trip_id", "cluster", "geometry"]
+    assert list(written.columns) == ["vessel", "cluster", "geometry"]
     assert written.cluster.tolist() == gt.dbscan(points, 150, 4).tolist()
 
 

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import psutil
 import pytest
 
 from tests.qgis import layouts
@@ -84,10 +85,12 @@ def test_a_missing_wheel_is_told_from_a_missing_network(set_up, tmp_path, releas
     assert ("go online" in error) == (advice == "go online")
 
 
-def test_a_python_that_set_up_did_not_make_is_warmed_once_in_the_background(desktop, profile):
-    python = profile.environment["GEOTRAJ_PYTHON"]
+def test_any_other_python_is_warmed_once_in_the_background(desktop, profile, tmp_path):
+    python = layouts.script(tmp_path / "python", "exec sleep 60")
     assert desktop.open_window(python, wait=False)["tasks"] == ["Compiling geotraj"]
+    assert not psutil.Process(desktop.process.pid).children()
+    layouts.script(python, "read job")
     assert desktop.open_window(python)["tasks"] == ["Compiling geotraj"]
     assert desktop.open_window(python)["tasks"] == []
     (profile.plugin / "library" / "requirements.txt").touch()  # As after an upgrade.
-    assert desktop.open_window(python, wait=False)["tasks"] == ["Compiling geotraj"]
+    assert desktop.open_window(python)["tasks"] == ["Compiling geotraj"]

@@ -39,10 +39,14 @@ def test_metadata(archive):
 
 
 def test_what_runs_in_qgis_needs_only_qgis_and_python_3_9(archive):
-    declarations = ("defaults.py", "tools/model.py", "tools/options.py", "tools/catalogue.py")
+    declarations = ("defaults.py", "tools/model.py", "tools/options.py")
     allowed = {*sys.stdlib_module_names, "qgis", "processing"}
     for name, content in archive.items():
-        if name.endswith(declarations) or (name.endswith(".py") and "/library/" not in name):
+        if (
+            name.endswith(declarations)
+            or "/catalogue/" in name
+            or (name.endswith(".py") and "/library/" not in name)
+        ):
             body = ast.parse(content, feature_version=(3, 9)).body
             modules = [a.name for node in body if isinstance(node, ast.Import) for a in node.names]
             modules += [n.module for n in body if isinstance(n, ast.ImportFrom) and not n.level]
