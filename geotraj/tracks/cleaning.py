@@ -77,7 +77,11 @@ def clean(walks: Walks, rules: Rules, reasons: Array) -> Clean:
     walks, rivals = _without(walks, _worse_at_one_time(walks))
     twins = Twins(*map(np.concatenate, zip(copies, rivals, strict=True)))
     reasons[twins.dropped] = Reason.REPEAT
-    return Clean(walks, rhythm, limits.limit, np.flatnonzero(limits.exceeded(walks)), twins)
+    if math.isnan(rules.max_speed):  # Just over its own limit, a mover may have had a fair wind.
+        leaps = limits._replace(limit=2 * limits.limit).exceeded(walks)
+    else:
+        leaps = limits.exceeded(walks)
+    return Clean(walks, rhythm, limits.limit, np.flatnonzero(leaps), twins)
 
 
 def _at_null_island(walks: Walks) -> Array:

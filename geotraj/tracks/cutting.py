@@ -7,7 +7,8 @@ import numpy as np
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
 from geotraj.tracks.areas import GivenPlaces, steps_touching
-from geotraj.tracks.movement import HELD, Ballots, Movement
+from geotraj.tracks.habits import LEAST_LAYOVER
+from geotraj.tracks.movement import Ballots, Movement
 from geotraj.tracks.rules import Reason
 from geotraj.tracks.stays import idling
 from geotraj.tracks.vote import Spots, Verdicts
@@ -46,15 +47,15 @@ def voted_ends(movement: Movement, ballots: Ballots, spots: Spots, verdicts: Ver
     """Cut a pass where most like it stand or turn; overrule a stay where most go straight on."""
     walks, stays, passes = movement.walks, movement.stays, ballots.passes
     way = verdicts.ways.searchsorted(passes.way)
-    stood, turned = verdicts.means[way].T
-    stands = (stood > 0.5) & spots.stand[passes.spot]
+    stood, lay, turned = verdicts.means[way].T
+    starts, stops = _stays_in(movement, ballots.firsts, ballots.lasts)
+    # Where most lie for hours, a pass with no stay has not missed one: it has gone by.
+    stands = (stood > 0.5) & spots.stand[passes.spot] & ((starts < stops) | (lay < stood / 2))
     ends = stands | (turned > 0.5) & spots.turn[passes.spot]
 
-    through = (stood < 0.5) & (turned < 0.5) & (verdicts.n_like[way] >= LEAST_LIKE) & ballots.stood
-    held = marked(
-        len(stays.firsts), *_stays_in(movement, ballots.firsts[through], ballots.lasts[through])
-    )
-    held &= stays.seconds < HELD * movement.habits.stop[walks.owners(stays.firsts)]
+    through = (stood < 0.5) & (turned < 0.5) & (verdicts.n_like[way] >= LEAST_LIKE)
+    held = marked(len(stays.firsts), starts[through], stops[through])
+    held &= stays.seconds < movement.habits.held[walks.owners(stays.firsts)]
 
     firsts, lasts, stands = ballots.firsts[ends], ballots.lasts[ends], stands[ends]
     fixes = _cut_at(movement, firsts, lasts, spots.points[passes.spot[ends]], ~stands)
@@ -75,7 +76,7 @@ def given_ends(movement: Movement, xy: Array, places: GivenPlaces) -> Ends:
     turns = tips.searchsorted(lasts, "right") > tips.searchsorted(firsts)
     at_an_end = np.isin(firsts, legs) | np.isin(lasts + 1, legs)
     fixes = np.where(at_an_end & ~turns, -1, _cut_at(movement, firsts, lasts, centres, turns))
-    held = stays.seconds < HELD * movement.habits.stop[walks.owners(stays.firsts)]
+    held = stays.seconds < movement.habits.held[walks.owners(stays.firsts)]
     return Ends(firsts, lasts, fixes, 2.0 + turns, held)
 
 
@@ -102,14 +103,7 @@ def _stays_in(movement: Movement, firsts: Array, lasts: Array) -> tuple[Array, A
 def cut(movement: Movement, ends: Ends, reasons: Array) -> tuple[FirstsAndLasts, FirstsAndLasts]:
     """The trips and the stops; why a fix is in no trip is written to its row of `reasons`."""
     walks, habits, stays, legs = movement.walks, movement.habits, movement.stays, movement.legs
-    n, owners = len(walks), walks.owners(stays.firsts)
-    calls = stays.seconds >= habits.call[owners]
-    calls &= (
-        np.bincount(owners, calls & (stays.seconds < habits.stop[owners]))[owners] >= LEAST_CALLS
-    )
-    seen = walks.seconds[stays.lasts] - walks.seconds[stays.firsts]
-    own = (stays.seconds >= habits.stop[owners]) & (seen >= habits.stop[owners] * 0.6)
-    own = (own | calls) & ~ends.held
+    n, own = len(walks), _own_stops(movement) & ~ends.held
     starts, stops = _stays_in(movement, ends.firsts, ends.lasts)
     waited = starts < stops
     halted = marked(n, stays.firsts[own] + 1, stays.lasts[own] + 1)
@@ -136,6 +130,17 @@ def cut(movement: Movement, ends: Ends, reasons: Array) -> tuple[FirstsAndLasts,
     turns = _clear_cuts(movement, ends.fixes[~waited], ends.rank[~waited], firsts, lasts)
     trips = np.sort(np.append(firsts, turns)), np.sort(np.append(lasts, turns))
     return trips, runs_of(stayed)
+
+
+def _own_stops(movement: Movement) -> Array:
+    """Which stays are stops by their length alone. A steady mover's lost time counts too."""
+    walks, habits, stays = movement.walks, movement.habits, movement.stays
+    owners = walks.owners(stays.firsts)
+    call, stop = habits.call[owners], habits.stop[owners]
+    calls = (stays.seconds >= call) & (call < LEAST_LAYOVER)
+    calls &= (stays.seconds >= stop) | (np.bincount(owners, calls)[owners] >= LEAST_CALLS)
+    long = walks.seconds[stays.lasts] - walks.seconds[stays.firsts] >= stop
+    return long | calls | stays.moored
 
 
 def _at_rest(movement: Movement, halted: Array, broken: Array) -> tuple[Array, Array]:

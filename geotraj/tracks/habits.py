@@ -17,6 +17,8 @@ LEAST_LAYOVER = 240.0
 """Seconds beyond an interval, for a mover whose speed is as uneven as a bus's."""
 STEADY, IN_TRAFFIC = 1.1, 1.25
 """The cruising speed over the median speed, for those two kinds of mover."""
+HELD = 6
+"""In least stops, so half an hour for a bus. Traffic holds nothing up for longer."""
 SPARSE = 3 * 3600.0
 """With fixes so many seconds apart, three in one place are a night's roost or a stalling storm."""
 STILL = 0.05
@@ -48,6 +50,8 @@ class Habits(NamedTuple):
     """A longer delay is not by chance, if it is the rule at a place."""
     stop: Array
     """A longer stay is not by chance, wherever it is."""
+    held: Array
+    """A longer stay is not traffic's doing, though no other mover stops there."""
     horizon: Array
     """How far it must go back the way it came, to have turned round."""
     blur: Array
@@ -81,14 +85,16 @@ def habits_of(walks: Walks, stretches: Array, rhythm: Rhythm, rules: Rules) -> H
     radius = given_or(rules.stop_radius, np.maximum(np.fmin(radius, extent / 10), scatter))
     step = np.nan_to_num(pace * interval)
     horizon = np.fmin(np.maximum(cruise * LEAST_STOP, 2 * step), extent / 3)
+    automatic = np.isnan(rules.stops)  # Or the user's duration decides alone.
     return Habits(
         cruise=cruise,
         crawl=pace * (pace / cruise) ** 2,
         wobble=wobble,
         radius=radius,
-        halt=given_or(rules.stops, np.maximum(LEAST_CALL / 2, masked)),
-        call=given_or(rules.stops, call),
+        halt=given_or(rules.stops, np.fmin(np.fmax(LEAST_CALL / 2, 10 * wobble / cruise).clip(masked), stop)),
+        call=call if automatic else np.full(len(call), np.inf),
         stop=given_or(rules.stops, stop),
+        held=HELD * stop * automatic,
         horizon=np.maximum(horizon, 3 * radius),
         blur=np.maximum(np.maximum(radius, horizon / 8), np.minimum(step, horizon) / 2.5),
     )

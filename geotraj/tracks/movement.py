@@ -17,22 +17,26 @@ from geotraj.tracks.walks import Walks, offsets_at
 
 ROUNDING = 1e-6
 """Seconds by which a wait may seem longer than it is."""
-HELD = 6
-"""In least stops (half an hour for a bus). Traffic holds nothing up for longer."""
+RECALL = 4
+"""A mover turns `again` at a spot if it did so within so many turns: its other end, and two spurs."""
 
 
 class Ballots(NamedTuple):
-    """For each pass: the fixes between which it lies, and whether it `stood` and `turned` there."""
+    """For each pass: the fixes between which it lies, and what the mover did there.
+
+    It `stood` for as long as a call; it `lay` for longer than traffic holds it up; it `turned`.
+    """
 
     passes: vote.Passes
     firsts: Array
     lasts: Array
     stood: Array
+    lay: Array
     turned: Array
 
     def tally(self) -> vote.Counts:
-        """The passes, those that stood, and those that turned, for each way."""
-        columns = np.ones_like(self.stood), self.stood, self.turned
+        """For each way, the passes, and those that stood, lay and turned."""
+        columns = np.ones_like(self.stood), self.stood, self.lay, self.turned
         return vote.tally(self.passes.way, np.column_stack(columns))
 
 
@@ -70,7 +74,7 @@ class Movement:
         broken[leaps] = True
         legs = offsets_at(broken)
         used = np.column_stack([given_or(rules.max_gap, rhythm.longest), habits.stop, limit])
-        stays, stood = find_stays(walks, legs, habits)
+        stays, stood = find_stays(walks, legs, habits, rules)
         return cls(
             walks, legs, leaps, twins, used, habits, stays, stood, Path.of(walks, legs, habits)
         )
@@ -88,9 +92,14 @@ class Movement:
             stays.firsts.searchsorted(lone + 1, "right") == stays.lasts.searchsorted(lone - 1)
         ]
         halts, turns = np.append(stays_at, lone), self.path.fixes[self.path.tips()]
-        fixes = np.concatenate([halts, turns, self.legs[:-1], self.legs[1:] - 1])
-        counts = len(halts), len(turns), 2 * len(self.legs[1:])
-        kinds, owners = np.repeat([vote.HALT, vote.TURN, vote.END], counts), walks.owners(fixes)
+        again = np.zeros(len(turns), dtype=bool)
+        for back in range(2, min(RECALL, len(turns)) + 1):
+            then, now = turns[:-back], turns[back:]
+            near = walks.distance(then, now) <= habits.blur[walks.owners(now)]
+            again[back:] |= near & (walks.owners(then) == walks.owners(now))
+        kinds = halts, turns, turns[again], np.append(self.legs[:-1], self.legs[1:] - 1)
+        fixes, kinds = np.concatenate(kinds), np.repeat(np.arange(4), list(map(len, kinds)))
+        owners = walks.owners(fixes)
         radii = np.where(kinds == vote.HALT, habits.radius[owners], habits.blur[owners])
         sound = radii > 0
         return vote.sightings(walks.points[fixes[sound]], radii[sound], kinds[sound])
@@ -101,8 +110,9 @@ class Movement:
         radii = self.habits.blur[walks.owners(self.legs[:-1])]
         passes = vote.Passes.of(path, radii, spots.points, walks.ground.geod is not None)
         firsts, lasts = path.fixes[passes.before + 1] - 1, path.fixes[passes.after]
-        stood = (
-            self.stood[lasts] - self.stood[firsts] >= 1e3 * self.habits.call[walks.owners(lasts)]
-        )
+        seconds, owners = (self.stood[lasts] - self.stood[firsts]) / 1e3, walks.owners(lasts)
+        stood = seconds >= self.habits.call[owners]
+        lay = stood & (seconds >= self.habits.held[owners])
         turns = np.append(0, np.cumsum(path.turn >= TURN))
-        return Ballots(passes, firsts, lasts, stood, turns[passes.after + 1] > turns[passes.before])
+        turned = turns[passes.after + 1] > turns[passes.before]
+        return Ballots(passes, firsts, lasts, stood, lay, turned)

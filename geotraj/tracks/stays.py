@@ -16,6 +16,7 @@ from geotraj.tracks.habits import (
     Habits,
     milestones,
 )
+from geotraj.tracks.rules import Rules, given_or
 from geotraj.tracks.walks import Walks, apart, marked, runs_of, spanned
 
 POSITION_ERROR = 20.0
@@ -33,15 +34,16 @@ class Stays(NamedTuple):
     firsts: Array
     lasts: Array
     seconds: Array
+    moored: Array
 
 
-def find_stays(walks: Walks, legs: Array, habits: Habits) -> tuple[Stays, Array]:
+def find_stays(walks: Walks, legs: Array, habits: Habits, rules: Rules) -> tuple[Stays, Array]:
     """The stays within the offsets `legs`, and the seconds stood still up to each fix."""
     owners, still = walks.owners(legs[:-1]), np.zeros(len(walks), dtype=bool)
     creep = np.nan_to_num(np.fmin(STILL * habits.cruise, KNOT * walks.metre) / 2)
     settings = np.column_stack([habits.radius, habits.halt, creep, habits.wobble])[owners]
     _mark_stays(walks.points, walks.seconds, legs, settings, still)
-    moored = _moored(walks, legs, np.maximum(habits.halt, LEAST_CALL)[owners])
+    moored = _moored(walks, legs, float(given_or(rules.stops, LEAST_CALL)))
     still[spanned(legs[:-1][moored] + 1, legs[1:][moored])] = True
 
     lost = np.fmax(walks.intervals - walks.steps / walks.each(habits.crawl), 0)
@@ -51,7 +53,7 @@ def find_stays(walks: Walks, legs: Array, habits: Habits) -> tuple[Stays, Array]
     stood = np.cumsum(np.rint(lost * 1e3).astype(np.int64))  # Whole numbers add up in any batch.
     firsts, lasts = runs_of(still)
     seconds = (stood.take(lasts + 1, mode="clip") - stood[np.maximum(firsts - 1, 0)]) / 1e3
-    return Stays(firsts, lasts, seconds), stood
+    return Stays(firsts, lasts, seconds, np.isin(firsts, legs[:-1][moored])), stood
 
 
 def idling(walks: Walks, moving: Array, habits: Habits) -> Array:
@@ -67,7 +69,7 @@ def idling(walks: Walks, moving: Array, habits: Habits) -> Array:
     return marked(len(walks), firsts[idle] + 1, lasts[idle] + 1)
 
 
-def _moored(walks: Walks, legs: Array, least_seconds: Array) -> Array:
+def _moored(walks: Walks, legs: Array, least_seconds: float) -> Array:
     """Which legs are spent at one mooring.
 
     A ship that never gets under way has no cruising speed to be judged against, and covers as much
@@ -86,9 +88,11 @@ def _moored(walks: Walks, legs: Array, least_seconds: Array) -> Array:
     kept = milestones(own, offsets, span / 8)[0]
     outline = own.take(kept, kept.searchsorted(offsets))
     path = sum_by_line(outline.steps, outline.offsets)
-    onward = (span > 0.75 * path) & (span > POSITION_ERROR)
-    slow = (path < KNOT * seconds) | (span < WIDEST_STOP / 2)
-    moored[moored] = ~onward & slow & ((span < WIDEST_STOP) | _on_a_circle(own))
+    berth = span < WIDEST_STOP / 2  # Within it jitter alone keeps up any speed, or drifts.
+    onward = span > 0.75 * np.where(berth, sum_by_line(own.steps, offsets), path)
+    swings = (span < WIDEST_STOP) | (path > 1.5 * span) & _on_a_circle(outline)
+    slow = path < KNOT * seconds
+    moored[moored] = (span < POSITION_ERROR) | ~onward & (berth | slow & swings)
     return moored
 
 
@@ -106,7 +110,7 @@ def _on_a_circle(walks: Walks) -> Array:
     east, north = (xs * yy - ys * xy) / determinant, (ys * xx - xs * xy) / determinant
     radii = np.hypot(x - walks.each(east), y - walks.each(north))
     chain = mean(radii)
-    return (mean((radii - walks.each(chain)) ** 2) < (xx + yy) / 16) & (chain < ANCHORAGE / 2)
+    return (mean((radii - walks.each(chain)) ** 2) < (xx + yy) / 25) & (chain < ANCHORAGE / 3)
 
 
 @kernel

@@ -19,6 +19,8 @@ JET = 400.0
 """Metres a second. Only what is in orbit is faster, and that keeps its speed very evenly."""
 SLACK = 30.0
 """Metres between two fixes that their own error explains, however slow the mover."""
+LEAP = 300.0
+"""Metres. A shorter step from a repeated position may be a mover that creeps or sets off."""
 LEAST_FIXES = 5
 """Fewer say too little of a mover's speeds: its limit is that of a jet."""
 LONGEST_RUN = 8
@@ -135,11 +137,11 @@ def frozen(walks: Walks, limits: Limits) -> tuple[Array, Array]:
     )
     pace = went / (walks.seconds[after] - walks.seconds[firsts])
     stale = (leap > 2 * held) & (entry <= limit) & (pace <= limit) & (pace > entry / 3)
-    stale &= entry > pace / 3
+    stale &= (entry > pace / 3) & ~(went < LEAP * walks.metre)
     stale |= np.isinf(walks.intervals[after]) & (entry > 2 * SPRINT * walks.metre)
     beside = walks.steps[firsts - 1], walks.steps[(after + 1) % max(len(walks), 1)]
     at_rest = np.maximum(np.maximum(*beside), walks.distance(firsts - 1, after))
-    flips = (np.minimum(came, went) > np.fmax(5 * at_rest, 10 * SLACK * walks.metre)) & (
+    flips = (np.minimum(came, went) > np.fmax(5 * at_rest, LEAP * walks.metre)) & (
         np.minimum(*beside) > 0
     )
     false = flips | (np.minimum(entry, leap) > limit)

@@ -13,8 +13,8 @@ from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.tracks.turns import Path
 from geotraj.tracks.walks import dots, norms, offsets_at, owners_of, pairs_within, spanned
 
-HALT, TURN, END = range(3)
-"""The kinds of sighting: a mover stood, it turned round, or its record begins or ends."""
+HALT, TURN, AGAIN, END = range(4)
+"""The kinds of sighting: a mover stood, turned round, did so again, or its record begins or ends."""
 CELLS = 3
 """The cells of the grid to a sighting's radius."""
 LEAST_HALTS = 3
@@ -55,7 +55,7 @@ def sightings(points: Array, radii: Array, kinds: Array) -> Counts:
     """Sightings of each kind, by their radius (in quarter octaves) and their cell."""
     levels = np.rint(4 * np.log2(radii))
     cells = np.floor(points * (CELLS / 2 ** (levels / 4))[:, None] + 0.5)
-    return Counts.of(np.column_stack([levels, cells]).astype(np.int64), np.eye(3)[kinds])
+    return Counts.of(np.column_stack([levels, cells]).astype(np.int64), np.eye(4)[kinds])
 
 
 class Spots(NamedTuple):
@@ -70,37 +70,42 @@ class Spots(NamedTuple):
         """The peaks of the halts, and those of the turns."""
         radii = 2 ** (seen.keys[:, 0] / 4)
         points = seen.keys[:, 1:] * (radii / CELLS)[:, None]
-        halts, turns, ends = seen.counts.T
+        stood, _, within, around = _peaks(points, radii, seen.counts, HALT)
+        n = within[:, HALT]
+        stand = (n >= LEAST_HALTS) & (n >= TIGHT * around[:, HALT])
 
-        stood, _, n, around = _peaks(points, radii, halts, halts)
-        stand = (n >= LEAST_HALTS) & (n >= TIGHT * around)
-        turned, radii, n, around = _peaks(points, radii, turns, turns + ends)
-        turn = (n >= 2) & (n >= TIGHT * around)
+        turned, radii, within, around = _peaks(points, radii, seen.counts, TURN)
+        habitual = (2 * within[:, AGAIN] >= within[:, TURN]) & (within[:, AGAIN] >= LEAST_HALTS)
+        n = within[:, TURN] + within[:, END] / 2
+        tight = habitual | (n >= 2) & (n >= TIGHT * around[:, TURN])
         # Among many turns at random, a few fall together. Most of those around must be shared.
         spot, other = pairs_within(turned, AROUND * radii, turned)
-        shared, every = (np.bincount(spot, weights[other]) for weights in (n * turn, n))
-        turned = turned[turn & (shared >= np.where(n > 2, 0.5, 1) * every)]
+        shared, every = (np.bincount(spot, weights[other]) for weights in (n * tight, n))
+        turned = turned[habitual | tight & (shared >= np.where(n > 2, 2 / 3, 1) * every)]
         is_turn = np.arange(len(stood) + len(turned)) >= len(stood)
         return cls(np.vstack([stood, turned]), np.append(stand, ~is_turn[len(stood) :]), is_turn)
 
 
 def _peaks(
-    points: Array, radii: Array, counts: Array, support: Array
+    points: Array, radii: Array, counts: Array, kind: int
 ) -> tuple[Array, Array, Array, Array]:
-    """The centre and the radius of each peak of the counts, its support, and the count around it."""
-    used = np.flatnonzero(counts)
-    cell, other = pairs_within(points[used], radii[used], points[used])
-    density = np.bincount(cell, counts[used][other])
+    """The centre and radius of each peak of one kind, and all counts within one radius, and two."""
+    used = counts[:, kind] > 0
+    own, weights, radii = points[used], counts[used, kind], radii[used]
+    cell, other = pairs_within(own, radii, own)
+    density = np.bincount(cell, weights[other])
     rank = np.argsort(np.argsort(density, kind="stable"))
-    beaten = np.bincount(cell, rank[other] > rank[cell]) > 0
-    weighted = points[used][other] * counts[used][other, None]
-    centres = np.column_stack([np.bincount(cell, axis) for axis in weighted.T]) / density[:, None]
-    centres, radii = centres[~beaten], radii[used][~beaten]
-    sums = []
-    for reach, weights in (radii, support), (2 * radii, counts):
-        peak, cell = pairs_within(centres, reach, points[weights > 0])
-        sums.append(np.bincount(peak, weights[weights > 0][cell], len(centres)))
-    return centres, radii, sums[0], sums[1]
+    peaks = np.bincount(cell, rank[other] > rank[cell]) == 0
+    centres = _sums(cell, own[other] * weights[other, None], len(own)) / density[:, None]
+    centres, radii = centres[peaks], radii[peaks]
+    peak, cell = pairs_within(centres, 2 * radii, points)
+    within = norms(centres[peak] - points[cell]) <= radii[peak]
+    around = _sums(peak, counts[cell], len(radii))
+    return centres, radii, _sums(peak[within], counts[cell[within]], len(radii)), around
+
+
+def _sums(groups: Array, rows: Array, n: int) -> Array:
+    return np.column_stack([np.bincount(groups, column, n) for column in rows.T])
 
 
 class Passes(NamedTuple):
@@ -148,8 +153,7 @@ class Passes(NamedTuple):
 def tally(ways: Array, ballots: Array) -> Counts:
     """For each way, the sum of each column of the ballots."""
     distinct, which = np.unique(ways, return_inverse=True)
-    sums = [np.bincount(which, column, len(distinct)) for column in ballots.T]
-    return Counts(distinct[:, None], np.column_stack(sums).astype(np.int64))
+    return Counts(distinct[:, None], _sums(which, ballots, len(distinct)).astype(np.int64))
 
 
 class Verdicts(NamedTuple):
