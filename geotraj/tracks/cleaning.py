@@ -1,6 +1,7 @@
 """The first stage: leaving out the fixes that cannot be right, or that say nothing new."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from geotraj.tracks.rules import Reason, Rules
 from geotraj.tracks.strands import Limits
 from geotraj.tracks.walks import Walks, best_of, marked, norms, offsets_at, owners_of
 
-DAY = 86_400.0
+HOUR, DAY = 3600.0, 86_400.0
 EPOCHS = np.array(
     ["1899-12-30", "1900", "1904", "1970", "1980", "1980-01-06", "1989-12-31", "2000", "2001"],
     "datetime64[s]",
@@ -56,11 +57,13 @@ def clean(walks: Walks, rules: Rules, reasons: Array) -> Clean:
         walks = drop(walks, bursts, Reason.BURST)
         rhythm = Rhythm.of(walks)
 
+    if math.isnan(rules.max_gap):
+        walks = _without_the_lost_hour(walks, rhythm)
     if checked := not math.isinf(rules.max_speed):
         walks = drop(walks, strands.late(walks), Reason.JUMP)
     limits = Limits.of(walks, rhythm, rules.max_speed)
     if checked:
-        stale, false = strands.frozen(walks, limits)
+        stale, false = strands.frozen(walks, rhythm, limits)
         reasons[walks.rows[stale]] = Reason.FROZEN
         reasons[walks.rows[false]] = Reason.JUMP
         tangled = walks.without(stale | false)
@@ -72,7 +75,7 @@ def clean(walks: Walks, rules: Rules, reasons: Array) -> Clean:
             rhythm = Rhythm.of(walks)
         limits = limits.take(sources)
     if math.isnan(rules.max_speed):
-        walks = drop(walks, strands.spikes(walks, limits), Reason.JUMP)
+        walks = drop(walks, strands.spikes(walks, limits) | strands.flips(walks), Reason.JUMP)
 
     walks, rivals = _without(walks, _worse_at_one_time(walks))
     twins = Twins(*map(np.concatenate, zip(copies, rivals, strict=True)))
@@ -102,6 +105,19 @@ def _before_the_clock_was_set(walks: Walks) -> Array:
     after = np.flatnonzero((walks.intervals > 365 * DAY) & np.isfinite(walks.intervals))
     unset = (np.abs(walks.seconds[after - 1, None] - EPOCHS) < DAY).any(axis=1)
     return marked(len(walks), walks.offsets[walks.owners(after[unset])], after[unset])
+
+
+def _without_the_lost_hour(walks: Walks, rhythm: Rhythm) -> Walks:
+    """The walks less the hour that local clocks skip in spring, where a mover is under way then."""
+    after = np.flatnonzero((walks.intervals[:-1] > HOUR) & (walks.intervals[:-1] < 1.5 * HOUR))
+    usual, beside = rhythm.usual[walks.owners(after)], walks.steps[[after - 1, after + 1]]
+    skipped = (walks.intervals[after] < HOUR + 2 * usual) & (SILENCE * usual < HOUR)
+    skipped &= (walks.seconds[after] % DAY < 5 * HOUR) & (walks.steps[after] < 3 * beside.min(axis=0))
+    if not skipped.any():
+        return walks
+    hours = np.cumsum(marked(len(walks), after[skipped], after[skipped] + 1))
+    hours -= walks.each(hours[walks.offsets[:-1]])
+    return replace(walks, seconds=walks.seconds - HOUR * hours)
 
 
 def _in_bursts(walks: Walks, rhythm: Rhythm) -> Array:

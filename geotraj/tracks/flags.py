@@ -21,9 +21,12 @@ FLAGS = {
     "fixquality gpsquality ggaquality": _NO_FIX[:1],
 }
 """For columns of these names, the values that condemn a fix."""
+ACCURACY = {"accuracy", "horizontalaccuracy", "accuracym", "hacc"}
+COARSE = 300.0
+"""Metres. A fix that owns to so great an error, and to ten times its mover's usual, is a guess."""
 
 
-def flagged(table: pd.DataFrame) -> Array:
+def flagged(table: pd.DataFrame, groups: Array) -> Array:
     """Which rows the table's own columns mark as bad. Movebank's `visible` has the last word."""
     columns = {names.key(name): name for name in table.columns}
     bad = np.zeros(len(table), dtype=bool)
@@ -33,4 +36,8 @@ def flagged(table: pd.DataFrame) -> Array:
                 codes, held = pd.factorize(table[columns[key]])
                 words = (str(value).strip().lower().removesuffix(".0") for value in held)
                 bad |= np.array([*(word in values for word in words), False])[codes]
+    for key in columns.keys() & ACCURACY:
+        metres = pd.to_numeric(table[columns[key]], errors="coerce").astype(float)
+        usual = metres.groupby(groups).transform("median")
+        bad |= (metres > np.maximum(COARSE, 10 * usual)).to_numpy()
     return bad

@@ -13,12 +13,14 @@ LEAST_STOP = 300.0
 """Seconds. Lights, bus stops and locks hold a vehicle for less."""
 LEAST_CALL = 100.0
 """Seconds, for a mover as steady as a ferry, which nothing holds up between piers."""
-LEAST_LAYOVER = 240.0
-"""Seconds beyond an interval, for a mover whose speed is as uneven as a bus's."""
+LEAST_LAYOVER = 180.0
+"""Seconds, for a mover whose speed is as uneven as a bus's."""
 STEADY, IN_TRAFFIC = 1.1, 1.25
 """The cruising speed over the median speed, for those two kinds of mover."""
 HELD = 6
 """In least stops, so half an hour for a bus. Traffic holds nothing up for longer."""
+MISS = 0.55
+"""In steps: how far from its turning point a mover's nearest fix may be."""
 SPARSE = 3 * 3600.0
 """With fixes so many seconds apart, three in one place are a night's roost or a stalling storm."""
 STILL = 0.05
@@ -40,6 +42,8 @@ class Habits(NamedTuple):
     """Its speed under way."""
     crawl: Array
     """A step that is slower than this was not all spent under way."""
+    extent: Array
+    """The furthest that it gets between two silences."""
     wobble: Array
     """How far its fixes lie off its course."""
     radius: Array
@@ -78,7 +82,7 @@ def habits_of(walks: Walks, stretches: Array, rhythm: Rhythm, rules: Rules) -> H
     masked = np.nan_to_num(5 * scatter / cruise)  # For so long, jitter can hide a mover under way.
     stop = np.fmax(np.fmax(LEAST_STOP, masked), np.where(interval < SPARSE, 2.9, 7.9) * interval)
     unsteady = np.clip((cruise / pace - STEADY) / (IN_TRAFFIC - STEADY), 0, 1)
-    call = LEAST_CALL + unsteady * (LEAST_LAYOVER - LEAST_CALL + interval / 4)
+    call = LEAST_CALL + unsteady * (LEAST_LAYOVER - LEAST_CALL)
     call = np.where(interval < SPARSE, np.fmin(np.maximum(call, masked), stop), stop)
     watched = np.fmin(stop, given_or(rules.stops, stop))
     radius = np.fmin(np.fmin(STILL * cruise, KNOT * metre) * watched, WIDEST_STOP * metre)
@@ -89,14 +93,17 @@ def habits_of(walks: Walks, stretches: Array, rhythm: Rhythm, rules: Rules) -> H
     return Habits(
         cruise=cruise,
         crawl=pace * (pace / cruise) ** 2,
+        extent=extent,
         wobble=wobble,
         radius=radius,
-        halt=given_or(rules.stops, np.fmin(np.fmax(LEAST_CALL / 2, 10 * wobble / cruise).clip(masked), stop)),
+        halt=given_or(
+            rules.stops, np.fmin(np.fmax(LEAST_CALL / 2, 10 * wobble / cruise).clip(masked), stop)
+        ),
         call=call if automatic else np.full(len(call), np.inf),
         stop=given_or(rules.stops, stop),
         held=HELD * stop * automatic,
         horizon=np.maximum(horizon, 3 * radius),
-        blur=np.maximum(np.maximum(radius, horizon / 8), np.minimum(step, horizon) / 2.5),
+        blur=np.maximum(np.maximum(radius, horizon / 8), np.minimum(MISS * step, horizon / 2.5)),
     )
 
 

@@ -11,7 +11,7 @@ from geotraj.tracks import gaps, vote
 from geotraj.tracks.cleaning import Twins, clean
 from geotraj.tracks.habits import Habits, habits_of
 from geotraj.tracks.rules import Rules, given_or
-from geotraj.tracks.stays import HIDES_A_CALL, Stays, find_stays
+from geotraj.tracks.stays import Stays, find_stays
 from geotraj.tracks.turns import TURN, Path
 from geotraj.tracks.walks import Walks, offsets_at
 
@@ -84,13 +84,7 @@ class Movement:
         walks, habits, stays = self.walks, self.habits, self.stays
         owners = walks.owners(stays.firsts)
         stays_at = ((stays.firsts + stays.lasts) // 2)[stays.seconds >= habits.call[owners]]
-        lone = np.flatnonzero(np.minimum(walks.intervals[:-1], walks.intervals[1:]) >= HIDES_A_CALL)
-        lone = lone[
-            self.stood[lone + 1] - self.stood[lone - 1] >= 1e3 * habits.call[walks.owners(lone)]
-        ]
-        lone = lone[
-            stays.firsts.searchsorted(lone + 1, "right") == stays.lasts.searchsorted(lone - 1)
-        ]
+        lone = self._lone_halts()
         halts, turns = np.append(stays_at, lone), self.path.fixes[self.path.tips()]
         again = np.zeros(len(turns), dtype=bool)
         for back in range(2, min(RECALL, len(turns)) + 1):
@@ -103,6 +97,15 @@ class Movement:
         radii = np.where(kinds == vote.HALT, habits.radius[owners], habits.blur[owners])
         sound = radii > 0
         return vote.sightings(walks.points[fixes[sound]], radii[sound], kinds[sound])
+
+    def _lone_halts(self) -> Array:
+        """The fixes in no stay that yet fell within a call: time was lost before and after each."""
+        stays, lost = self.stays, np.diff(self.stood) / 1e3
+        fixes = np.flatnonzero(np.minimum(lost[:-1], lost[1:]) > 0) + 1
+        call = self.habits.call[self.walks.owners(fixes)]
+        before, after = lost[fixes - 1], lost[fixes]
+        fixes = fixes[(before + after >= call) & (np.minimum(before, after) >= call / 4)]
+        return fixes[stays.firsts.searchsorted(fixes, "right") == stays.lasts.searchsorted(fixes)]
 
     def ballots(self, spots: vote.Spots) -> Ballots:
         """What these movers did at each pass of a spot."""

@@ -48,7 +48,7 @@ class Grouped:
                 reasons[~(stamps >= plan.start)] = Reason.OUTSIDE
             if plan.end is not None:
                 reasons[~(stamps < plan.end)] = Reason.OUTSIDE
-        reasons[flagged(table)] = Reason.FLAGGED
+        reasons[flagged(table, groups)] = Reason.FLAGGED
         if fixes.times is not None and (blank := ticks == NO_TICK).any():
             timed = np.bincount(groups, ~blank) > 0
             reasons[blank & (timed[groups] | (not schema.segment))] = Reason.NO_TIME

@@ -65,6 +65,7 @@ def idling(walks: Walks, moving: Array, habits: Habits) -> Array:
     near = np.fmin(np.fmax(2 * radius, HIDES_A_CALL * cruise), habits.horizon[owners])
     headway = span / (walks.seconds[lasts] - walks.seconds[firsts])
     slow = (headway < np.minimum(2 * STILL * cruise, KNOT)) & (span < ANCHORAGE * walks.metre)
+    slow &= span < habits.extent[owners] / 2
     idle = (span == 0) | (~whole & ((span < near) | slow))
     return marked(len(walks), firsts[idle] + 1, lasts[idle] + 1)
 
@@ -82,16 +83,16 @@ def _moored(walks: Walks, legs: Array, least_seconds: float) -> Array:
     moored[moored] = small = (span < near) & (span < KNOT * seconds[moored])
     if not moored.any():
         return moored
-    firsts, lasts, span, seconds = firsts[moored], lasts[moored], span[small], seconds[moored]
+    firsts, lasts, span = firsts[moored], lasts[moored], span[small]
     offsets = offsets_of(lasts + 1 - firsts)
     own = walks.take(spanned(firsts, lasts + 1), offsets)
-    kept = milestones(own, offsets, span / 8)[0]
+    kept, speeds = milestones(own, offsets, span / 8)
     outline = own.take(kept, kept.searchsorted(offsets))
     path = sum_by_line(outline.steps, outline.offsets)
     berth = span < WIDEST_STOP / 2  # Within it jitter alone keeps up any speed, or drifts.
     onward = span > 0.75 * np.where(berth, sum_by_line(own.steps, offsets), path)
     swings = (span < WIDEST_STOP) | (path > 1.5 * span) & _on_a_circle(outline)
-    slow = path < KNOT * seconds
+    slow = ~(own.quantiles(kept, speeds, 0.5)[0] > 2 * KNOT)
     moored[moored] = (span < POSITION_ERROR) | ~onward & (berth | slow & swings)
     return moored
 
@@ -110,7 +111,9 @@ def _on_a_circle(walks: Walks) -> Array:
     east, north = (xs * yy - ys * xy) / determinant, (ys * xx - xs * xy) / determinant
     radii = np.hypot(x - walks.each(east), y - walks.each(north))
     chain = mean(radii)
-    return (mean((radii - walks.each(chain)) ** 2) < (xx + yy) / 25) & (chain < ANCHORAGE / 3)
+    off_circle = mean((radii - walks.each(chain)) ** 2)
+    off_line = (xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)
+    return (off_circle < np.minimum((xx + yy) / 25, off_line / 2)) & (chain < ANCHORAGE / 3)
 
 
 @kernel

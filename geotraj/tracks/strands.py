@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.core.kernels import Array, inlined, kernel
-from geotraj.tracks.gaps import Rhythm
+from geotraj.tracks.gaps import LEAST_SILENCE, Rhythm
 from geotraj.tracks.walks import Walks, apart, marked, offsets_at, runs_of, spanned
 
 SPRINT = 30.0
@@ -25,6 +25,8 @@ LEAST_FIXES = 5
 """Fewer say too little of a mover's speeds: its limit is that of a jet."""
 LONGEST_RUN = 8
 """A strand with more positions than this is no run of strays, wherever it lies."""
+LONGEST_FLIP = 300.0
+"""Seconds. A mover that stays longer has stopped there."""
 LATEST = 1800.0
 """Seconds. A clock that is further off is in another zone, and its fixes make their own strand."""
 MOST_STRANDS = 32
@@ -122,29 +124,27 @@ def _joined(walks: Walks, kept: Array, near: Array, interval: Array) -> tuple[Wa
     return joined, sources[begins]
 
 
-def frozen(walks: Walks, limits: Limits) -> tuple[Array, Array]:
+def frozen(walks: Walks, rhythm: Rhythm, limits: Limits) -> tuple[Array, Array]:
     """Which fixes only repeat a stale position, and which sit at a false one.
 
-    After a stale position the mover leaps to where it has got meanwhile. A false one, such as a
-    phone mast's, is reached and left by a leap: an impossible one, or from rest and back to it.
+    After a stale position the mover leaps to where it has got meanwhile. A false one is reached
+    and left by impossible leaps; if it is brief, one of them need only be long.
     """
     firsts, lasts = runs_of((walks.steps == 0) & np.isfinite(walks.intervals))
     owners, after = walks.owners(firsts), (lasts + 1) % max(len(walks), 1)
     held, limit, least = limits.take(owners)
-    came, went = walks.steps[firsts], walks.steps[after]
+    went = walks.steps[after]
     entry, leap = (
         walks.steps[step] / np.maximum(walks.intervals[step], least) for step in (firsts, after)
     )
     pace = went / (walks.seconds[after] - walks.seconds[firsts])
-    stale = (leap > 2 * held) & (entry <= limit) & (pace <= limit) & (pace > entry / 3)
-    stale &= (entry > pace / 3) & ~(went < LEAP * walks.metre)
-    stale |= np.isinf(walks.intervals[after]) & (entry > 2 * SPRINT * walks.metre)
-    beside = walks.steps[firsts - 1], walks.steps[(after + 1) % max(len(walks), 1)]
-    at_rest = np.maximum(np.maximum(*beside), walks.distance(firsts - 1, after))
-    flips = (np.minimum(came, went) > np.fmax(5 * at_rest, LEAP * walks.metre)) & (
-        np.minimum(*beside) > 0
-    )
-    false = flips | (np.minimum(entry, leap) > limit)
+    stale = (leap > 2 * held) & (entry < 1.5 * held) & (pace <= limit) & ~(went < LEAP * walks.metre)
+    stale &= (pace > entry / 3) & (entry > pace / 3)
+    unheard = walks.intervals[[firsts, after]] > rhythm.longest[owners]
+    stale |= unheard[1] & (entry > 2 * SPRINT * walks.metre) & (entry < 1.5 * held)
+    far = unheard | ~(walks.steps[[firsts, after]] < LEAP * walks.metre)
+    brief = walks.seconds[lasts] - walks.seconds[firsts] < LATEST
+    false = np.where(brief & far.all(axis=0), np.maximum(entry, leap), np.minimum(entry, leap)) > limit
     false &= ~stale
     n = len(walks)
     return marked(n, firsts[stale] + 1, lasts[stale] + 1), marked(
@@ -153,13 +153,32 @@ def frozen(walks: Walks, limits: Limits) -> tuple[Array, Array]:
 
 
 def spikes(walks: Walks, limits: Limits) -> Array:
-    """Which fixes lie off the way, reached and left at more than the mover's top speed."""
+    """Which fixes lie off the way at one position, reached and left at over the top speed."""
     fast = np.flatnonzero(limits._replace(limit=limits.limit / 3).exceeded(walks))
     out, back = fast[:-1], fast[1:]
     detour = walks.steps[out] + walks.steps[back]
-    spike = (walks.distance(out, back - 1) == 0) & (detour > 3 * walks.distance(out - 1, back))
+    spike = (walks.distance(out, back - 1) == 0) & (detour > 2 * walks.distance(out - 1, back))
     spike &= (back - out <= LONGEST_RUN) & (walks.owners(out) == walks.owners(back))
     return marked(len(walks), out[spike], back[spike])
+
+
+def flips(walks: Walks) -> Array:
+    """Which fixes are a flip, as of a phone to its mast: one leap from rest, and one back to it.
+
+    A true visit would last longer, and its positions would differ as those around it do.
+    """
+    leaps = np.flatnonzero(walks.steps[:-1] > LEAP * walks.metre)
+    leaps = leaps[walks.steps[leaps] > 5 * np.minimum(walks.steps[leaps - 1], walks.steps[leaps + 1])]
+    out, back = leaps[:-1], leaps[1:]
+    flip = walks.distance(out - 1, back) < walks.steps[out] / 5
+    out, back = out[flip], back[flip]
+    before, after, span = walks.steps[out - 1], walks.steps[back + 1], walks.spans(out, back - 1)
+    flip = np.maximum(np.maximum(before, after), span) < walks.steps[out] / 5
+    stuck = (span == 0) & (back - out > 1) & (np.minimum(before, after) > 0)
+    flip &= stuck | (walks.seconds[back] - walks.seconds[out] <= LONGEST_FLIP)
+    flip &= walks.owners(out) == walks.owners(back)
+    flip[1:] &= ~(flip[:-1] & (out[1:] == back[:-1]))  # The time between two flips is none.
+    return marked(len(walks), out[flip], back[flip])
 
 
 def late(walks: Walks) -> Array:
@@ -274,37 +293,34 @@ def _link(
 
 @kernel
 def _mark_late(points: Array, seconds: Array, offsets: Array, slack: float, late: Array) -> None:
-    """Mark each fix that lies back on the path of a steady mover, which is soon on time again.
+    """Mark each fix that lies back where the mover was, if it is soon on time again, by a leap.
 
-    Once one has, so is each that follows within a silence's time with the same delay.
+    Once one has, so is each that follows, with no silence between, and has the same delay.
     """
     for walk in range(len(offsets) - 1):
         first, stop = offsets[walk], offsets[walk + 1]
-        earlier = before = tip = first
-        known, seen = math.nan, -math.inf
+        before, tip, known, seen = first, first, 0.0, -math.inf
         for fix in range(first + 1, stop):
-            behind = apart(points, tip, fix)
-            ahead = apart(points, before, fix) - behind
-            pace = apart(points, before, tip)
-            if behind > slack and ahead < pace / 2:
-                then = tip
-                while then > first and (late[then] or apart(points, tip, then) < behind):
+            behind, on = apart(points, tip, fix), fix + 1
+            if behind > slack and apart(points, before, fix) < 1.5 * behind:
+                while on < min(stop, fix + LONGEST_RUN) and apart(points, tip, on) > apart(points, fix, on):
+                    on += 1
+                resumes = on < stop and seconds[on] - seconds[tip] < LEAST_SILENCE
+                resumes = resumes and apart(points, fix, on) > behind
+                goes_on = seconds[fix] - seen < LEAST_SILENCE
+                then = tip - 1 if resumes or goes_on else -1
+                while then >= first and seconds[fix] - seconds[then] < LATEST and not late[fix]:
+                    if not late[then] and apart(points, then, fix) < behind / 2:
+                        delay = seconds[fix] - seconds[then]
+                        found = goes_on and abs(delay - known) < known / 3
+                        if resumes:
+                            pace = apart(points, then, tip) / (seconds[tip] - seconds[then])
+                            due = pace * (seconds[on] - seconds[on - 1])
+                            miss = _miss(points, seconds, then, tip, on)
+                            if miss < apart(points, tip, on) / 4:
+                                found |= apart(points, on - 1, on) > 1.5 * due
+                        if found:
+                            late[fix], known, seen = True, delay, seconds[fix]
                     then -= 1
-                    if tip - then > 256:
-                        break
-                metres = apart(points, then, tip)
-                taken = seconds[tip] - seconds[then]
-                if taken < LATEST and apart(points, then, fix) + behind < 1.05 * metres + slack / 2:
-                    delay = seconds[fix] - seconds[tip] + taken * behind / metres
-                    found = seconds[fix] - seen < known and abs(delay - known) < known / 5
-                    if _miss(points, seconds, earlier, before, tip) < pace / 4 < math.inf:
-                        for onward in range(fix + 1, min(stop, fix + 1 + LONGEST_RUN)):
-                            miss = _miss(points, seconds, before, tip, onward)
-                            leap = apart(points, onward - 1, onward) * taken
-                            found |= miss < apart(
-                                points, tip, onward
-                            ) / 4 and leap > 1.5 * metres * (seconds[onward] - seconds[onward - 1])
-                    if found:
-                        late[fix], known, seen = True, delay, seconds[fix]
-                        continue
-            earlier, before, tip = before, tip, fix
+            if not late[fix]:
+                before, tip = tip, fix

@@ -9,8 +9,8 @@ from geotraj.ground.packed import sum_by_line
 from geotraj.tracks.habits import Habits, milestones
 from geotraj.tracks.walks import Walks, apart, best_of, norms, offsets_at, quantiles
 
-TURN = 0.5
-"""The least `turn` of a mover that turns round: a corner of 120°, or a small loop at its end."""
+TURN = 0.7
+"""The least `turn` of a mover that turns round: back within 35° of the way that it came."""
 
 
 class Path(NamedTuple):
@@ -18,7 +18,8 @@ class Path(NamedTuple):
 
     Leg i has the nodes legs[i]:legs[i + 1]. For each node, `came` and `goes` are the nodes about a
     horizon before and after it, and `turn` is the share of the way to them that the direct way
-    between them saves: 0 straight on, 0.29 round a corner, 1 out and back.
+    between them saves: 0 straight on, 0.29 round a corner, 1 out and back, however the way
+    winds. It is 0 too where either is near, as when the mover mills about.
     """
 
     fixes: Array
@@ -80,4 +81,5 @@ def _measure(
                     inward += (start - points[node, axis]) ** 2
                     outward += (end - points[node, axis]) ** 2
                     direct += (end - start) ** 2
-                turn[node] = (inward**0.5 + outward**0.5 - direct**0.5) / (2 * horizon)
+                if min(inward, outward) > (horizon / 3) ** 2:
+                    turn[node] = 1 - direct**0.5 / (inward**0.5 + outward**0.5)

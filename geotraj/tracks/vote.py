@@ -129,7 +129,7 @@ class Passes(NamedTuple):
         leg = np.repeat(np.arange(len(firsts)), n_blocks)
         starts = firsts[leg] + BLOCK * spanned(0 * n_blocks, n_blocks)
         blocks = np.column_stack(
-            [starts, np.minimum(starts + BLOCK, lasts[leg]), firsts[leg], lasts[leg]]
+            [starts, np.minimum(starts + BLOCK, lasts[leg]), lasts[leg]]
         )
         ends = path.points.take(blocks[:, 1], axis=0)
         least = np.minimum(np.minimum.reduceat(path.points, starts), ends)
@@ -192,21 +192,21 @@ def _squared(points: Array, node: int, spots: Array, spot: int) -> float:
 def _find_passes(
     points: Array, blocks: Array, radii: Array, spots: Array, near: Array, to: Array, out: Array
 ) -> int:
-    """Write a row of `Passes` for each step that enters the circle round a spot; count them.
+    """Write a row each time that a leg enters a spot's circle and leaves it; count them.
 
-    Block `near[i]` is near the spot `to[i]`. A row of `blocks` has its ends, then its leg's.
+    Block `near[i]` is near the spot `to[i]`. A row of `blocks` has its ends, then its leg's last.
     """
     n = 0
     for pair in range(len(near)):
         block, spot = near[pair], to[pair]
-        reach, first, last = radii[block] ** 2, blocks[block, 2], blocks[block, 3]
+        reach, last = radii[block] ** 2, blocks[block, 2]
         ahead = _squared(points, blocks[block, 0], spots, spot)
         for node in range(blocks[block, 0], blocks[block, 1]):
             here, ahead = ahead, _squared(points, node + 1, spots, spot)
             step = _squared(points, node, points, node + 1)
             foot = min(max((here - ahead + step) / (2 * step + 1e-300), 0.0), 1.0)
             least = here - foot * (here - ahead + step) + foot * foot * step
-            if least <= reach and (here > reach or node == first):
+            if least <= reach < here:
                 nearest, after, least = node, node, here
                 while after < last:
                     after += 1
@@ -214,7 +214,7 @@ def _find_passes(
                     if squared < least:
                         nearest, least = after, squared
                     if squared > reach:
+                        out[n, 0], out[n, 1], out[n, 2], out[n, 3] = spot, node, after, nearest
+                        n += 1
                         break
-                out[n, 0], out[n, 1], out[n, 2], out[n, 3] = spot, node, after, nearest
-                n += 1
     return n

@@ -73,3 +73,33 @@ def at_anchor(rng, chain, interval=180, hours=24):
     angle = np.pi / 2 * np.tanh(4 * np.sin(seconds / 7100 + rng.uniform(0, 7)))
     xy = chain * np.column_stack([np.cos(angle), np.sin(angle)])
     return seconds, xy + rng.normal(0, 5, xy.shape)
+
+
+def tour(rng, calls, speed, interval, noise=3.0, vary=0.0, start=0.0):
+    """A mover that goes straight from each (x, y, seconds of waiting) to the next.
+
+    Its speed on each leg is off by up to the share `vary`.
+    """
+    calls = np.asarray(calls, dtype=float)
+    metres = np.hypot(*np.diff(calls[:, :2], axis=0, prepend=calls[:1, :2]).T)
+    sailing = metres / (speed * rng.uniform(1 - vary, 1 + vary, len(calls)))
+    times = np.column_stack([sailing, calls[:, 2]]).cumsum()
+    seconds = np.arange(0, times[-1] + 1e-6, interval)
+    xy = np.column_stack([np.interp(seconds, times, calls[:, i].repeat(2)) for i in (0, 1)])
+    return start + seconds, xy + rng.normal(0, noise, xy.shape)
+
+
+def there_and_back(piers, waits, n_legs):
+    """The calls of a mover that plies along the piers, and turns round at the first and the last."""
+    order = [*range(len(piers)), *range(len(piers) - 2, 0, -1)]
+    visited = [order[leg % len(order)] for leg in range(n_legs + 1)]
+    waits = np.broadcast_to(waits, len(piers))
+    return [(*piers[i], waits[i] * (0 < leg < n_legs)) for leg, i in enumerate(visited)]
+
+
+def ranging(rng, metres, interval=600, days=7):
+    """An animal that roams a home range about so many metres across."""
+    xy = np.zeros((int(days * 86_400 / interval), 2))
+    for i, step in enumerate(rng.normal(0, metres / 20, xy.shape)[1:]):
+        xy[i + 1] = 0.95 * xy[i] + step
+    return np.arange(len(xy)) * interval, xy
