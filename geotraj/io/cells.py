@@ -18,7 +18,10 @@ NO_NUMBER = (*MISSING, "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!
 FORMULA = r"'*( *[=+\-@]|[\t\r])"
 """How a cell begins that a spreadsheet would run, with any quotes that already guard it."""
 THOUSANDS = r"^-?([1-9]\d{0,2}(,\d{3})+|\d{1,3})$"
-_GLANCE = 200
+_VALUE = re.compile(
+    r"\s*([-+\N{MINUS SIGN}]?[.,]?\d[\d.,:/ TZ+eE-]*[NSEW]?\s*$|SRID=|(MULTI)?(POINT|LINESTRING)\b.*\()"
+)
+_GLANCE = 50
 
 
 def typed(text: Any, is_id: bool, decimal_comma: bool = False) -> Any:
@@ -31,6 +34,10 @@ def typed(text: Any, is_id: bool, decimal_comma: bool = False) -> Any:
         return text.cast(pa.float64())
     if (values := _as_written(text, is_id)) is not None:
         return values
+    if decimal_comma and not is_id and all_match(text[:_GLANCE], r"^-?\d*,?\d+$", ","):
+        has_points = pc.any(pc.match_substring(text, ".")).as_py()  # They would part thousands.
+        if not has_points and (values := cast(pc.replace_substring(text, ",", "."), pa.float64())):
+            return values
     text = pc.utf8_trim_whitespace(text)
     text = _blanked(text, [""]) if pc.min(pc.binary_length(text)).as_py() == 0 else text
     words = _blanked(text[:_GLANCE], NO_NUMBER).drop_null()[:1].to_pylist()
@@ -66,14 +73,13 @@ def as_text(column: pd.Series, marks: Sequence[str] = MISSING) -> Any:
 
 def first_value(column: pd.Series) -> Any:
     """The first cell that is not blank, or None."""
-    cells = (cell for part in (column.iloc[:100], column) for cell in part.dropna())
+    cells = (cell for n in (1, 100, None) for cell in column.array[:n].dropna())
     return next((cell for cell in cells if str(cell).strip().lower() not in MISSING), None)
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a date or a shape, as no heading or unit is."""
-    number = r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,:/ TZ+eE-]*[NSEW]?$"
-    return bool(re.match(rf"{number}|(SRID=|(MULTI)?(POINT|LINESTRING)\b.*\()", cell.strip()))
+    return bool(_VALUE.match(cell))
 
 
 def cast(text: Any, *kinds: Any) -> Any:
@@ -98,18 +104,21 @@ def unguarded(text: Any) -> Any:
 
 def all_match(text: Any, pattern: str, some: str = "") -> bool:
     """Whether every cell matches the pattern, and at least one holds `some`."""
-    every = pc.all(pc.match_substring_regex(text, pattern)).as_py()
+    every = all(
+        pc.all(pc.match_substring_regex(t, pattern), min_count=0).as_py()
+        for t in (text[:_GLANCE], text)
+    )
     return bool(every and pc.any(pc.match_substring(text, some)).as_py())
 
 
 def _as_written(text: Any, is_id: bool) -> Any:
     """Whole numbers, fractions or ISO times, if every cell is one just as it stands."""
     if (numbers := cast(text, pa.int64())) is not None:
-        padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
-        return text if pc.any(padded).as_py() else numbers
+        zeros = text.filter(pc.starts_with(text, "0"))
+        return text if (pc.max(pc.binary_length(zeros)).as_py() or 0) > 1 else numbers
     if not is_id and (numbers := cast(text, pa.float64())) is not None:
-        is_huge = pc.any(pc.greater(pc.binary_length(text), 15)).as_py()
-        return text if is_huge and all_match(text[:_GLANCE], r"^[+-]?\d+$") else numbers
+        is_whole = all_match(text, r"^[+-]?\d+$")
+        return text if is_whole and pc.max(pc.abs(numbers)).as_py() > 2**53 else numbers
     return None if is_id else from_iso(text)
 
 

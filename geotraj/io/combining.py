@@ -186,7 +186,9 @@ def _dtypes(named: Named) -> dict[Any, Any]:
 
 
 def _dtype(columns: list[pd.Series], n_files: int) -> Any:
-    filled = [column.iloc[:0] for column in columns if column.notna().any()] or columns[:1]
+    filled = [
+        column.iloc[:0] for column in columns if column.array[:1].dropna().size or column.count()
+    ] or columns[:1]
     kinds = {column.dtype.kind for column in filled}
     zones = {str(getattr(column.dtype, "tz", None)) for column in filled}
     if kinds in ({"i"}, {"u"}, {"b"}) and len(filled) < n_files:

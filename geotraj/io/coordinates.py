@@ -68,7 +68,9 @@ def point_columns(table: pd.DataFrame) -> list[Any]:
     """The columns whose cells hold "lat,lon" or a list of points, those named so if any are."""
     heads = {name: column.iloc[:100] for name, column in table.items() if column.dtype.kind == "O"}
     found = [
-        name for name in heads if any(_POINTS.match(_spelt(cell)) for cell in heads[name].dropna())
+        name
+        for name in heads
+        if any(_POINTS.match(_spelt(cell)) for cell in heads[name].dropna().tolist())
     ]
     return [name for name in found if names.POSITION_WORDS & set(names.words(name))] or found
 

@@ -47,6 +47,7 @@ class Fixes:
             return points
         geometry = geometry_of(points := unwrap(points))
         table, shapes = with_index(_attributes(points)), np.asarray(geometry.array)
+        table.attrs = dict(points.attrs)
         if are_timed(table, shapes):
             return cls.at(*vertices(table, shapes), geometry.crs)
         return cls.at(table, _coordinates(geometry), geometry.crs)

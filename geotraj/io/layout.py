@@ -25,7 +25,11 @@ _KNOWN = frozenset().union(
 
 def known_names(row: Sequence[str]) -> int:
     """How many cells of a row are names for a position or a time."""
-    return 0 if any(map(is_value, row[:2])) else sum(names.key(cell) in _KNOWN for cell in row)
+    return (
+        0
+        if len(row) < 2 or any(map(is_value, row[:2]))
+        else sum(names.key(cell) in _KNOWN for cell in row)
+    )
 
 
 def header_row(rows: Rows) -> int:

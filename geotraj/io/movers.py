@@ -12,6 +12,7 @@ from geotraj.io.cells import first_value
 from geotraj.io.times import looks_dated
 
 _GLANCE = 2_000
+_HEAD = 20_000
 _SAMPLE = 100_000
 _JUMP = 5
 """A step this many times the usual one is a change of mover, not a move."""
@@ -110,8 +111,15 @@ def _decides(table: pd.DataFrame, first: Any, second: Any) -> bool:
 
 def _by_behaviour(table: pd.DataFrame, ids: list[Any], xy: Array, times: Any) -> list[Any]:
     """The column of unknown name whose values keep to their own paths, as the ids' do not."""
+    is_lone = not ids or all(table[ids[0]].iloc[:n].nunique() == 1 for n in (_HEAD, _SAMPLE, None))
+    if not is_lone:  # Then the ids are only checked, and the first rows show what is wrong.
+        table, xy, times = (
+            table.iloc[:_HEAD],
+            xy[:_HEAD],
+            times if times is None else times.iloc[:_HEAD],
+        )
     paths, splits = _paths(table, ids, xy, times), {}
-    is_lone, steps = not paths["id"].any(), _steps(paths, "id")
+    steps = _steps(paths, "id")
     at_once = times is not None and _in_two_places(paths, steps)
     for name, column in table.items():
         is_other = names.NOT_ID_WORDS & set(names.words(name)) or looks_dated(column)

@@ -14,6 +14,7 @@ Ranks = Sequence[frozenset[str]]
 _OTHERS = frozenset({"next", "previous", "prev", "last", "lead", "leading", "nearest", "other"})
 
 
+@lru_cache(10_000)
 def key(name: Any) -> str:
     """A name without case, punctuation or a unit in brackets.
 
@@ -62,6 +63,7 @@ def unique(labels: Sequence[str], limit: int = 1000, *, any_case: bool = True) -
     return result
 
 
+@lru_cache(10_000)
 def _ending(name: Any) -> str:
     """The key of the last field of a nested record's name, or "" if the name is not such."""
     parts, field = words(name), key(str(name).rpartition(".")[2])

@@ -36,10 +36,12 @@ def place(source: Contents, x: Any, y: Any, crs: Any) -> tuple[Contents, str]:
         return source._replace(crs=system), "geometry"
     table, stated = _without_crs_column(source.table)
     crs = stated if crs is None else crs
-    if (x is None or x not in table) and len(cells := coordinates.point_columns(table)) == 1:
-        table = (
-            table if position_columns(table) else coordinates.with_points_parted(table, cells[0])
-        )
+    if (
+        x not in table
+        and len(cells := coordinates.point_columns(table)) == 1
+        and not position_columns(table)
+    ):
+        table = coordinates.with_points_parted(table, cells[0])
     if x is None and (name := _shape_column(table, crs is not None)) is not None:
         shapes, code = coordinates.shapes(table[name])
         system = _crs_for(xy := _corners(shapes), crs or code, repr(name))

@@ -83,10 +83,9 @@ def read(
     return frame
 
 
-def load(path: formats.Paths, *, need_position: bool = True, **options: Any) -> Any:
+def load(path: formats.Paths, **options: Any) -> Any:
     """As `read`, but points come as Fixes, with no geometry made. The options are `Reader`'s."""
     reader, files = Reader(**options), formats.expand(path)
-    reader = reader if need_position else replace(reader, want="rows")
     named, origin = [], ""
     for done, file in enumerate(files):
         report(done / len(files), "Reading")
@@ -117,7 +116,7 @@ class Reader:
     layer: str | None = None
     dayfirst: bool | None = None
     encoding: str | None = None
-    prefer: str | Sequence[str] = "tracks"
+    prefer: Sequence[str] = ("tracks",)
     want: str | None = None
     parse_times: bool = True
 
@@ -161,8 +160,7 @@ class Reader:
             with pa.OSFile(str(path)) if data is None else pa.BufferReader(data) as file:
                 if file.read(6).lower() != b"!table":  # MapInfo's, which also ends in .tab.
                     return Contents(read_text(file, self.encoding))
-        prefer = [self.prefer] if isinstance(self.prefer, str) else self.prefer
-        return read_layer(path, layer, prefer, self.encoding)
+        return read_layer(path, layer, self.prefer, self.encoding)
 
 
 def finished(source: Contents, template: Template) -> Any:

@@ -13,6 +13,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,10 +27,10 @@ from geotraj.io.formats import TOO_LARGE
 
 log = logging.getLogger(__name__)
 _SEPARATORS = ",;\t| "
-_HEAD_BYTES = 1 << 16
+_HEAD_BYTES = 1 << 17
 _BLOCK_BYTES = 1 << 22
-_AS_TEXT = {"header": None, "dtype": pd.ArrowDtype(pa.string()), "low_memory": False}
-_AS_TEXT |= {"keep_default_na": False, "na_values": [""]}
+_PARSING = {"header": None, "dtype_backend": "pyarrow", "low_memory": False}
+_PARSING |= {"keep_default_na": False, "na_values": [""]}
 _WESTERN = "Windows-1252"
 _NMEA = re.compile(r"[$!][A-Z]{5},.*\*[0-9A-F]{2}\b")
 
@@ -81,13 +82,14 @@ class _Text:
         lines = list(islice(io.StringIO(head.removeprefix("\ufeff"), newline=""), 2 * layout.TOP))
         if 2 * sum(bool(_NMEA.search(line)) for line in lines) > len(lines):
             raise GeotrajError("It holds raw NMEA sentences; decode them to CSV or GPX first.")
-        self.file, self.separator = file, max(_SEPARATORS, key=partial(_fit, lines))
+        present = [separator for separator in _SEPARATORS if separator in head] or [","]
+        self.file, self.separator = file, max(present, key=partial(_fit, lines))
         reader = _rows(lines, self.separator)
         top = [(row, reader.line_num) for row in islice(reader, layout.TOP)]
         self.header, n_lines = top[layout.header_row([row for row, _ in top])]
         above = "".join(lines[:n_lines]).encode(errors="surrogateescape").decode()
         self.start = len(above.encode()) + 3 * head.startswith("\ufeff")
-        self.is_padded = self.separator == " " or f'{self.separator} "' in head
+        self.is_padded = self.separator == " " or f"{self.separator} " in "".join(lines[n_lines:])
 
     def frame(self) -> pd.DataFrame:
         """Every row, parsed in blocks of whole lines."""
@@ -103,8 +105,8 @@ class _Text:
             line = self._line(self.start) + int(re.findall(r"\d+", f"1 {error}")[-1]) - 1
             raise GeotrajError(f"A quote near line {line} is not closed; mend it.") from error
 
-    def _cells(self, span: tuple[int, int]) -> Any:
-        """The Arrow table of the text in some lines."""
+    def _cells(self, span: tuple[int, int], as_text: bool) -> Any:
+        """The Arrow table of some lines: text, or numbers too where the parser can lose nothing."""
         (start, stop), width, separator = span, len(self.header), self.separator
         data = self.file.read_at(stop - start, start)
         if (zero := data.find(b"\0")) >= 0 and (zero := data.find(bytes(2), zero)) >= 0:
@@ -121,7 +123,16 @@ class _Text:
                     "It ends in the middle of a row, as a download that was cut short does; fetch "
                     "it again, or delete its last line."
                 )
-        table = self._parsed(data, width)
+        if not as_text and stop < self.file.size() and start > self.start and self._is_plain(data):
+            with suppress(OverflowError, pd.errors.ParserError):
+                table = self._parsed(data, width, None)
+                kinds = {column.type for column in table.columns} - {pa.string()}
+                # A column full of numbers shows that no row is blank, a remark or a header.
+                is_data = any(c.type in kinds and not c.null_count for c in table.columns[1:])
+                is_whole = len(table) == data.count(b"\n") if b'"' in data else True
+                if kinds <= {pa.int64(), pa.float64()} and is_data and is_whole:
+                    return table
+        table = self._parsed(data, width, pd.ArrowDtype(pa.string()))
         for place in range(table.num_columns, width, -1):
             for row in layout.rows_of(
                 table.filter(pc.match_substring_regex(table[place - 1], r"\S"))[:1]
@@ -130,9 +141,11 @@ class _Text:
                     f"The row that begins {' '.join(row[:4])[:60]!r} has {place} cells but the "
                     f"header has {width}; put quotes round any cell that holds a separator."
                 )
-        whole_row = rf"\n([^\n]*[{separator}]){{{width - 1}}}[^\n]*\n"
+        cells = rf"([^\n{separator}]*[{separator}]){{{min(width - 1, 999)}}}"
         for column in table.columns if b'"' in data and len(table) < data.count(b"\n") else []:
-            if (at := pc.index(pc.match_substring_regex(column, whole_row), True).as_py()) >= 0:
+            patterns = rf"\n{cells}[^\n{separator}]*\n", rf"\d[{separator}]-?\d"
+            has_row = pc.and_(*(pc.match_substring_regex(column, p) for p in patterns))
+            if (at := pc.index(has_row, True).as_py()) >= 0:
                 raise pd.errors.ParserError(at + 1)  # Two stray quotes have swallowed rows.
         if table[width - 1].null_count and width > 1:  # The parser has filled out any remark.
             is_short = pc.or_kleene(pc.starts_with(table[0], "#"), table[1].is_null())
@@ -144,14 +157,22 @@ class _Text:
                 table = table.filter(pc.invert(pc.and_kleene(is_short, is_remark)))
         return layout.tidy(table, self.header, start == self.start, stop == self.file.size())
 
-    def _parsed(self, data: bytes, width: int) -> Any:
-        first = (self.separator.join(width * "-") + "\n").encode()  # It sets the width.
-        options = {"sep": self.separator, "skipinitialspace": self.is_padded, **_AS_TEXT}
+    def _is_plain(self, data: bytes) -> bool:
+        """Whether no cell begins as 007 does, nor with a space."""
+        codes = np.frombuffer(b"\n" + data, np.uint8)
+        starts = (codes[:-2] == ord(self.separator)) | (codes[:-2] <= ord('"'))
+        at = np.flatnonzero(starts & (codes[1:-1] == ord("0")))
+        at = at[(codes[at] != ord(" ")) | (codes[at - 1] == ord(self.separator))]
+        return not self.is_padded and not (codes[at + 2] - np.uint8(ord("0")) < 10).any()
+
+    def _parsed(self, data: bytes, width: int, dtype: Any) -> Any:
+        first = (self.separator.join(width * "1") + "\n").encode()  # It sets the width.
+        options = {"sep": self.separator, "skipinitialspace": self.is_padded, **_PARSING}
         try:
-            frame = pd.read_csv(io.BytesIO(first + data), **options)
+            frame = pd.read_csv(io.BytesIO(first + data), dtype=dtype, **options)
         except pd.errors.ParserError as error:
-            if wider := re.search(r"Expected \d+ fields .* saw (\d+)", str(error)):
-                return self._parsed(data, int(wider[1]))
+            if dtype and (wider := re.search(r"Expected \d+ fields .* saw (\d+)", str(error))):
+                return self._parsed(data, int(wider[1]), dtype)
             raise
         return pa.table({str(i): pa.array(column.array) for i, column in frame.items()})[1:]
 
@@ -179,22 +200,24 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, int]:
 
 
 def _frame(
-    cells: Callable[[Any], Any], header: list[str], blocks: list[Any], decimal_comma: bool = False
+    cells: Callable[..., Any], header: list[str], blocks: list[Any], decimal_comma: bool = False
 ) -> pd.DataFrame:
     """The frame of the text that `cells` gives for each block, without its blank columns."""
     labels = layout.labels(header)
-    types = [
-        partial(typed, is_id=names.is_id(n, labels), decimal_comma=decimal_comma) for n in labels
-    ]
+    are_ids = [names.is_id(name, labels) for name in labels]
 
-    def convert(block: Any) -> list[Any]:
-        return [to_type(text) for to_type, text in zip(types, cells(block).columns, strict=False)]
+    def convert(column: Any, is_id: bool) -> Any:
+        if column.type == pa.string():
+            return typed(column, is_id, decimal_comma)
+        return None if is_id and column.type == pa.float64() else column  # 1.10 is not 1.1.
 
-    columns = list(map(_joined, zip(*in_threads(convert, blocks, "Reading"), strict=True)))
+    parts = in_threads(lambda b: list(map(convert, cells(b, False).columns, are_ids)), blocks, "Reading")
+    columns = list(map(_joined, zip(*parts, strict=True)))
+    del parts
     if torn := [place for place, column in enumerate(columns) if column is None]:
-        text = pa.concat_tables(in_threads(lambda block: cells(block).select(torn), blocks))
+        text = pa.concat_tables(in_threads(lambda block: cells(block, True).select(torn), blocks))
         for place, column in zip(torn, text.columns, strict=True):
-            columns[place] = types[place](column)
+            columns[place] = convert(column, are_ids[place])
     n_rows, named = len(columns[0]), zip(labels, header, columns, strict=True)
     used = {
         name: column for name, cell, column in named if cell.strip() or column.null_count < n_rows
@@ -205,6 +228,8 @@ def _frame(
 
 def _joined(parts: tuple[Any, ...]) -> Any:
     """The parts of a column, each typed alone, as one; None if their types do not agree."""
+    if any(part is None for part in parts):
+        return None
     blank = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in parts]
     with suppress(pa.ArrowException):
         whole = pa.concat_tables(
@@ -239,7 +264,7 @@ def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
     header, *body = rows[layout.header_row(rows[: layout.TOP]) :]
     columns = ([cell or None for cell in column[1:]] for column in zip(header, *body, strict=True))
     table = pa.table({str(i): pa.array(cells, pa.string()) for i, cells in enumerate(columns)})
-    return _frame(lambda _: layout.tidy(table, header, True, True), header, [None])
+    return _frame(lambda *_: layout.tidy(table, header, True, True), header, [None])
 
 
 def _sheet_rows(sheet: Any) -> list[list[str]]:

@@ -26,7 +26,7 @@ def vertices(table: pd.DataFrame, lines: Array) -> tuple[pd.DataFrame, Array]:
     times, source = _times(table, lines)
     parts, rows = shapely.get_parts(lines, return_index=True)
     has_z = bool(shapely.has_z(parts).any())
-    points, segments = shapely.get_coordinates(parts, has_z, return_index=True)
+    points, segments = shapely.get_coordinates(parts, include_z=has_z, return_index=True)
     added: dict[str, Any] = {names.SEGMENT: segments}
     if times is not None:
         added["timestamp"] = times.array

@@ -50,9 +50,7 @@ def write(
     _write({layer or _own_name(path): frame}, path, key_by_fid=key_by_fid)
 
 
-def write_layers(
-    layers: Mapping[str, Any], path: formats.PathLike, *, key_by_fid: bool = False
-) -> list[Path]:
+def write_layers(layers: Mapping[str, Any], path: formats.PathLike) -> list[Path]:
     """Save the layers of a result together, in place of an earlier one, and give their files.
 
     A GeoPackage holds them all, a lone one under the file's name. In any other format the first
@@ -60,8 +58,6 @@ def write_layers(
     result's layer of that name.
     """
     path = formats.as_path(path)
-    if key_by_fid:
-        return _write(layers, path, key_by_fid=True)
     check_output(path, layers=[name for name, frame in layers.items() if frame is not None])
     if len(layers) == 1:
         layers = {_own_name(path): next(iter(layers.values()))}

@@ -251,7 +251,7 @@ def test_choosing_a_layer(tmp_path):
     with pytest.raises(gt.GeotrajError, match=r"'lanes'.*not 'lane'"):
         gt.read(path, layer="lane")
     write_layers({"routes": layer()[:1], "tracks": layer()[:2]}, path)
-    assert (len(gt.read(path)), len(load(path, prefer="routes"))) == (2, 1)
+    assert (len(gt.read(path)), len(load(path, prefer=["routes"]))) == (2, 1)
 
 
 def test_zipped_shapefiles(tmp_path):

@@ -28,7 +28,7 @@ def found():
 @pytest.mark.parametrize("ending", ["gpkg", "shp", "geojson", "parquet", "fgb", "csv"])
 def test_results_come_back_and_serve_as_input(tmp_path, found, ending):
     found.to_file(path := tmp_path / f"out.{ending}")
-    routes = load(path, prefer="routes")
+    routes = load(path, prefer=["routes"])
     tracks = gt.read(path if ending == "gpkg" else path.with_stem("out_tracks"))
     assert len(routes) == 2
     for back, saved in (routes, found.routes), (tracks, found.tracks):

@@ -238,6 +238,10 @@ def test_angles_as_navigators_write_them(read, lon, lat, expected):
     ("name", "cells", "expected"),
     [
         ("ring", ["7"] * 99 + ["007"], ["7"] * 99 + ["007"]),
+        ("ring", *2 * [["7"] * 50 + ["007"] + ["7"] * 50]),
+        ("trip_id", *2 * [["1"] * 50 + ["1.10"] + ["1"] * 50]),
+        ("code", *2 * [["1"] * 50 + ["99999999999999999998"] + ["1"] * 50]),
+        ("code", *2 * [["1"] * 50 + ["18446744073709551615"] + ["1"] * 50]),
         ("id", ["9007199254740993123", ""], [9007199254740993123, None]),
         ("code", ["99999999999999999998", "1"], ["99999999999999999998", "1"]),
         ("icao24", ["4e1234", "400123"], ["4e1234", "400123"]),
@@ -313,7 +317,7 @@ def test_load_makes_no_geometry_and_takes_bare_tables(tmp_path):
     assert isinstance(fixes, Fixes)
     assert_geodataframe_equal(fixes.to_frame(), gt.read(tmp_path / "a.csv"))
     (tmp_path / "b.csv").write_text("Survey\n\nx,y,size\n1,2,3.5\n4,5,6\n")
-    bare = load(tmp_path / "b.csv", need_position=False)
+    bare = load(tmp_path / "b.csv", want="rows")
     assert bare.to_dict("list") == {"x": [1, 4], "y": [2, 5], "size": [3.5, 6]}
 
 
