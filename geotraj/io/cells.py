@@ -18,9 +18,8 @@ NO_NUMBER = (*MISSING, "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!
 FORMULA = r"'*( *[=+\-@]|[\t\r])"
 """How a cell begins that a spreadsheet would run, with any quotes that already guard it."""
 THOUSANDS = r"^-?([1-9]\d{0,2}(,\d{3})+|\d{1,3})$"
-_VALUE = re.compile(
-    r"\s*([-+\N{MINUS SIGN}]?[.,]?\d[\d.,:/ TZ+eE-]*[NSEW]?\s*$|SRID=|(MULTI)?(POINT|LINESTRING)\b.*\()"
-)
+_NUMBER = r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,:/ TZ+eE-]*[NSEW]?\s*$"
+_VALUE = re.compile(rf"\s*({_NUMBER}|SRID=|(MULTI)?(POINT|LINESTRING)\b.*\()")
 _GLANCE = 50
 
 

@@ -116,7 +116,8 @@ class _Text:
             )
         if not data.isascii():
             data.decode()
-        if len(lines := data[-_HEAD_BYTES:].decode(errors="ignore").split("\n")[-2:]) == 2:
+        tail = b"" if data.endswith(b"\n") else data[-_HEAD_BYTES:]
+        if len(lines := tail.decode(errors="ignore").split("\n")[-2:]) == 2:
             before, last = (next(_rows([line.strip("\r")], separator)) for line in lines)
             if len(last) < width <= len(before) and not layout.is_remark(last, width):
                 raise GeotrajError(
@@ -159,11 +160,12 @@ class _Text:
 
     def _is_plain(self, data: bytes) -> bool:
         """Whether no cell begins as 007 does, nor with a space."""
-        codes = np.frombuffer(b"\n" + data, np.uint8)
+        codes = np.frombuffer(data, np.uint8)
         starts = (codes[:-2] == ord(self.separator)) | (codes[:-2] <= ord('"'))
         at = np.flatnonzero(starts & (codes[1:-1] == ord("0")))
         at = at[(codes[at] != ord(" ")) | (codes[at - 1] == ord(self.separator))]
-        return not self.is_padded and not (codes[at + 2] - np.uint8(ord("0")) < 10).any()
+        is_zeroed = (codes[at + 2] - np.uint8(ord("0")) < 10).any() or re.match(rb"\s*0\d", data)
+        return not self.is_padded and not is_zeroed
 
     def _parsed(self, data: bytes, width: int, dtype: Any) -> Any:
         first = (self.separator.join(width * "1") + "\n").encode()  # It sets the width.
@@ -211,7 +213,9 @@ def _frame(
             return typed(column, is_id, decimal_comma)
         return None if is_id and column.type == pa.float64() else column  # 1.10 is not 1.1.
 
-    parts = in_threads(lambda b: list(map(convert, cells(b, False).columns, are_ids)), blocks, "Reading")
+    parts = in_threads(
+        lambda b: list(map(convert, cells(b, False).columns, are_ids)), blocks, "Reading"
+    )
     columns = list(map(_joined, zip(*parts, strict=True)))
     del parts
     if torn := [place for place, column in enumerate(columns) if column is None]:
