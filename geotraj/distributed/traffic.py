@@ -19,15 +19,15 @@ from geotraj.tracks.trips import Trips
 from geotraj.traffic.deviations import Limits, Norms, Routed, no_deviations, routes_layer
 from geotraj.traffic.following import Routes
 from geotraj.traffic.gates import checked_gates, crossings_of
-from geotraj.traffic.movement import Movement, refuse_options
 from geotraj.traffic.passages import Steps
 from geotraj.traffic.profiles import Request, summarised
+from geotraj.traffic.travel import Travel, refuse_options
 
 
 def crossings(data: Any, gates: Any, options: dict[str, Any], **placing: Any) -> Any:
     gates = checked_gates(gates)
-    movements, _ = _movements(data, options | placing)
-    (parts,) = keep([task(crossings_of, m, gates=gates) for m in movements], step="Crossing gates")
+    travels, _ = _travels(data, options | placing)
+    (parts,) = keep([task(crossings_of, m, gates=gates) for m in travels], step="Crossing gates")
     starts = offsets_of(np.array(gather([task(len, part) for part in parts])))
     numbered = [task(_numbered, part, start=int(i)) for part, i in zip(parts, starts, strict=False)]
     return as_frame(numbered, _meta(parts))
@@ -37,12 +37,12 @@ def find_deviations(
     data: Any, routes: Any, tolerance: Any, min_halt: Any, options: dict[str, Any], **placing: Any
 ) -> Any:
     limits, layer = Limits.of(tolerance, min_halt), routes_layer(routes)
-    movements, ground = _movements(data, options | placing)
+    travels, ground = _travels(data, options | placing)
     if layer.empty:
-        parts = [task(no_deviations, movements[0])]
+        parts = [task(no_deviations, travels[0])]
     else:
         placed = Routes.of(layer, ground)
-        (routed,) = keep([task(Routed.of, m, routes=placed) for m in movements], step="Matching")
+        (routed,) = keep([task(Routed.of, m, routes=placed) for m in travels], step="Matching")
         habits = gather([task(Routed.habits, part, routes=placed) for part in routed])
         norms = Norms.of(habits, placed, limits)
         parts = [task(Routed.deviations, part, norms=norms) for part in routed]
@@ -53,9 +53,9 @@ def find_deviations(
 def profile(points: Any, lines: Any, options: dict[str, Any], **asked: Any) -> GeoDataFrame:
     options = options | {name: asked.pop(name) for name in PLACING if name in asked}
     request = Request.of(lines, **asked)
-    movements, ground = _movements(points, options)
-    steps, n = request.steps(ground), len(movements)
-    sent = [task(_passages, m, request=request, steps=steps, n=n) for m in movements]
+    travels, ground = _travels(points, options)
+    steps, n = request.steps(ground), len(travels)
+    sent = [task(_passages, m, request=request, steps=steps, n=n) for m in travels]
     (sent,) = keep(sent, step="Profiling")
     tables = gather(
         [task(summarised, part) for part in exchange(sent, _meta(sent), n)], "Summing up"
@@ -63,19 +63,19 @@ def profile(points: Any, lines: Any, options: dict[str, Any], **asked: Any) -> G
     return request.layer(pd.concat(tables), steps, ground)
 
 
-def _movements(data: Any, options: dict[str, Any]) -> tuple[list[Delayed], Ground]:
-    """A task for the Movement of each partition, and the ground that they share."""
+def _travels(data: Any, options: dict[str, Any]) -> tuple[list[Delayed], Ground]:
+    """A task for the Travel of each partition, and the ground that they share."""
     if _holds_fixes(data):
         parts = fixes_of(data, options).trips(**options)
         (ground,) = gather([task(_ground, parts[0])])
-        return [task(Movement.of_trips, trips) for trips in parts], ground
+        return [task(Travel.of_trips, trips) for trips in parts], ground
     refuse_options(options)
     if not isinstance(data, SpreadLayer):
         data = SpreadLayer.of(data.to_delayed())
     elif "track_id" not in data.empty:
         data = data.numbered("track_id")
     ground = Ground.of(data.empty.crs, data.corners)
-    return [task(Movement.of_lines, part, ground=ground) for part in data.partitions()], ground
+    return [task(Travel.of_lines, part, ground=ground) for part in data.partitions()], ground
 
 
 def _holds_fixes(data: Any) -> bool:
@@ -109,7 +109,7 @@ def _ranked(*parts: GeoDataFrame) -> GeoDataFrame:
     return pd.concat(parts).sort_values("score", ascending=False, kind="stable", ignore_index=True)
 
 
-def _passages(movement: Movement, request: Request, steps: Steps | None, n: int) -> pd.DataFrame:
+def _passages(travel: Travel, request: Request, steps: Steps | None, n: int) -> pd.DataFrame:
     """A partition's passages, addressed so that those of one step meet."""
-    passed = request.passages(movement, steps)
+    passed = request.passages(travel, steps)
     return passed.assign(**{TO: (passed["step"] % n).astype(np.int32)})

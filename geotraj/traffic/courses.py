@@ -32,8 +32,8 @@ class Placed(NamedTuple):
 class Courses(NamedTuple):
     """Lines with an index of their segments. `along` is the metres to each vertex of its line.
 
-    Each line is in a group, and each group has its own value on the index's fourth axis, `apart`
-    from the next, so that a point with that value finds no line of another group.
+    Each line is in a group. On the index's fourth axis groups lie further `apart` than any two
+    points, so that it parts them first.
     """
 
     lines: Lines
@@ -50,7 +50,7 @@ class Courses(NamedTuple):
         if lines.ground.geod and lines.steps.max() > (longest := LONG_STEP * lines.ground.radius):
             lines, _ = divided(lines, np.ceil(np.roll(lines.steps, -1) / longest))
         owners, firsts = owners_of(lines.offsets), np.flatnonzero(lines.steps > 0) - 1
-        spacing = 1e6 * (lines.lengths.max() + np.abs(lines.points).max())
+        spacing = 4 * np.abs(lines.points).max()
         ends = _four_axes(lines.points, groups[owners] * spacing)
         tree = Tree.of(ends[firsts], ends[firsts + 1])
         along = pd.Series(lines.steps).groupby(owners).cumsum().to_numpy()

@@ -19,9 +19,9 @@ from geotraj.tracks.walks import spanned
 from geotraj.traffic import halts
 from geotraj.traffic.following import FINEST, Routes, followed, matched
 from geotraj.traffic.halts import Halts, Waits
-from geotraj.traffic.movement import Movement
 from geotraj.traffic.peers import Peers, Sample
 from geotraj.traffic.stretches import KINDS, Comparison, Stretches
+from geotraj.traffic.travel import Travel
 
 
 def find_deviations(
@@ -72,11 +72,11 @@ def find_deviations(
     """
     limits, layer = Limits.of(tolerance, min_halt), routes_layer(routes)
     with reporting(progress):
-        movement = Movement.of(data, options)
+        travel = Travel.of(data, options)
         if layer.empty:
-            return no_deviations(movement)
-        placed = Routes.of(layer, movement.lines.ground)
-        routed = Routed.of(movement, placed)
+            return no_deviations(travel)
+        placed = Routes.of(layer, travel.lines.ground)
+        routed = Routed.of(travel, placed)
         return routed.deviations(Norms.of([routed.habits(placed)], placed, limits))
 
 
@@ -131,24 +131,24 @@ class Norms(NamedTuple):
 class Routed(NamedTuple):
     """Tracks with the row of each one's route (-1 for no line), and whether it is on that route."""
 
-    movement: Movement
+    travel: Travel
     route: Array
     on_route: Array
     halts: Halts
 
     @classmethod
-    def of(cls, movement: Movement, routes: Routes) -> "Routed":
-        route = matched(movement, routes.layer)
+    def of(cls, travel: Travel, routes: Routes) -> "Routed":
+        route = matched(travel, routes.layer)
         on_route = route >= 0
-        if len(rest := np.flatnonzero(~on_route & (movement.lines.lengths > 0))):
-            route[rest] = followed(movement, rest, routes)
+        if len(rest := np.flatnonzero(~on_route & (travel.lines.lengths > 0))):
+            route[rest] = followed(travel, rest, routes)
         radius = FINEST * routes.lengths[route] / 2
-        return cls(movement, route, on_route, Halts.of(movement, radius))
+        return cls(travel, route, on_route, Halts.of(travel, radius))
 
     def habits(self, routes: Routes) -> Habits:
         """What these tracks add to the norms."""
         return Habits(
-            Sample.of(self.movement, np.where(self.on_route, self.route, -1)),
+            Sample.of(self.travel, np.where(self.on_route, self.route, -1)),
             Waits.of(self.halts.points, self.halts.start, self.halts.end, _cell(routes)),
             np.bincount(self.route[self.on_route], minlength=len(routes.layer)),
         )
@@ -156,27 +156,27 @@ class Routed(NamedTuple):
     def deviations(self, norms: Norms) -> GeoDataFrame:
         """The layer of `find_deviations` for these tracks."""
         report(0.0, "Finding deviations")
-        compared = Comparison.of(self.movement, self.route, norms.peers)
+        compared = Comparison.of(self.travel, self.route, norms.peers)
         halted = compared.halts(self.halts, norms.waits, norms.n_tracks, norms.min_halt)
         kinds = zip(compared.detours(), compared.wrong_ways(), halted, strict=True)
         report(1.0, "Finding deviations")
         numbers = norms.peers.routes.layer["route"].to_numpy(np.int64)
-        return _layer(self.movement, Stretches(*map(np.concatenate, kinds)), numbers[self.route])
+        return _layer(self.travel, Stretches(*map(np.concatenate, kinds)), numbers[self.route])
 
 
-def no_deviations(movement: Movement) -> GeoDataFrame:
+def no_deviations(travel: Travel) -> GeoDataFrame:
     """The layer with its columns and no rows."""
     whole, real = np.empty(0, np.int64), np.empty(0)
-    return _layer(movement, Stretches(whole, whole, whole, real, real, real, real), whole)
+    return _layer(travel, Stretches(whole, whole, whole, real, real, real, real), whole)
 
 
 def _cell(routes: Routes) -> float:
     return float(FINEST * routes.lengths.min())
 
 
-def _layer(movement: Movement, found: Stretches, routes: Array) -> GeoDataFrame:
+def _layer(travel: Travel, found: Stretches, routes: Array) -> GeoDataFrame:
     """The stretches as a layer, given the number of each track's route."""
-    found, lines = found.take(np.lexsort([found.kind, found.first, -found.score])), movement.lines
+    found, lines = found.take(np.lexsort([found.kind, found.first, -found.score])), travel.lines
     track = lines.offsets.searchsorted(found.first, "right") - 1
     counts = np.maximum(found.last + 1 - found.first, 2)  # A stop has one vertex, a line two.
     vertices = np.minimum(spanned(found.first, found.first + counts), found.last.repeat(counts))
@@ -186,10 +186,10 @@ def _layer(movement: Movement, found: Stretches, routes: Array) -> GeoDataFrame:
         "kind": pd.array(KINDS, dtype=str).take(found.kind),
         "offset": found.offset,
         "length": travelled[found.last] - travelled[found.first],
-        "t_start": movement.times(found.start),
-        "t_end": movement.times(found.end),
+        "t_start": travel.times(found.start),
+        "t_end": travel.times(found.end),
         "duration": found.end - found.start,
         "score": found.score,
     }
     shapes = unpack_lines(lines.xy[vertices], offsets_of(counts))
-    return movement.layer(track, {}, ours, shapes)
+    return travel.layer(track, {}, ours, shapes)

@@ -13,7 +13,7 @@ from geotraj.ground.space import Ground
 from geotraj.io.fixes import with_geometry
 from geotraj.routes.matching import match_routes
 from geotraj.traffic.courses import Courses, unit
-from geotraj.traffic.movement import Movement, lines_on
+from geotraj.traffic.travel import Travel, lines_on
 
 FINEST = 1 / 200
 """Of a route's length: a smaller move is lost in it, as a bus stop's bay is in a bus line."""
@@ -47,18 +47,18 @@ class Routes(NamedTuple):
         return self.layer["width"].to_numpy(float)
 
 
-def matched(movement: Movement, routes: GeoDataFrame) -> Array:
+def matched(travel: Travel, routes: GeoDataFrame) -> Array:
     """The row of the route that each track is on, as `match_routes` has it, or -1."""
-    lines = movement.lines
-    tracks = with_geometry(movement.table, unpack_lines(lines.xy, lines.offsets), lines.ground.crs)
+    lines = travel.lines
+    tracks = with_geometry(travel.table, unpack_lines(lines.xy, lines.offsets), lines.ground.crs)
     numbered = routes.assign(route=np.arange(len(routes)))
     return match_routes(tracks, numbered)["route"].to_numpy(np.int64, copy=True)
 
 
-def followed(movement: Movement, rows: Array, routes: Routes) -> Array:
+def followed(travel: Travel, rows: Array, routes: Routes) -> Array:
     """For these tracks, the row of the route that most of each runs along."""
-    samples = resample(movement.lines, SAMPLES, rows)
-    scale = (2 * FINEST * movement.lines.lengths[rows]).repeat(SAMPLES)
+    samples = resample(travel.lines, SAMPLES, rows)
+    scale = (2 * FINEST * travel.lines.lengths[rows]).repeat(SAMPLES)
     points = samples.reshape(-1, samples.shape[2])
     headings = unit(np.gradient(samples, axis=1).reshape(points.shape)) * scale[:, None]
     nearest = routes.together.place(points, headings=headings)

@@ -14,12 +14,12 @@ from geotraj.ground.packed import Layer, geometry_of, offsets_of
 from geotraj.ground.space import Ground, bounding_box
 from geotraj.io.fixes import Fixes, points_at
 from geotraj.traffic.contacts import Edges, contacts
-from geotraj.traffic.movement import Movement, labels_of, same_world
 from geotraj.traffic.paths import Paths, unwrapped
 from geotraj.traffic.positions import (
     at,
     first_and_last,
 )
+from geotraj.traffic.travel import Travel, labels_of, same_world
 
 CHUNK = 1 << 16
 REDRAWN = 64
@@ -70,7 +70,7 @@ def crossings(
     """
     gates = checked_gates(gates)
     with reporting(progress):
-        return crossings_of(Movement.of(data, options), gates)
+        return crossings_of(Travel.of(data, options), gates)
 
 
 def checked_gates(gates: Any) -> Layer | shapely.Geometry:
@@ -90,13 +90,13 @@ def checked_gates(gates: Any) -> Layer | shapely.Geometry:
     return gates
 
 
-def crossings_of(movement: Movement, gates: Layer | shapely.Geometry) -> GeoDataFrame:
+def crossings_of(travel: Travel, gates: Layer | shapely.Geometry) -> GeoDataFrame:
     """As `crossings`, of checked gates."""
-    ground = movement.lines.ground
+    ground = travel.lines.ground
     if isinstance(gates, shapely.Geometry):
         gates = GeoSeries([gates], crs=ground.crs)
     same_world(geometry_of(gates), ground, "gates")
-    drawn, paths = _Gates.of(geometry_of(gates), ground), Paths.of(movement)
+    drawn, paths = _Gates.of(geometry_of(gates), ground), Paths.of(travel)
     n_paths = len(paths.offsets) - 1
     parts = in_chunks(
         lambda i, j: _crossings(paths.part(i, min(j, n_paths)), drawn, ground),
@@ -109,11 +109,11 @@ def crossings_of(movement: Movement, gates: Layer | shapely.Geometry) -> GeoData
     which = {"gate": labels_of(gates).take(met.gate)}
     if "name" in getattr(gates, "columns", ()):
         which["name"] = gates["name"].array.take(met.gate)
-    ours = {"time": movement.times(met.start), "direction": met.direction, "speed": met.speed}
+    ours = {"time": travel.times(met.start), "direction": met.direction, "speed": met.speed}
     if drawn.is_area.any():
-        ours |= {"t_end": movement.times(met.end), "duration": met.end - met.start}
+        ours |= {"t_end": travel.times(met.end), "duration": met.end - met.start}
         ours["partial"] = met.partial
-    return movement.layer(met.track, which, ours, points_at(met.xy))
+    return travel.layer(met.track, which, ours, points_at(met.xy))
 
 
 class _Gates(NamedTuple):

@@ -9,10 +9,10 @@ from geotraj.core.kernels import Array
 from geotraj.ground.packed import sum_by_line
 from geotraj.tracks.simplify import kept_vertices
 from geotraj.tracks.walks import owners_of, pairs_within
-from geotraj.traffic.movement import Movement
 from geotraj.traffic.positions import (
     first_and_last,
 )
+from geotraj.traffic.travel import Travel
 
 SHORTEST = 180.0
 """Seconds. A shorter halt is a red light or a queue."""
@@ -39,9 +39,9 @@ class Halts(NamedTuple):
     end: Array
 
     @classmethod
-    def of(cls, movement: Movement, radius: Array) -> "Halts":
+    def of(cls, travel: Travel, radius: Array) -> "Halts":
         """The stops, and each while for which a track kept within its `radius`."""
-        lines, seconds, stays = movement.lines, movement.seconds, movement.stays
+        lines, seconds, stays = travel.lines, travel.seconds, travel.stays
         first, last = first_and_last(kept_vertices(lines, radius, "radial"))
         long = seconds[last] - seconds[first] >= SHORTEST / UNUSUAL
         first, last = first[long], last[long]

@@ -8,11 +8,11 @@ from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines, offsets_of
 from geotraj.ground.space import Ground
 from geotraj.tracks.walks import spanned
-from geotraj.traffic.movement import Movement
 from geotraj.traffic.positions import (
     at,
     divided,
 )
+from geotraj.traffic.travel import Travel
 
 BOW = 1.0
 """Metres. In degrees, a step is drawn in parts that each stay this near to its geodesic."""
@@ -36,13 +36,13 @@ class Paths(NamedTuple):
     stops: Array
 
     @classmethod
-    def of(cls, movement: Movement) -> "Paths":
+    def of(cls, travel: Travel) -> "Paths":
         """The paths in the layer's own coordinates."""
-        lines, stays, seconds = movement.lines, movement.stays, movement.seconds
+        lines, stays, seconds = travel.lines, travel.stays, travel.seconds
         tracks = np.flatnonzero(lines.counts > 1)
         starts, stops = lines.offsets[tracks], lines.offsets[tracks + 1]
         follows = np.isin(tracks, stays.leaving)
-        movers = movement.table["mover"].factorize()[0][tracks]
+        movers = travel.table["mover"].factorize()[0][tracks]
         follows[1:] |= (
             (movers[1:] == movers[:-1])
             & (seconds[starts[1:]] == seconds[stops[:-1] - 1])

@@ -10,11 +10,11 @@ from geotraj.ground.packed import Lines
 from geotraj.tracks.walks import owners_of
 from geotraj.traffic.courses import Courses, Placed
 from geotraj.traffic.following import FINEST, Routes
-from geotraj.traffic.movement import Movement
 from geotraj.traffic.positions import (
     joined,
     take,
 )
+from geotraj.traffic.travel import Travel
 
 PEERS = 16
 """The most tracks that stand for a route's traffic."""
@@ -41,9 +41,9 @@ class Sample(NamedTuple):
     key: Array
 
     @classmethod
-    def of(cls, movement: Movement, route: Array) -> "Sample":
+    def of(cls, travel: Travel, route: Array) -> "Sample":
         """Of the tracks that are on a route, those with the least keys."""
-        return cls(movement.lines, route, keys_of(movement))._least()
+        return cls(travel.lines, route, keys_of(travel))._least()
 
     @classmethod
     def merged(cls, samples: list["Sample"]) -> "Sample":
@@ -61,7 +61,8 @@ class Sample(NamedTuple):
 class Peers(NamedTuple):
     """The sample, of which route i has the rows `starts[i]:starts[i + 1]`, and its tolerances.
 
-    `tolerances` has metres for each section of each route.
+    `tolerances` has metres for each section of each route, and `parting` the metres along each by
+    which half of its traffic has ended, or left its line for good.
     """
 
     routes: Routes
@@ -69,6 +70,7 @@ class Peers(NamedTuple):
     starts: Array
     courses: Courses | None
     tolerances: Array
+    parting: Array
 
     @classmethod
     def of(cls, sample: Sample, routes: Routes, tolerance: float | None) -> "Peers":
@@ -76,13 +78,15 @@ class Peers(NamedTuple):
         n = len(routes.layer)
         starts = np.searchsorted(sample.route, np.arange(n + 1))
         if tolerance:
-            return cls(routes, sample, starts, None, np.full((n, SECTIONS), tolerance))
+            return cls(
+                routes, sample, starts, None, np.full((n, SECTIONS), tolerance), routes.lengths
+            )
         least = np.where(np.diff(starts) < FEWEST_PEERS, 1, NARROWEST) * routes.widths
         least = np.maximum(least, FINEST * routes.lengths)[:, None].repeat(SECTIONS, axis=1)
         if not len(sample.route):
-            return cls(routes, sample, starts, None, least)
+            return cls(routes, sample, starts, None, least, routes.lengths)
         courses = Courses.of(sample.lines, np.arange(len(sample.route)))
-        peers = cls(routes, sample, starts, courses, least)
+        peers = cls(routes, sample, starts, courses, least, routes.lengths)
         track, points = owners_of(sample.lines.offsets), sample.lines.points
         placed = routes.each.place(points, sample.route[track])
         strays = peers._strays(points, placed, sample.key[track], least[placed.line, 0] / SPREAD)
@@ -92,7 +96,12 @@ class Peers(NamedTuple):
         usual = pd.Series(strays[within]).groupby(list(keys)).max().groupby(level=0).median()
         usual = usual.reindex(range(least.size), fill_value=0.0).to_numpy().reshape(least.shape)
         usual = np.where(np.diff(starts)[:, None] < FEWEST_PEERS, 0, usual)
-        return peers._replace(tolerances=np.maximum(least, SPREAD * usual))
+        on = placed.offset <= least[placed.line, 0]
+        reached = pd.Series(placed.along[on]).groupby([placed.line[on], track[on]]).max()
+        parting = reached.groupby(level=0).median().reindex(range(n)).to_numpy()
+        return peers._replace(
+            tolerances=np.maximum(least, SPREAD * usual), parting=np.fmin(parting, routes.lengths)
+        )
 
     def tolerance(self, placed: Placed) -> Array:
         """The metres by which a track may stray at each place."""
@@ -126,8 +135,8 @@ class Peers(NamedTuple):
         return strays
 
 
-def keys_of(movement: Movement) -> Array:
+def keys_of(travel: Travel) -> Array:
     """A number for each track that looks random, and is the same in any CRS and any partition."""
     return pd.util.hash_pandas_object(
-        movement.table["track_id"].astype(str), index=False
-    ).to_numpy() ^ pd.util.hash_array(movement.lines.counts)
+        travel.table["track_id"].astype(str), index=False
+    ).to_numpy() ^ pd.util.hash_array(travel.lines.counts)

@@ -21,12 +21,12 @@ from geotraj.routes.result import RouteResult
 from geotraj.tracks.rules import is_auto
 from geotraj.traffic.courses import Courses
 from geotraj.traffic.following import FINEST, matched
-from geotraj.traffic.movement import Movement, labels_of, lines_on
 from geotraj.traffic.passages import Steps, passages
 from geotraj.traffic.peers import LEEWAY
 from geotraj.traffic.positions import (
     at,
 )
+from geotraj.traffic.travel import Travel, labels_of, lines_on
 
 PERIODS = ("hour", "weekday", "month")
 N_STEPS = 50
@@ -97,10 +97,10 @@ def profile(
     """
     asked = Request.of(lines, columns, step, by, tz, width)
     with reporting(progress):
-        movement = Movement.of(points, options)
-        steps = asked.steps(movement.lines.ground)
-        table = summarised(asked.passages(movement, steps))
-        return asked.layer(table, steps, movement.lines.ground)
+        travel = Travel.of(points, options)
+        steps = asked.steps(travel.lines.ground)
+        table = summarised(asked.passages(travel, steps))
+        return asked.layer(table, steps, travel.lines.ground)
 
 
 class Request(NamedTuple):
@@ -147,25 +147,25 @@ class Request(NamedTuple):
         groups = np.arange(len(lines)) if self.kind == "route" else self._values().factorize()[0]
         return Steps.of(Courses.of(lines, groups), size, reach)
 
-    def passages(self, movement: Movement, steps: Steps | None) -> pd.DataFrame:
+    def passages(self, travel: Travel, steps: Steps | None) -> pd.DataFrame:
         """A row for each passage: `step`, any `by`, and the speed and the columns, numbered."""
-        values = [_numbers(movement, name) for name in self.columns]
+        values = [_numbers(travel, name) for name in self.columns]
         step, position, *means = [np.empty(0, np.int64), *np.empty((2 + len(values), 0))]
-        if steps is not None and len(tracks := movement.lines):
-            groups = self._groups(movement)
+        if steps is not None and len(tracks := travel.lines):
+            groups = self._groups(travel)
 
             def measure(i: int, j: int) -> list[Array]:
                 own = slice(tracks.offsets[i], tracks.offsets[j])
                 offsets = tracks.offsets[i : j + 1] - own.start
                 part = Lines(tracks.xy[own], tracks.points[own], offsets, tracks.ground)
-                seconds, columns = movement.seconds[own], [column[own] for column in values]
+                seconds, columns = travel.seconds[own], [column[own] for column in values]
                 found = passages(part, seconds, columns, groups[i:j], steps)
                 return [found.step, found.position + own.start, *found.means]
 
             size = CHUNK * len(tracks) // max(1, len(tracks.xy))
             parts = in_chunks(measure, len(tracks), size, "Profiling")
             step, position, *means = map(np.concatenate, zip(*parts, strict=True))
-        by = {} if self.by is None else {"by": self._by(movement, position)}
+        by = {} if self.by is None else {"by": self._by(travel, position)}
         return pd.DataFrame({"step": step} | by | {str(i): mean for i, mean in enumerate(means)})
 
     def layer(self, table: pd.DataFrame, steps: Steps | None, ground: Ground) -> GeoDataFrame:
@@ -206,22 +206,22 @@ class Request(NamedTuple):
         others = self.lines.columns.difference([*OF_A_LANE, self.lines.active_geometry_name])
         return others[0] if self.kind == "lane" and len(others) == 1 else None
 
-    def _groups(self, movement: Movement) -> Array:
+    def _groups(self, travel: Travel) -> Array:
         """For each track, the group of the lines that it may count for, or -1."""
         if self.kind == "route":
-            return matched(movement, self.lines)
+            return matched(travel, self.lines)
         if (name := self._kept_apart_by()) is None:
-            return np.zeros(len(movement.lines), np.int64)
-        return self._values().factorize()[1].get_indexer(as_text(movement.table[name]))
+            return np.zeros(len(travel.lines), np.int64)
+        return self._values().factorize()[1].get_indexer(as_text(travel.table[name]))
 
-    def _by(self, movement: Movement, position: Array) -> Any:
-        if self.by in PERIODS and self.by not in movement.source:
-            if np.isnan(movement.seconds).all() and len(movement.seconds):
+    def _by(self, travel: Travel, position: Array) -> Any:
+        if self.by in PERIODS and self.by not in travel.source:
+            if np.isnan(travel.seconds).all() and len(travel.seconds):
                 raise GeotrajError(f"by={self.by!r} needs the time of each fix; give the fixes.")
-            times = in_zone(pd.Series(movement.times(at(movement.seconds, position))), self.tz)
+            times = in_zone(pd.Series(travel.times(at(travel.seconds, position))), self.tz)
             return pd.array(getattr(times, self.by), dtype="Int64")
-        checks.columns(movement.source, [self.by])
-        return movement.source[self.by].array.take(movement.rows[position.astype(np.int64)])
+        checks.columns(travel.source, [self.by])
+        return travel.source[self.by].array.take(travel.rows[position.astype(np.int64)])
 
 
 def summarised(passed: pd.DataFrame) -> pd.DataFrame:
@@ -242,14 +242,14 @@ def _names(name: Any) -> tuple[Any, str, str]:
     return name, f"{stem}_10", f"{stem}_90"
 
 
-def _numbers(movement: Movement, name: Any) -> Array:
+def _numbers(travel: Travel, name: Any) -> Array:
     """A column's value at each vertex."""
-    checks.columns(movement.source, [name])
-    if not pd.api.types.is_numeric_dtype(column := movement.source[name]):
+    checks.columns(travel.source, [name])
+    if not pd.api.types.is_numeric_dtype(column := travel.source[name]):
         raise GeotrajError(
             f"The column {name!r} holds no numbers; give it as by=, not in columns=."
         )
-    return column.to_numpy(float, na_value=np.nan).take(movement.rows)
+    return column.to_numpy(float, na_value=np.nan).take(travel.rows)
 
 
 def _metres(name: str, value: Any) -> float | None:

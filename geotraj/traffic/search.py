@@ -63,9 +63,10 @@ class Tree(NamedTuple):
             room = found
 
     def nearest(self, points: Array, headings: Array) -> tuple[Array, Array, Array]:
-        """For each point of four axes, the nearest segment's row, fraction along it, and distance.
+        """For each point, the nearest segment's row, the fraction along it, and the distance.
 
-        A segment that runs against the point's heading counts as further by the heading's length,
+        Points and segments have x, y, z and a group, and meet only those of their own group. A
+        segment that runs against the point's heading counts as further by the heading's length,
         and one across it by half of that. The search is quickest on points in order of travel.
         """
         points, headings = plain(points), plain(headings)
@@ -139,31 +140,25 @@ def _nearest(
     """Search outwards from the last point's leaf: that leaf, then the sibling of each ancestor."""
     best = 0
     for i in range(len(points)):
-        hx, hy, hz = headings[i, 0], headings[i, 1], headings[i, 2]
+        hx, hy, hz, group = headings[i, 0], headings[i, 1], headings[i, 2], points[i, 3]
         against, least = math.sqrt(hx * hx + hy * hy + hz * hz), math.inf
         node = top = ancestor = best + len(segments)
         while top:
             squared = 0.0
-            for axis in range(4):
+            for axis in range(3):
                 value = points[i, axis]
                 squared += max(boxes[node, axis] - value, value - boxes[node, 4 + axis], 0.0) ** 2
-            if squared <= least * least and squared < math.inf:
+            if (squared <= least * least) & (boxes[node, 3] <= group) & (boxes[node, 7] >= group):
                 leaf = node - len(segments)
                 if leaf < 0:
                     node *= 2
                     continue
-                ex, ey = (
-                    segments[leaf, 4] - segments[leaf, 0],
-                    segments[leaf, 5] - segments[leaf, 1],
-                )
-                ez = segments[leaf, 6] - segments[leaf, 2]
-                px, py = points[i, 0] - segments[leaf, 0], points[i, 1] - segments[leaf, 1]
-                pz, pw = points[i, 2] - segments[leaf, 2], points[i, 3] - segments[leaf, 3]
+                x, y, z = segments[leaf, 0], segments[leaf, 1], segments[leaf, 2]
+                ex, ey, ez = segments[leaf, 4] - x, segments[leaf, 5] - y, segments[leaf, 6] - z
+                px, py, pz = points[i, 0] - x, points[i, 1] - y, points[i, 2] - z
                 length = ex * ex + ey * ey + ez * ez + 1e-300
                 t = min(max((px * ex + py * ey + pz * ez) / length, 0.0), 1.0)
-                distance = math.sqrt(
-                    (px - t * ex) ** 2 + (py - t * ey) ** 2 + (pz - t * ez) ** 2 + pw * pw
-                )
+                distance = math.sqrt((px - t * ex) ** 2 + (py - t * ey) ** 2 + (pz - t * ez) ** 2)
                 turn = against - (hx * ex + hy * ey + hz * ez) / math.sqrt(length)
                 cost = distance + max(turn, 0.0) / 2
                 if cost < least or (cost == least and rows[leaf] < rows[best]):

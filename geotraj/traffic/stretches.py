@@ -11,9 +11,9 @@ from geotraj.tracks.walks import owners_of, spanned
 from geotraj.traffic.courses import Placed, unit
 from geotraj.traffic.following import FINEST
 from geotraj.traffic.halts import UNUSUAL, Halts, Waits
-from geotraj.traffic.movement import Movement
 from geotraj.traffic.peers import Peers, keys_of
 from geotraj.traffic.positions import first_and_last
+from geotraj.traffic.travel import Travel
 
 KINDS = ("detour", "wrong_way", "halt")
 DETOUR, WRONG_WAY, HALT = range(3)
@@ -53,7 +53,7 @@ class Comparison(NamedTuple):
     `excess` (how many tolerances it strays), and whether it is `at_end` of the route.
     """
 
-    movement: Movement
+    travel: Travel
     peers: Peers
     route: Array
     follow: Array
@@ -64,29 +64,29 @@ class Comparison(NamedTuple):
     at_end: Array
 
     @classmethod
-    def of(cls, movement: Movement, route: Array, peers: Peers) -> "Comparison":
-        lines, lengths = movement.lines, peers.routes.lengths
+    def of(cls, travel: Travel, route: Array, peers: Peers) -> "Comparison":
+        lines, lengths = travel.lines, peers.routes.lengths
         track = owners_of(lines.offsets)
         placed = peers.routes.each.place(lines.points, route.clip(0)[track])
-        excess = peers.excess(lines.points, placed, keys_of(movement)[track])
+        excess = peers.excess(lines.points, placed, keys_of(travel)[track])
         at_end = np.abs(placed.along / lengths[placed.line] - 0.5) > 0.5 - END_PART
         on = excess <= 1
         shared = sum_by_line(lines.steps * (on & np.roll(on, 1)), lines.offsets)
         follow = shared >= np.maximum(MOSTLY * lines.lengths, LEAST_PART * lengths[route])
         tolerance = peers.tolerance(placed)
-        return cls(movement, peers, route, follow, track, placed, tolerance, excess, at_end)
+        return cls(travel, peers, route, follow, track, placed, tolerance, excess, at_end)
 
     def detours(self) -> Stretches:
         """From the last vertex on the route to the next one.
 
-        What a track does before it joins the route, or after it has reached an end, is no detour.
+        What a track does before it joins the route is no detour, nor is leaving it for good at an
+        end or where its traffic scatters.
         """
         first, last = _runs(self.excess > ASTRAY, self.track)
-        offsets, track = self.movement.lines.offsets, self.track[first]
-        rejoins, arrived = (
-            last + 1 < offsets[track + 1],
-            self.at_end[first - 1] | self.at_end[first],
-        )
+        offsets, track = self.travel.lines.offsets, self.track[first]
+        rejoins, line = last + 1 < offsets[track + 1], self.placed.line[first]
+        parting = self.peers.parting - END_PART * self.peers.routes.lengths
+        arrived = self.at_end[first - 1] | (self.placed.along[first] >= parting[line])
         score = _greatest(self.excess, first, last)
         left = (first > offsets[track]) & (rejoins | ~arrived)
         return self._stretches(DETOUR, first[left] - 1, (last + rejoins)[left], score[left])
@@ -97,7 +97,7 @@ class Comparison(NamedTuple):
         Moves within a tolerance are passed over. So is a track's first or last stretch if another
         route runs that way there: it is the end of the trip before, or the start of the next.
         """
-        lines, routes, along = self.movement.lines, self.peers.routes, self.placed.along
+        lines, routes, along = self.travel.lines, self.peers.routes, self.placed.along
         slack = self.peers.tolerances.min(axis=1)[self.route]
         marks = np.flatnonzero(kept_vertices(lines, slack, "radial"))
         a, b, on = marks[:-1], marks[1:], self.excess <= 1
@@ -140,7 +140,7 @@ class Comparison(NamedTuple):
         self, kind: int, first: Array, last: Array, score: Array, times: tuple[Array, ...] = ()
     ) -> Stretches:
         """Those that reach their limit, on tracks that follow their route."""
-        start, end = times or (self.movement.seconds[first], self.movement.seconds[last])
+        start, end = times or (self.travel.seconds[first], self.travel.seconds[last])
         offset = _greatest(self.placed.offset, first, last)
         found = Stretches(np.full(len(first), kind), first, last, start, end, offset, score)
         return found.take((score >= 1) & self.follow[self.track[first]])

@@ -103,6 +103,13 @@ def test_what_counts_as_leaving_the_route(usual, routes, way, kinds):
     assert among(usual, routes, odd(way, interval=5))["kind"].tolist() == kinds
 
 
+def test_leaving_for_good_is_usual_where_the_traffic_scatters(routes):
+    fan = fleet([[(0, 0), (6000, 0), (6000, 1500), (x, 4000)] for x in range(5400, 6700, 100)])
+    wide = routes.assign(width=250.0)
+    assert among(fan, wide, odd([(0, 0), (6000, 0), (6000, 2500), (9000, 4000)])).empty
+    assert among(fan, wide, odd([(0, 0), (6000, 0), (9000, 0)]))["mover"].tolist() == [ODD]
+
+
 def test_going_back_is_the_wrong_way_unless_it_is_the_way_home(usual):
     both = pd.concat([usual, fleet(8 * [LINE[::-1]], first=20)])
     routes = mined(both)

@@ -23,7 +23,7 @@ OF_A_TRACK = ("t_start", "t_end", "n_fixes", "length", "duration")
 """The columns of `build_tracks` that say nothing of a part of the track."""
 
 
-class Movement(NamedTuple):
+class Travel(NamedTuple):
     """Row i of `table` describes line i, and begins with `track_id` and `mover`.
 
     `seconds` is the time of each vertex, NaN where unknown; `times` turns seconds into datetimes.
@@ -39,7 +39,7 @@ class Movement(NamedTuple):
     rows: Array
 
     @classmethod
-    def of(cls, data: Any, options: dict[str, Any]) -> "Movement":
+    def of(cls, data: Any, options: dict[str, Any]) -> "Travel":
         """From fixes, cut with the options of `build_tracks`, or from lines, which take none."""
         if isinstance(data, Trips) or holds_fixes(data):
             return cls.of_trips(find_trips(data, **options))
@@ -47,7 +47,7 @@ class Movement(NamedTuple):
         return cls.of_lines(data)
 
     @classmethod
-    def of_trips(cls, trips: Trips) -> "Movement":
+    def of_trips(cls, trips: Trips) -> "Travel":
         """From trips that were cut from fixes."""
         table = trips.table().drop(columns=list(OF_A_TRACK))
         return cls(
@@ -61,7 +61,7 @@ class Movement(NamedTuple):
         )
 
     @classmethod
-    def of_lines(cls, tracks: Layer, ground: Ground | None = None) -> "Movement":
+    def of_lines(cls, tracks: Layer, ground: Ground | None = None) -> "Travel":
         """From lines. With no column `track_id`, their index is that."""
         lines = pack_lines(tracks, ground)
         table = pd.DataFrame(index=tracks.index)
