@@ -22,8 +22,9 @@ _ANGLE = (
     r"(?:(?P<minutes>\b[0-5]?\d(?:\.\d+)?)\s*['\x{2032}’:]?\s*)?"
     r"(?:(?P<seconds>\b[0-5]?\d(?:\.\d+)?)\s*(?:\"|''|\x{2033}|”)?\s*)?(?P<after>[NSEW]?)$"
 )
-_NUMBER = r"""["']?[-+]?\d+\.\d+°?["']?"""
-_POINTS = re.compile(rf"[\s\[(]*(geo:)?{_NUMBER}\s*[,; ]\s*{_NUMBER}\s*($|[\]),])")
+_NUMBER = r"""["']?[-+]?\d+\.\d+°?[NSEW]?["']?"""
+_PAIR = rf"[\s\[(]*(geo:)?{_NUMBER}\s*[,; ]\s*{_NUMBER}\s*($|[\]),])"
+_POINTS = re.compile(rf"""{_PAIR}|\[\s*\[["'\s]*-?\d[-\d.,"'\s]*,[-\d.,"'\s]*\]""")
 _PLAIN_POINTS = (r"""["'°]|geo:""", ""), (r"[,;\s]+", " "), (r"[\])] ?[\[(]", ",")
 
 

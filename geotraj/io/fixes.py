@@ -18,6 +18,7 @@ from geotraj.core.kernels import Array
 from geotraj.core.result_columns import clashes
 from geotraj.ground.packed import geometry_of, point_coordinates
 from geotraj.io.schema import Schema, find_clock
+from geotraj.io.times import LEAST_EPOCH
 from geotraj.io.vertices import are_timed, vertices
 
 
@@ -109,6 +110,14 @@ def flat(source: Contents) -> Contents:
     """The source with its shapes as coordinates, if they are points."""
     if source.of_points or np.max(shapely.get_type_id(source.shapes), initial=-1):
         return source
+    if shapely.has_m(source.shapes[:9]).any() and "m" not in source.table:
+        measures = shapely.get_m(source.shapes)
+        name = (
+            "timestamp"
+            if np.nanmedian(measures) >= LEAST_EPOCH and not find_clock(source.table)
+            else "m"
+        )
+        source = source._replace(table=source.table.assign(**{name: measures}))
     return source._replace(shapes=_coordinates(GeoSeries(source.shapes)))
 
 

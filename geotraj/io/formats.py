@@ -11,7 +11,7 @@ from geotraj.core.errors import GeotrajError
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
-TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".psv", ".nmea")
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".psv", ".log", ".nmea")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 PARQUET = (".parquet", ".geoparquet", ".pq")
 JSON = (".json", ".geojson", ".jsonl", ".ndjson", ".geojsonl")

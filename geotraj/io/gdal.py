@@ -6,6 +6,7 @@ import struct
 import tempfile
 import threading
 import warnings
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,7 +53,7 @@ def plain_path(path: Path, *, writing: bool = False) -> Iterator[Path]:
     path, is_indented = path.absolute(), False
     if formats.suffix(path) in (".gpx", ".kml"):
         with path.open("rb") as file:
-            is_indented = file.read(1).isspace()
+            is_indented = file.read(4).removeprefix(BOM_UTF8)[:1].isspace()
     if vsi_path(str(path)) == str(path) and not is_indented:
         yield path
         return
@@ -63,7 +64,7 @@ def plain_path(path: Path, *, writing: bool = False) -> Iterator[Path]:
                 part, copy.with_suffix(part.suffix)
             )
         if is_indented:
-            copy.write_bytes(path.read_bytes().lstrip())
+            copy.write_bytes(path.read_bytes().removeprefix(BOM_UTF8).lstrip())
         yield copy
         for part in Path(folder).iterdir() if writing else []:
             shutil.copyfile(part, path.with_suffix(part.suffix))

@@ -1,5 +1,6 @@
 """Which columns tell movers and trips apart: by their names, or else by how the fixes lie."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,7 +62,9 @@ def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], l
             return [*ids, names.SOURCE_FILE], trip
     if trip or (ids and ids == (vehicle or snapshot[:1]) and not is_kind) or names.SEGMENT in table:
         return ids, trip
-    return _by_behaviour(table, ids, xy, times) or ids, []
+    if ids and any(table[ids[0]].iloc[:n].nunique() > 1 for n in (_GLANCE, _SAMPLE, None)):
+        return ids if is_kind else _unless_row_number(table, ids, xy, times), []
+    return _by_behaviour(table, ids, xy, times) or ids, []  # One value may be a study's name.
 
 
 def _is_course(table: pd.DataFrame, name: Any) -> bool:
@@ -109,33 +112,44 @@ def _decides(table: pd.DataFrame, first: Any, second: Any) -> bool:
     return bool(((seen[groups] == values) | (values < 0)).all())
 
 
-def _by_behaviour(table: pd.DataFrame, ids: list[Any], xy: Array, times: Any) -> list[Any]:
-    """The column of unknown name whose values keep to their own paths, as the ids' do not."""
-    is_lone = not ids or all(table[ids[0]].iloc[:n].nunique() == 1 for n in (_HEAD, _SAMPLE, None))
-    if not is_lone:  # Then the ids are only checked, and the first rows show what is wrong.
-        table, xy, times = (
-            table.iloc[:_HEAD],
-            xy[:_HEAD],
-            times if times is None else times.iloc[:_HEAD],
-        )
-    paths, splits = _paths(table, ids, xy, times), {}
-    steps = _steps(paths, "id")
-    at_once = times is not None and _in_two_places(paths, steps)
+def _unless_row_number(table: pd.DataFrame, ids: list[Any], xy: Array, times: Any) -> list[Any]:
+    """The ids, or a column whose values report as often as they do, along far shorter paths."""
+    head = table.iloc[:_HEAD]
+    paths = _paths(head, [], xy[:_HEAD], None if times is None else times.iloc[:_HEAD])
+
+    def usual_step(name: Any) -> pd.Series:
+        return _steps(paths.assign(id=pd.factorize(head[name])[0][paths.index]), "id").mean()
+
+    theirs = usual_step(ids[0])
+    ratios = {name: usual_step(name) / theirs for name in _unnamed(head, xy[:_HEAD])}
+    better = [n for n, ratio in ratios.items() if ratio["length"] < 0.5 and 0.5 < ratio["t"] < 1.2]
+    return _only(table, better) if better else ids
+
+
+def _unnamed(table: pd.DataFrame, xy: Array) -> Iterator[Any]:
+    """The columns of labels that are not known to be something other than an id."""
     for name, column in table.items():
         is_other = names.NOT_ID_WORDS & set(names.words(name)) or looks_dated(column)
-        if (
-            not is_other
-            and _could_be_id(column)
-            and not any(np.array_equal(column, a) for a in xy.T)
-        ):
-            splits[name] = _split(paths, column)
+        is_axis = column.dtype.kind in "iuf" and any(
+            np.array_equal(column.iloc[:99], a[:99]) for a in xy.T
+        )
+        if not is_other and not is_axis and _could_be_id(column):
+            yield name
+
+
+def _by_behaviour(table: pd.DataFrame, ids: list[Any], xy: Array, times: Any) -> list[Any]:
+    """The column of unknown name whose values keep to their own paths, where no id differs."""
+    paths = _paths(table, [], xy, times)
+    at_once = times is not None and _in_two_places(paths, _steps(paths, "id"))
+    splits = {name: _split(paths, table[name]) for name in _unnamed(table, xy)}
 
     def is_mover(name: Any, split: _Split) -> bool:
         if not split.in_runs:
             return split.leap > _ZIGZAG if at_once else split.leap > _JUMP and split.often > _OFTEN
         # A counter comes in runs too, so numbers must leap; names need only a pause.
-        is_name = table[name].dtype.kind == "O" and not ids and split.often
-        return is_lone and (split.leap > _JUMP or bool(is_name and split.pause > _JUMP))
+        return split.leap > _JUMP or (
+            table[name].dtype.kind == "O" and not ids and split.pause > _JUMP
+        )
 
     if lengths := {name: split.length for name, split in splits.items() if is_mover(name, split)}:
         return _only(table, [n for n in lengths if lengths[n] <= 2 * min(lengths.values())])

@@ -5,7 +5,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ from geotraj.io.fixes import Contents, Fixes, flat, with_geometry
 from geotraj.io.gdal import WARNINGS_LOCK
 from geotraj.io.parquet import read_parquet
 from geotraj.io.positions import NoPositionError, place
-from geotraj.io.records import read_json
+from geotraj.io.records import is_for_gdal, read_json
 from geotraj.io.tables import read_sheet, read_text
 from geotraj.io.vector import read_layer
 from geotraj.io.vertices import are_timed, vertices
@@ -154,8 +154,11 @@ class Reader:
             )
         if suffix in formats.SHEETS:
             return Contents(read_sheet(path, layer))
-        if suffix in formats.JSON and (table := read_json(path, self.encoding)) is not None:
-            return Contents(table)
+        if suffix in formats.JSON:
+            with suppress(DataSourceError):  # Read as records, it shows its real fault.
+                if is_for_gdal(path):
+                    return read_layer(path, layer, self.prefer, self.encoding)
+            return Contents(read_json(path, self.encoding))
         if suffix in formats.TEXT:
             with pa.OSFile(str(path)) if data is None else pa.BufferReader(data) as file:
                 if file.read(6).lower() != b"!table":  # MapInfo's, which also ends in .tab.

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from collections import Counter
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -22,27 +23,29 @@ from geotraj.io.positions import position_columns
 from geotraj.io.tables import as_utf8
 
 log = logging.getLogger(__name__)
-_GEOJSON = re.compile(
-    rb'\W*\{(.*?("Feature(Collection)?"|"Topology"|"geometryType")|\s*"(type|coordinates)".{0,9}'
-    rb'("(Multi)?(Point|LineString|Polygon)"|\[))',
-    re.S,
-)
+_GEOJSON = re.compile(rb'[^\w\[{]*\{.*?("Feature|"features"|"Topology"|"coordinates")', re.S)
+_BEYOND_GDAL = re.compile(rb'"MovingPoint"|\[\s*(-?\d{1,4}(\.\d+)?\s*,\s*){2,3}\d{9}')
+"""MF-JSON, and a time as a vertex's last coordinate."""
 _IN_LINES = re.compile(rb"\W*\{.*\}\s*\n[\s\x1e]*\{")
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 _BETWEEN = re.compile(r"[\s\x1e\ufeff]*")
 
 
-def read_json(path: Path, encoding: str | None) -> pd.DataFrame | None:
-    """The records of a file, with nested names as a.b; None if it is GDAL's to read."""
+def is_for_gdal(path: Path) -> bool:
+    """Whether a file looks like GeoJSON or its kin, with no times that GDAL would drop."""
     with path.open("rb") as file:
-        head = file.read(1 << 20)
-    is_list = re.match(rb"[^\w{]*\[", head)
-    if _GEOJSON.match(head) and not is_list and b'"temporalGeometry"' not in head:
-        return None
+        return bool(_GEOJSON.match(head := file.read(1 << 18))) and not _BEYOND_GDAL.search(head)
+
+
+def read_json(path: Path, encoding: str | None) -> pd.DataFrame:
+    """The records of a file, with nested names as a.b."""
     checks.fits(20 * path.stat().st_size, "Reading it", TOO_LARGE)
     values = _values(as_utf8(path.read_bytes(), encoding).decode())
     table = _flattened(values[0] if len(values) == 1 else values)
-    while not _tells_position(table) and (nested := _longest_list(table)) is not None:
+    while not _tells_position(table) and (lists := _longest_lists(table)):
+        nested = lists[0] if len(lists) == 1 else "_records"
+        if len(lists) > 1:  # Each is one mover's, under its name.
+            table = table.melt(table.columns.drop(lists), lists, "folder", nested)
         table = table.explode(nested).dropna(subset=nested).reset_index(drop=True)
         inner = _flattened(table.pop(nested).tolist())
         if names.ranked(inner.columns, names.TIME):  # Any other is the time of the download.
@@ -54,7 +57,7 @@ def read_json(path: Path, encoding: str | None) -> pd.DataFrame | None:
 
 
 def check_features(path: Path, table: pd.DataFrame) -> None:
-    """Refuse GeoJSON of which GDAL has passed over a broken feature in silence."""
+    """Refuse a broken line, and warn of an invalid feature: GDAL passes over both in silence."""
     data = path.read_bytes()
     in_lines = _IN_LINES.match(data[: 1 << 20]) or path.suffix.lower() == ".geojsonl"
     if in_lines and sum(bool(line.strip()) for line in data.split(b"\n")) != len(table):
@@ -72,7 +75,8 @@ def listed_columns(path: Path) -> list[str]:
 
 def _values(text: str) -> list[Any]:
     """Every JSON value in the text, with numbers as they are written."""
-    values, at = [], 0
+    values: list[Any] = []
+    at = 0
     while (at := _BETWEEN.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, at = _DECODER.raw_decode(text, at)
@@ -104,14 +108,14 @@ def _tells_position(table: pd.DataFrame) -> bool:
     return bool(position_columns(table) or point_columns(table))
 
 
-def _longest_list(table: pd.DataFrame) -> Any:
-    """The column whose cells list the most records, or None."""
-
-    def count(cell: Any) -> int:
-        return len(cell) if isinstance(cell, list) and cell and isinstance(cell[0], dict) else 0
-
-    counts = {name: sum(map(count, cells)) for name, cells in table.items()}
-    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+def _longest_lists(table: pd.DataFrame) -> list[Any]:
+    """The column whose cells list the most records, and any whose records have the same fields."""
+    counts, fields = Counter[Any](), {}
+    for name, cells in table.items():
+        for cell in (c for c in cells if isinstance(c, list) and c and isinstance(c[0], dict)):
+            counts[name] += len(cell)
+            fields[name] = set(cell[0])
+    return [name for name in fields if fields[name] == fields[counts.most_common(1)[0][0]]]
 
 
 def _text(cell: Any) -> str | None:

@@ -135,7 +135,8 @@ def _is_day(column: pd.Series) -> bool:
     if column.dtype.kind == "M":
         return all((part == part.dt.normalize()).all() for part in parts)
     if not looks_dated(column):
-        return bool(re.fullmatch(r"\s*(18|19|20)\d{5,6}(\.0)?\s*", str(first_value(column))))
+        digits = r"\d{5,8}" if "date" in names.words(column.name) else r"(18|19|20)\d{5,6}"
+        return bool(re.fullmatch(rf"\s*{digits}(\.0)?\s*", str(first_value(column))))
     return not any(part.astype("string").str.contains(r":|T\d").any() for part in parts)
 
 

@@ -26,10 +26,10 @@ from geotraj.io.cells import to_pandas, typed
 from geotraj.io.formats import TOO_LARGE
 
 log = logging.getLogger(__name__)
-_SEPARATORS = ",;\t| "
+_SEPARATORS = ";\t| "
 _HEAD_BYTES = 1 << 17
 _BLOCK_BYTES = 1 << 22
-_PARSING = {"header": None, "dtype_backend": "pyarrow", "low_memory": False}
+_PARSING: dict[str, Any] = {"header": None, "dtype_backend": "pyarrow", "low_memory": False}
 _PARSING |= {"keep_default_na": False, "na_values": [""]}
 _WESTERN = "Windows-1252"
 _NMEA = re.compile(r"[$!][A-Z]{5},.*\*[0-9A-F]{2}\b")
@@ -82,7 +82,7 @@ class _Text:
         lines = list(islice(io.StringIO(head.removeprefix("\ufeff"), newline=""), 2 * layout.TOP))
         if 2 * sum(bool(_NMEA.search(line)) for line in lines) > len(lines):
             raise GeotrajError("It holds raw NMEA sentences; decode them to CSV or GPX first.")
-        present = [separator for separator in _SEPARATORS if separator in head] or [","]
+        present = [",", *(sign for sign in _SEPARATORS if sign in re.sub(r"SRID=\d+;", "", head))]
         self.file, self.separator = file, max(present, key=partial(_fit, lines))
         reader = _rows(lines, self.separator)
         top = [(row, reader.line_num) for row in islice(reader, layout.TOP)]

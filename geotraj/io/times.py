@@ -25,7 +25,10 @@ _RESPELLINGS = (
     (r"^([0-6]\d-\d\d?-\d)", r"20\1"),
     (r"^(\d\d-\d\d?-\d)", r"19\1"),
     (r"(:\d\d),(\d)", r"\1.\2"),
-    (r"\s*(?:UTC|GMT)?\s*([+-]\d\d:?\d\d)( \(?[A-Z+-].*)?$", r"\1"),  # Go names the zone too.
+    (
+        r"\s*(?:UTC|GMT)?\s*([+-]\d\d:?\d\d)( \(?[A-Z+-].*|\[.*)?$",
+        r"\1",
+    ),  # Go and Java add its name.
     (r"\s*(UTC|GMT)$", "Z"),
 )
 _OFFSET = r"(?i)(?::\d\d|T\d{4,6})(?:\.\d+)?\s*(?:[AP]M)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
@@ -208,19 +211,24 @@ def _date_unit(column: pd.Series) -> str | None:
         with suppress(ValueError, TypeError):
             _from_numbers(numbers.drop_duplicates(), _COMPACT[digits])
             return _COMPACT[digits]
+    is_named = {"date", "datetime"} & set(names.words(column.name))
     if _SPREADSHEET_DAYS[0] <= least <= most <= _SPREADSHEET_DAYS[1]:
         values = np.unique(numbers.dropna().to_numpy(float))
         is_finer_than_ms = np.abs(values * 1000 - np.round(values * 1000)).max() > 1e-3
         in_seconds = np.abs(values * 86_400 - np.round(values * 86_400)).max() < 0.01
         is_crowded = len(values) > 1 and np.median(np.diff(values)) < 0.01
-        is_named = {"date", "datetime"} & set(names.words(column.name))
         if is_named or (is_finer_than_ms and (in_seconds or is_crowded)):
             return "D"
     unit = next((unit for unit, limit in _EPOCH_UNITS if max(-least, most) < limit), None)
-    if unit is None or (unit != "s" and least < 4e9 and numbers.between(5e8, 4e9).any()):
+    is_mixed = unit != "s" and least < 4e9 and numbers.between(5e8, 4e9).any()
+    # Such as 150624 for a day, or 2024.46 for a year: they must not pass for seconds.
+    is_other = (is_named and 1800 < most < LEAST_EPOCH) or (
+        1900 < least <= most < 2100 and most % 1
+    )
+    if unit is None or is_mixed or is_other:
         raise GeotrajError(
             f"The numbers in the column {column.name!r} ({least:.0f} to {most:.0f}) are not times "
-            "in one unit; write them all as seconds since 1970."
+            "in one unit that is known; write them like 2024-01-31 14:30:00."
         )
     return unit
 

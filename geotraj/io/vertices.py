@@ -16,7 +16,7 @@ from geotraj.io.times import LEAST_EPOCH, to_times
 
 
 def are_timed(table: pd.DataFrame, shapes: Array) -> bool:
-    """Whether the shapes are lines with a time for each vertex, in M or in a list beside them."""
+    """Whether the shapes are lines with a time for each vertex, in M, Z or a list beside them."""
     first = np.flatnonzero(shapely.get_dimensions(shapes[:100]) == 1)[:1]
     return bool(len(first)) and _times(table.iloc[first], shapes[first])[0] is not None
 
@@ -25,8 +25,8 @@ def vertices(table: pd.DataFrame, lines: Array) -> tuple[pd.DataFrame, Array]:
     """A row and its coordinates for each vertex. Each line, or part of one, is a segment."""
     times, source = _times(table, lines)
     parts, rows = shapely.get_parts(lines, return_index=True)
-    has_z = bool(shapely.has_z(parts).any())
-    points, segments = shapely.get_coordinates(parts, include_z=has_z, return_index=True)
+    points, segments = shapely.get_coordinates(parts, include_z=True, return_index=True)
+    points = points if (np.abs(points[:, 2]) < LEAST_EPOCH).any() else points[:, :2]
     added: dict[str, Any] = {names.SEGMENT: segments}
     if times is not None:
         added["timestamp"] = times.array
@@ -43,8 +43,11 @@ def _times(table: pd.DataFrame, lines: Array) -> tuple[pd.Series | None, list[An
             every = [t for cell, n in zip(cells, counts, strict=True) for t in cell or [None] * n]
             if first_value(column := pd.Series(every, name=name)) is not None:
                 return to_times(column), [name]
-    measures = pd.Series(shapely.get_coordinates(lines, include_m=True)[:, 2], name="M")
-    return (to_times(measures) if measures.median() >= LEAST_EPOCH else None), []
+    z, m = shapely.get_coordinates(lines, include_z=True, include_m=True).T[2:]
+    for values in pd.Series(m, name="M"), pd.Series(z, name="Z"):
+        if values.max() >= LEAST_EPOCH and values.median() >= LEAST_EPOCH:
+            return to_times(values), []
+    return None, []
 
 
 def _listed(cell: Any) -> list[Any]:

@@ -45,8 +45,8 @@ def assert_is_the_track(path, timed=True):
 
 
 def fleet(**labels):
-    """Three vehicles, 5 km apart, that report at the same times; `labels` maps names to numbers."""
-    table = pd.concat([ONE.assign(lat=54.5 + k / 20, k=k) for k in range(3)])
+    """Three vehicles, 2 km apart, that report at the same times; `labels` maps names to numbers."""
+    table = pd.concat([ONE.assign(lat=54.5 + k / 50, k=k) for k in range(3)])
     table = table.sort_values("time", kind="stable", ignore_index=True)
     numbers = {
         "vehicle": table.pop("k"),
@@ -136,6 +136,8 @@ def spelt(pattern):
         {"time_utc": spelt("%Y-%m-%d %H:%M:%S.000000000 +0000 UTC")},
         {"time": (TIMES + pd.Timedelta("1h")).strftime("%Y-%m-%d %H:%M:%S +0100 CET")},
         {"time": spelt("%a %b %d %Y %H:%M:%S GMT+0000 (Coordinated Universal Time)")},
+        {"time": spelt("%Y-%m-%dT%H:%M:%S+00:00[Europe/London]")},
+        {"date": 45005, "time": spelt("%H%M%S")},
         {"time": spelt("%Y-%jT%H:%M:%S")},
         {"date": spelt("%Y%j"), "time": spelt("%H:%M")},
         {"Year": 2023, "DOY": TIMES.dayofyear, "Hour": TIMES.hour, "Minute": TIMES.minute},
@@ -151,6 +153,14 @@ def test_the_day_of_the_year_runs_over_new_year(tmp_path):
     assert frame.time.tolist() == [pd.Timestamp("2020-12-31"), pd.Timestamp("2021-01-01")]
 
 
+@pytest.mark.parametrize(
+    "times", [{"date": 200323, "time": spelt("%H%M%S")}, {"time": 2023.25 + np.arange(N) / 365}]
+)
+def test_dates_in_an_unknown_form_do_not_pass_for_seconds(tmp_path, times):
+    with pytest.raises(gt.GeotrajError, match="write them like 2024"):
+        gt.build_tracks(gt.read(saved(tmp_path / "a.csv", ONE.assign(**times))))
+
+
 def in_minutes(degrees):
     return [100 * int(abs(value)) + 60 * (abs(value) % 1) for value in degrees]
 
@@ -161,6 +171,7 @@ def in_minutes(degrees):
         {"Position": [f"{y},{x}" for x, y in XY]},
         {"where": [f"({y}, {x})" for x, y in XY]},
         {"latLng": [f"{y}°, {x}°" for x, y in XY]},
+        {"pos": [f"{y}N {-x}W" for x, y in XY]},
         {"lon_lat": [f"{x} {y}" for x, y in XY]},
         {"coordinates": list(map(json.dumps, XY))},
         {"latitudeE7": np.multiply(LAT, 1e7).round(), "longitudeE7": np.multiply(LON, 1e7).round()},
@@ -235,6 +246,12 @@ TIMED_LINES = {
     "collection.json": {"type": "FeatureCollection", "features": [MOVING_FEATURE]},
     "trajectory.json": feature(LINE, datetimes=STAMPS),
     "from gpx.geojson": feature(LINE, coordinateProperties={"times": STAMPS}),
+    "xyzt.geojson": feature(
+        LINE | {"coordinates": [[*p, 0, t] for p, t in zip(XY, SECONDS, strict=True)]}
+    ),
+    "xyt.geojson": feature(
+        LINE | {"coordinates": [[*p, t] for p, t in zip(XY, SECONDS, strict=True)]}
+    ),
     "deck.geojson": feature(LINE, timestamps=SECONDS),
 }
 
@@ -254,6 +271,11 @@ def test_times_in_the_m_of_a_geopackage(tmp_path):
     options = {"geometry_name": "geom", "geometry_type": "Unknown", "crs": "EPSG:4326"}
     pyogrio.write_arrow(table, tmp_path / "a.gpkg", **options)
     assert_is_the_track(tmp_path / "a.gpkg")
+
+
+def test_times_in_the_m_of_points(tmp_path):
+    cells = [f"SRID=4326;POINT M ({x} {y} {t})" for (x, y), t in zip(XY, SECONDS, strict=True)]
+    assert_is_the_track(saved(tmp_path / "a.csv", pd.DataFrame({"wkt": cells})))
 
 
 def test_distances_in_m_are_no_times(tmp_path):
@@ -324,6 +346,11 @@ JSON = {
 @pytest.mark.parametrize("how", JSON)
 def test_json_records(tmp_path, how):
     assert_is_the_track(saved(tmp_path / "a.json", JSON[how]))
+
+
+def test_json_with_a_list_for_each_mover(tmp_path):
+    tracks = gt.build_tracks(gt.read(saved(tmp_path / "a.json", {"ann": RECORDS, "bob": RECORDS})))
+    assert tracks.mover.tolist() == ["ann", "bob"]
 
 
 @pytest.mark.parametrize(
