@@ -111,7 +111,7 @@ def crossings_of(travel: Travel, gates: Layer | shapely.Geometry) -> GeoDataFram
         which["name"] = gates["name"].array.take(met.gate)
     ours = {"time": travel.times(met.start), "direction": met.direction, "speed": met.speed}
     if drawn.is_area.any():
-        ours |= {"t_end": travel.times(met.end), "duration": met.end - met.start}
+        ours |= {"t_end": travel.times(met.end), "duration": (met.end - met.start).round(3)}
         ours["partial"] = met.partial
     return travel.layer(met.track, which, ours, points_at(met.xy))
 
@@ -218,7 +218,7 @@ def _crossings(paths: Paths, gates: _Gates, ground: Ground) -> _Crossings:
         outside = (xy[:, 0] < ground.west) | (xy[:, 0] > ground.west + 360)
         xy[outside, 0] = (xy[outside, 0] - ground.west) % 360 + ground.west
         xy = ground.from_lonlat(xy)
-    start = at(paths.seconds, first)
+    start, last = at(paths.seconds, first).round(3), last.round(3)  # Most formats hold no more.
     return _Crossings(gate, paths.tracks[step], direction, partial, start, last, speed, xy)
 
 

@@ -20,7 +20,7 @@ PEERS = 16
 """The most tracks that stand for a route's traffic."""
 FEWEST_PEERS = 5
 """Fewer show no spread, and the route's `width` is then the tolerance."""
-COMPANY = 0.2
+COMPANY = 0.15
 """Where this share of a route's traffic goes is part of the route, even if its line, which is
 one track's, cuts the corner there."""
 SECTIONS = 8
@@ -29,6 +29,8 @@ SPREAD = 4.0
 """The tolerance, in units of the furthest that the median peer strays in that section."""
 NARROWEST = 0.25
 """The least tolerance, in widths."""
+FIX_ERROR, ERROR_SHARE = 50.0, 0.02
+"""Metres that a fix may be off between tall buildings, but at most this share of a short route."""
 LEEWAY = 2.0
 """In widths. Further from the line, a track is off it however many go the same way."""
 
@@ -61,8 +63,7 @@ class Sample(NamedTuple):
 class Peers(NamedTuple):
     """The sample, of which route i has the rows `starts[i]:starts[i + 1]`, and its tolerances.
 
-    `tolerances` has metres for each section of each route, and `parting` the metres along each by
-    which half of its traffic has ended, or left its line for good.
+    `tolerances` has metres for each section of each route.
     """
 
     routes: Routes
@@ -70,7 +71,6 @@ class Peers(NamedTuple):
     starts: Array
     courses: Courses | None
     tolerances: Array
-    parting: Array
 
     @classmethod
     def of(cls, sample: Sample, routes: Routes, tolerance: float | None) -> "Peers":
@@ -78,15 +78,14 @@ class Peers(NamedTuple):
         n = len(routes.layer)
         starts = np.searchsorted(sample.route, np.arange(n + 1))
         if tolerance:
-            return cls(
-                routes, sample, starts, None, np.full((n, SECTIONS), tolerance), routes.lengths
-            )
+            return cls(routes, sample, starts, None, np.full((n, SECTIONS), tolerance))
         least = np.where(np.diff(starts) < FEWEST_PEERS, 1, NARROWEST) * routes.widths
-        least = np.maximum(least, FINEST * routes.lengths)[:, None].repeat(SECTIONS, axis=1)
+        error = np.clip(FIX_ERROR, FINEST * routes.lengths, ERROR_SHARE * routes.lengths)
+        least = np.maximum(least, error)[:, None].repeat(SECTIONS, axis=1)
         if not len(sample.route):
-            return cls(routes, sample, starts, None, least, routes.lengths)
+            return cls(routes, sample, starts, None, least)
         courses = Courses.of(sample.lines, np.arange(len(sample.route)))
-        peers = cls(routes, sample, starts, courses, least, routes.lengths)
+        peers = cls(routes, sample, starts, courses, least)
         track, points = owners_of(sample.lines.offsets), sample.lines.points
         placed = routes.each.place(points, sample.route[track])
         strays = peers._strays(points, placed, sample.key[track], least[placed.line, 0] / SPREAD)
@@ -96,12 +95,7 @@ class Peers(NamedTuple):
         usual = pd.Series(strays[within]).groupby(list(keys)).max().groupby(level=0).median()
         usual = usual.reindex(range(least.size), fill_value=0.0).to_numpy().reshape(least.shape)
         usual = np.where(np.diff(starts)[:, None] < FEWEST_PEERS, 0, usual)
-        on = placed.offset <= least[placed.line, 0]
-        reached = pd.Series(placed.along[on]).groupby([placed.line[on], track[on]]).max()
-        parting = reached.groupby(level=0).median().reindex(range(n)).to_numpy()
-        return peers._replace(
-            tolerances=np.maximum(least, SPREAD * usual), parting=np.fmin(parting, routes.lengths)
-        )
+        return peers._replace(tolerances=np.maximum(least, SPREAD * usual))
 
     def tolerance(self, placed: Placed) -> Array:
         """The metres by which a track may stray at each place."""

@@ -19,8 +19,8 @@ KINDS = ("detour", "wrong_way", "halt")
 DETOUR, WRONG_WAY, HALT = range(3)
 ASTRAY = 0.5
 """In tolerances. A detour reaches 1 somewhere, and runs for as long as it stays above this."""
-MOSTLY = 0.5
-"""A track follows a route if this share of its length is on it."""
+FOLLOWED = 1 / 3
+"""A track follows a route if this share of its length is on it: a detour may be the rest."""
 LEAST_PART = 0.05
 """It must also run this share of the route: a move in a harbour follows no ocean passage."""
 END_PART = 0.05
@@ -72,22 +72,23 @@ class Comparison(NamedTuple):
         at_end = np.abs(placed.along / lengths[placed.line] - 0.5) > 0.5 - END_PART
         on = excess <= 1
         shared = sum_by_line(lines.steps * (on & np.roll(on, 1)), lines.offsets)
-        follow = shared >= np.maximum(MOSTLY * lines.lengths, LEAST_PART * lengths[route])
+        follow = shared >= np.maximum(FOLLOWED * lines.lengths, LEAST_PART * lengths[route])
         tolerance = peers.tolerance(placed)
         return cls(travel, peers, route, follow, track, placed, tolerance, excess, at_end)
 
     def detours(self) -> Stretches:
         """From the last vertex on the route to the next one.
 
-        What a track does before it joins the route is no detour, nor is leaving it for good at an
-        end or where its traffic scatters.
+        What a track does before it joins the route, or after it has reached an end, is no detour.
+        One that never rejoins is bound elsewhere. How far it gets says little: it scores the root.
         """
         first, last = _runs(self.excess > ASTRAY, self.track)
         offsets, track = self.travel.lines.offsets, self.track[first]
-        rejoins, line = last + 1 < offsets[track + 1], self.placed.line[first]
-        parting = self.peers.parting - END_PART * self.peers.routes.lengths
-        arrived = self.at_end[first - 1] | (self.placed.along[first] >= parting[line])
-        score = _greatest(self.excess, first, last)
+        rejoins, arrived = (
+            last + 1 < offsets[track + 1],
+            self.at_end[first - 1] | self.at_end[first],
+        )
+        score = _greatest(self.excess, first, last) ** np.where(rejoins, 1, 0.5)
         left = (first > offsets[track]) & (rejoins | ~arrived)
         return self._stretches(DETOUR, first[left] - 1, (last + rejoins)[left], score[left])
 
@@ -119,7 +120,7 @@ class Comparison(NamedTuple):
         limit, track = LEAST_BACK * _greatest(self.tolerance, first, last), self.track[first]
         before = travelled[first] - travelled[lines.offsets[track]]
         after = travelled[lines.offsets[track + 1] - 1] - travelled[last]
-        elsewhere = np.add.reduceat(against * lawful, heads) > MOSTLY * metres
+        elsewhere = np.add.reduceat(against * lawful, heads) > metres / 2
         kept = ~elsewhere | (np.minimum(before, after) > limit)
         return self._stretches(WRONG_WAY, first[kept], last[kept], (metres / limit)[kept])
 

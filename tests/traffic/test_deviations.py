@@ -103,11 +103,9 @@ def test_what_counts_as_leaving_the_route(usual, routes, way, kinds):
     assert among(usual, routes, odd(way, interval=5))["kind"].tolist() == kinds
 
 
-def test_leaving_for_good_is_usual_where_the_traffic_scatters(routes):
-    fan = fleet([[(0, 0), (6000, 0), (6000, 1500), (x, 4000)] for x in range(5400, 6700, 100)])
-    wide = routes.assign(width=250.0)
-    assert among(fan, wide, odd([(0, 0), (6000, 0), (6000, 2500), (9000, 4000)])).empty
-    assert among(fan, wide, odd([(0, 0), (6000, 0), (9000, 0)]))["mover"].tolist() == [ODD]
+def test_a_track_bound_elsewhere_does_not_outrank_an_incident(usual, routes):
+    elsewhere = driven([(0, 0), (6000, 0), (7200, 0)], mover=98)
+    assert among(usual, routes, elsewhere, odd(DETOUR))["mover"].tolist() == [ODD, 98]
 
 
 def test_going_back_is_the_wrong_way_unless_it_is_the_way_home(usual):

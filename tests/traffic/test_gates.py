@@ -39,7 +39,7 @@ def test_points_times_sides_and_speeds_are_those_of_shapely_step_by_step():
     assert found["gate"].tolist() == gate[order].tolist()
     assert found["mover"].tolist() == mover[order].tolist()
     assert found["direction"].tolist() == np.sign(x * v - y * u)[order].tolist()
-    assert after_noon(found["time"]) == pytest.approx(seconds[order], abs=1e-5)
+    assert after_noon(found["time"]) == pytest.approx(seconds[order], abs=6e-4)
     assert found["speed"].to_numpy() == pytest.approx(shapely.length(steps)[order] / 60)
     assert shapely.distance(found.geometry.array, points[order]).max() < 1e-8
     assert list(found) == ["gate", "track_id", "mover", "time", "direction", "speed", "geometry"]
@@ -56,7 +56,7 @@ def test_the_time_in_each_area_is_that_of_shapely():
         inside = 60 * shapely.length(shapely.intersection(steps, area)) / shapely.length(steps)
         own = found[found["gate"] == gate]
         total = own.groupby("mover")["duration"].sum().reindex(range(30), fill_value=0)
-        assert total.to_numpy() == pytest.approx(inside.sum(axis=1), abs=1e-4)
+        assert total.to_numpy() == pytest.approx(inside.sum(axis=1), abs=0.01)
         began, ended = (shapely.intersects_xy(area, xy[:, end]) for end in (0, -1))
         borders = shapely.get_num_coordinates(shapely.intersection(steps, area.boundary)).sum()
         assert 2 * len(own) == borders + began.sum() + ended.sum()
