@@ -12,11 +12,13 @@ import geotraj as gt
 from geotraj.core.errors import GeotrajError
 from geotraj.core.periods import traffic_table
 from geotraj.core.result_columns import attach
+from geotraj.core.wording import counted
 from geotraj.io.fixes import Fixes
 from geotraj.tools.options import CORRIDOR_SHARE
 
 _COUNTED_BY = {"gate": "time", "lane": "time", "route": "t_start", "place": "t_start"}
 """What traffic is counted for, and the column with the time of each row."""
+_LISTED_GATES = 10
 _TRACK_COLUMNS = ("track_id", "mover", "t_start", "t_end", "n_fixes", "length", "duration")
 
 
@@ -60,7 +62,7 @@ def _routes(request: Request, share: float = CORRIDOR_SHARE, **options: Any) -> 
     layers = found.routes, found.tracks, found.regions, found.flows, lanes, corridors
     shown = {"lanes": False} if lanes is None else {}
     summary = found.summary(lanes=lanes is not None)
-    return _presented(found, layers, summary, request.trips, shown)
+    return _presented(found, layers, summary, request, shown)
 
 
 def _lanes(request: Request, share: float = CORRIDOR_SHARE, **options: Any) -> Outcome:
@@ -68,17 +70,18 @@ def _lanes(request: Request, share: float = CORRIDOR_SHARE, **options: Any) -> O
     passes = _with_track_columns(found) if "passes" in request.wanted else None
     corridors = found.corridors(share) if "corridors" in request.wanted else None
     layers = found.lanes, found.nodes, passes, corridors
-    return _presented(found, layers, found.summary(), request.trips, {})
+    return _presented(found, layers, found.summary(), request, {})
 
 
-def _counted(frame: Any, what: str) -> Outcome:
+def _layer(frame: Any, what: str) -> Outcome:
     return Outcome([frame], f"{what}: {len(frame):,}.")
 
 
 def _presented(
-    found: Any, layers: Sequence[Any], summary: str, trips: Any, shown: dict[str, Any]
+    found: Any, layers: Sequence[Any], summary: str, request: Request, shown: dict[str, Any]
 ) -> Outcome:
     """The outcome for a result whose last layer is its corridors."""
+    trips = request.trips if request.trips and request.trips.fixes.schema.time else None
     if (corridors := layers[-1]) is not None:
         shown["corridors"] = corridors
 
@@ -93,7 +96,7 @@ def _presented(
 
 
 def _from_fixes(found: Any, trips: Any) -> dict[str, Any]:
-    """The layers of a report that need the fixes as well as the result."""
+    """The layers of a report that need timed fixes as well as the result."""
     if trips is None:
         return {}
     layers = {"places": trips.places()}
@@ -128,7 +131,7 @@ def _with_track_columns(found: Any) -> pd.DataFrame:
 
 
 def _one_layer(function: str, what: str, request: Request, **options: Any) -> Outcome:
-    return _counted(request.call(function, **options), what)
+    return _layer(request.call(function, **options), what)
 
 
 def _label(request: Request, **options: Any) -> Outcome:
@@ -151,7 +154,7 @@ def _features(request: Request) -> Outcome:
     table = gt.features(tracks)
     # build_tracks has written some of these already; a column that says the same is no clash.
     repeated = [name for name in table if name in tracks and _alike(tracks[name], table[name])]
-    return _counted(_beside(tracks.drop(columns=repeated), table), "Tracks measured")
+    return _layer(_beside(tracks.drop(columns=repeated), table), "Tracks measured")
 
 
 def _alike(theirs: Any, ours: Any) -> bool:
@@ -164,11 +167,27 @@ def _match(request: Request, routes: Any) -> Outcome:
     return Outcome([_beside(request.data, matches)], summary)
 
 
+def _crossings(request: Request, **options: Any) -> Outcome:
+    rows = request.call("crossings", **options)
+    gates = rows["mover"].groupby(_gate_names(rows)).agg(["size", "nunique"])
+    busiest = gates.sort_values("size", ascending=False, kind="stable").head(_LISTED_GATES)
+    lines = [f"Crossings: {len(rows):,}, at {len(gates):,} of {len(options['gates']):,} gates."]
+    for gate, n, movers in busiest.itertuples():
+        lines.append(f"  {gate}: {n:,}" + (f", by {counted(movers, 'mover')}" if movers else ""))
+    return Outcome([rows], "\n".join(lines))
+
+
+def _gate_names(rows: Any) -> pd.Series:
+    """The name of each crossing's gate, where every gate has its own; else its number."""
+    if "name" not in rows or rows["name"].isna().any():
+        return rows["gate"]
+    n_pairs = len(rows[["gate", "name"]].drop_duplicates())
+    return rows["name" if n_pairs == rows["gate"].nunique() == rows["name"].nunique() else "gate"]
+
+
 def _profile(request: Request, **options: Any) -> Outcome:
     steps, shown = request.call("profile", **options), options.get("columns", ["speed"])[0]
-    return _counted(steps, "Steps")._replace(
-        picture=lambda: _charted(gt.plot_profile, steps, shown)
-    )
+    return _layer(steps, "Steps")._replace(picture=lambda: _charted(gt.plot_profile, steps, shown))
 
 
 def _traffic(request: Request, freq: str = "D", by: Any = None, tz: Any = None) -> Outcome:
@@ -177,10 +196,12 @@ def _traffic(request: Request, freq: str = "D", by: Any = None, tz: Any = None) 
     if key is None:
         raise GeotrajError(
             "There is nothing here to count; give the tracks of mined or matched routes, the "
-            "passes of lanes, crossings, or stops."
+            "passes of lanes, crossings, or stops, made from fixes with times."
         )
     if by is not None and by not in rows:
         raise GeotrajError(f"by must be one of {', '.join(map(str, rows))}, not {by!r}.")
+    if key == "gate":
+        rows = rows.assign(gate=_gate_names(rows))
     ids = np.unique(rows[key].dropna())
     ids = ids if key == "gate" else ids[ids >= 0]
     if key == "lane":
@@ -233,7 +254,7 @@ CALLS: dict[str, Callable[..., Outcome]] = {
     "places": partial(_one_layer, "find_places", "Places"),
     "simplify": _simplify,
     "features": _features,
-    "crossings": partial(_one_layer, "crossings", "Crossings"),
+    "crossings": _crossings,
     "deviations": partial(_one_layer, "find_deviations", "Deviations"),
     "profile": _profile,
     "traffic": _traffic,

@@ -1,7 +1,8 @@
 """The jobs that QGIS gives its worker.
 
 A job has `tool`, `options`, `inputs` and `outputs` (each a path and a layer, by name), `extras`
-(paths) and `source` (the input's name); or only `warm_up`, a folder to try every tool in.
+(paths) and `source` (the input's name); or only `warm_up`, a folder to try every tool in; or
+only `compile`, the name of a function.
 """
 
 import logging
@@ -18,10 +19,10 @@ from geotraj.core.progress import report, reporting
 from geotraj.io.fixes import Fixes
 from geotraj.io.staging import check_place
 from geotraj.io.writing import check_output, write
-from geotraj.tools import running
+from geotraj.tools import compiling, running
 from geotraj.tools.catalogue import TOOLS
 from geotraj.tools.model import Holds, Layer
-from geotraj.tools.options import READING, in_labels
+from geotraj.tools.options import BUILDING, READING, in_labels
 from geotraj.tools.values import keywords
 
 
@@ -29,6 +30,8 @@ def do(job: dict[str, Any]) -> str:
     """Run a tool from files to files, and return its summary."""
     if "warm_up" in job:
         return _warm_up(Path(job["warm_up"]))
+    if "compile" in job:
+        return compiling.compile_now(job["compile"])
     tool, options = TOOLS[job["tool"]], job["options"]
     _check(job)
     given = [layer for layer in tool.inputs if layer.name in job["inputs"]]
@@ -66,11 +69,15 @@ def _open(
     layer: str | None,
     crs: str | None = None,
     key: str | None = None,
+    **position: str,
 ) -> Any:
-    """An input. `key` is the field as which QGIS shows a GeoPackage's feature ids."""
+    """An input. `key` is the field as which QGIS shows a GeoPackage's feature ids.
+
+    `position` has the `x` and `y` of a CSV.
+    """
     builds = declared.holds in (Holds.FIXES, Holds.TRACKS, Holds.MOVEMENT)  # Else text stays text.
     reading = {"layer": layer, "crs": crs, "parse_times": builds, **keywords(READING, options)}
-    data = running.open_input(declared, path, **reading)
+    data = running.open_input(declared, path, **reading, **position)
     rows_are_kept = are_kept or not (builds and isinstance(data, Fixes))
     if key and (rows_are_kept or key in str(list(options.values()))):
         ids = pyogrio.read_arrow(path, layer, columns=[], read_geometry=False, return_fids=True)[1]
@@ -79,13 +86,15 @@ def _open(
 
 
 def _warm_up(folder: Path) -> str:
-    """Run every tool on a generated scene, so that its kernels are compiled and cached."""
+    """Run every tool, by each method, on a generated scene, so that its kernels are cached."""
 
     def place(name: str) -> dict[str, str]:
         return {"path": str(folder / f"{name}.gpkg"), "layer": name}
 
     logging.disable(logging.INFO)
-    fixes = gt.datasets.ferries()
+    fixes = gt.datasets.ferries(days=1)
+    fixes.loc[::997, "geometry"] = fixes.geometry[::997].translate(0, 1)  # Faults have kernels too:
+    fixes.loc[:99, "geometry"] = fixes.geometry[0]  # jumps, and a frozen position.
     gt.write(fixes, **place("fixes"))
     corners = fixes.total_bounds.reshape(2, 2)
     gates = [shapely.LineString(corners), shapely.box(*corners[0], *corners.mean(axis=0))]
@@ -94,7 +103,7 @@ def _warm_up(folder: Path) -> str:
     for done, tool in enumerate(TOOLS.values()):
         report(done / len(TOOLS), "Trying each tool")
         inputs = {i.name: place((*i.preferred, i.name)[0]) for i in tool.inputs if i.required}
-        job = {
+        job: dict[str, Any] = {
             "tool": tool.command,
             "inputs": inputs | {"input": place(main_input.get(tool.command, "fixes"))},
             "options": {option.name: option.default for option in tool.options},
@@ -104,4 +113,8 @@ def _warm_up(folder: Path) -> str:
         }
         with reporting(lambda fraction, step: None):
             do(job)
+            for option in (option for option in tool.options if option not in BUILDING):
+                for choice in option.choices[1:]:
+                    options = job["options"] | {option.name: choice}
+                    do(job | {"options": options, "outputs": {}, "extras": {}})
     return f"All {len(TOOLS)} tools work."

@@ -9,6 +9,7 @@ from geotraj.io.fixes import Fixes
 from geotraj.io.formats import PathLike, Paths
 from geotraj.io.reading import load
 from geotraj.io.staging import whole_file
+from geotraj.tools import compiling
 from geotraj.tools.calls import CALLS, Outcome, Request
 from geotraj.tools.model import Holds, Layer, Tool
 from geotraj.tools.options import BUILDING
@@ -20,6 +21,8 @@ _WANTS = {
     Holds.MOVEMENT: "tracks",
     Holds.ROWS: "rows",
 }
+_FINDERS = {"routes": "mine_routes", "lanes": "find_lanes"}
+"""The functions behind the outputs that take longest to compile."""
 _SELECTING = ("clip", "start", "end")
 
 log = logging.getLogger(__name__)
@@ -51,8 +54,9 @@ def run(
         from geotraj.tracks.build import find_trips
 
         building = take_building(options)
-        trips = find_trips(data, **with_carried(data.table.columns, building, options))
-        data = trips.tracks()
+        with compiling.meanwhile([_FINDERS[name] for name in _FINDERS if name in wanted]):
+            trips = find_trips(data, **with_carried(data.table.columns, building, options))
+            data = trips.tracks()
     return CALLS[tool.command](Request(data, wanted, trips), **options)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import environment, loading, worker
 from .base import Algorithm
-from .declared import GROUPS, Tool, in_labels
+from .declared import GROUPS, Holds, Tool, in_labels
 from .inputs import Input
 from .outputs import Output, destination
 from .parameters import input_name, options_of, output_name, parameters_of, value_of
@@ -95,6 +95,7 @@ class ToolAlgorithm(Algorithm):
     def _job(
         self, parameters: dict[str, Any], folder: Path, context: Any, feedback: Any
     ) -> dict[str, Any]:
+        only_fixes = self.tool.takes_fixes and self.tool.outputs[0].holds is not Holds.ROWS
         return {
             "tool": self.tool.command,
             "options": {
@@ -104,7 +105,7 @@ class ToolAlgorithm(Algorithm):
                 for option in self.options
             },
             "inputs": {
-                name: source.hand_over(folder, context, feedback)
+                name: source.hand_over(folder, only_fixes and name == "input", context, feedback)
                 for name, source in self.inputs.items()
             },
             "outputs": {output.layer.name: output.for_worker(folder) for output in self.outputs},

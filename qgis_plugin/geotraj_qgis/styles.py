@@ -42,7 +42,7 @@ from .symbols import (
 )
 
 _Place = Qgis.MarkerLinePlacement
-_LANE = "#546e7a"
+_LANE = "#6b8796"
 _KINDS = {"detour": RED, "wrong_way": "#7b1fa2", "halt": "#e06a00"}
 _SPEED_CLASSES = 6
 
@@ -56,7 +56,7 @@ def _routes(layer: Any) -> None:
 
 def _lanes(layer: Any) -> None:
     is_long = '"length" / @map_scale > 0.012'  # 12 mm on the screen
-    symbol = arrowed(scaled(layer, "n_tracks", 0.15, 2.2), _Place.Interval, is_long)
+    symbol = arrowed(scaled(layer, "n_tracks", 0.15, 1.7), _Place.Interval, is_long)
     symbol.symbolLayer(1).setOffsetAlongLine(6)
     use(layer, QgsSingleSymbolRenderer(painted(symbol, _LANE)), order="n_tracks")
 
@@ -158,7 +158,8 @@ def _stops(layer: Any) -> None:
 
 def _crossings(layer: Any) -> None:
     symbol = QgsMarkerSymbol.createSimple({"size": "2", "outline_color": "white"})
-    ways = (1, "To the left, or entering"), (-1, "To the right"), (0, "First seen inside")
+    first = "Entering, or to the left" if "t_end" in layer.fields().names() else "To the left"
+    ways = (1, first), (-1, "To the right"), (0, "First seen inside")
     present = layer.uniqueValues(layer.fields().indexOf("direction"))
     categories = [
         QgsRendererCategory(way, painted(symbol, PALETTE[number]), label)

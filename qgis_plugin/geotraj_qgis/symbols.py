@@ -122,6 +122,7 @@ def label_with(layer: Any, expression: str) -> None:
     labels = QgsPalLayerSettings()
     labels.fieldName, labels.isExpression = expression, True
     text = labels.format()
+    text.setSize(8)
     halo = text.buffer()
     halo.setEnabled(True)
     text.setBuffer(halo)

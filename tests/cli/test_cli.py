@@ -179,6 +179,11 @@ def test_attribute_commands_take_a_table_with_no_positions(geotraj, tracks):
     assert pd.read_csv("groups.csv").cluster.tolist() == expected.cluster.tolist()
 
 
+def test_fixes_with_no_times_get_a_report_and_a_picture(geotraj):
+    pd.read_csv("fixes.csv").drop(columns="time").to_csv("untimed.csv", index=False)
+    assert "r.html, r.png" in geotraj("routes untimed.csv -o r.gpkg --report r.html --plot r.png")
+
+
 def test_demo_needs_no_argument(geotraj, tmp_path):
     account = geotraj("demo")
     assert len(gpd.read_file("demo/routes.gpkg", layer="routes")) > 1

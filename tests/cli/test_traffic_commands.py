@@ -75,12 +75,13 @@ def test_traffic_counts_a_saved_result(geotraj, found, saved):
 
 
 def test_crossings_and_their_traffic(geotraj, fixes, west):
-    west.to_file("study.gpkg", layer="site")
+    gpd.GeoDataFrame({"name": ["West"]}, geometry=west).to_file("study.gpkg", layer="site")
     west.boundary.to_crs(3857).to_file("study.gpkg", layer="border")
-    geotraj("crossings fixes.csv -o out.gpkg --gates study.gpkg:site")
+    account = geotraj("crossings fixes.csv -o out.gpkg --gates study.gpkg:site")
     assert_same(gpd.read_file("out.gpkg"), expected := gt.crossings(fixes, west))
-    geotraj("traffic out.gpkg -o traffic.csv --by kind")
-    counts = pd.read_csv("traffic.csv").groupby("kind").n_tracks.sum()
+    assert f"West: {len(expected)}, by {expected.mover.nunique()} movers" in account
+    geotraj("traffic out.gpkg -o traffic.csv --by kind --plot traffic.png")
+    counts = pd.read_csv("traffic.csv").groupby(["gate", "kind"]).n_tracks.sum()["West"]
     assert counts.to_dict() == expected.kind.value_counts().to_dict()
 
 

@@ -109,7 +109,7 @@ def describe(layer):
         "symbol": [part.layerType() for c in categories[:1] for part in c.symbol().symbolLayers()],
         "labelled": layer.labelsEnabled(),
         "is_timed": layer.temporalProperties().isActive(),
-        "drawn": layer.isSpatial() and len(set(column_of_pixels([layer], size=16, x=None))) > 1,
+        "drawn": layer.isSpatial() and set(column_of_pixels([layer], 16, None)) != {"#ffffff"},
     }
 
 

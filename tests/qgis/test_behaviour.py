@@ -36,6 +36,25 @@ def test_the_input_is_what_the_user_sees(desktop, points, view):
     assert found["columns"] == {"fid": [5, 8, 2**40], "x": [60, 1000, 1060], "cluster": [-1, 0, 0]}
 
 
+@pytest.mark.parametrize(
+    ("settings", "view", "read", "n_fixes"),
+    [
+        ("", {}, "walk.csv", 4),
+        ("", {"subset": "a > 0"}, "layer_copy.gpkg", 3),
+        ("&field=a:text", {}, "layer_copy.gpkg", 4),
+    ],
+)
+def test_a_plain_csv_is_read_in_place(desktop, tmp_path, settings, view, read, n_fixes):
+    (path := tmp_path / "walk.csv").write_text("a,b c\n0,0\n10,0\n20,0\n30,0\n")
+    uri = f"{path.as_uri()}?type=csv&xField=a&yField=b%20c&crs=EPSG:2263{settings}"
+    layer = desktop.add_layer(uri, "delimitedtext", **view)
+    run = desktop.run("buildtracks", {"INPUT": layer}, ["OUTPUT"])
+    assert f"from {read}" in run["log"]
+    found = run["layers"]["OUTPUT"]
+    assert (found["crs"], found["vertices"]) == ("EPSG:2263", [n_fixes])
+    assert found["columns"]["length"] == pytest.approx([3.048 * (n_fixes - 1)], rel=0.01)
+
+
 def test_a_saved_layer_keeps_its_feature_ids(desktop, points, tmp_path):
     found = cluster(desktop, points, OUTPUT=tmp_path / "out.gpkg")
     assert list(found["columns"]) == ["fid", "x", "cluster"]

@@ -1,7 +1,7 @@
 """The tools that answer questions about traffic: who crossed, who strayed, how fast, how many."""
 
 from ..model import Holds, Kind, Layer, Option, Tool
-from ..options import BUILDING_LAYERS, CUTTING, FIXES, PLOT, SAVED_ROUTES
+from ..options import BUILDING, BUILDING_LAYERS, CUTTING, FIXES, PLOT, SAVED_ROUTES
 
 _MOVEMENT = Layer(
     "input",
@@ -29,7 +29,7 @@ CROSSINGS = Tool(
         Layer("gates", Holds.SHAPES, "Gates", "Lines to cross or polygons to visit, in any CRS."),
         *BUILDING_LAYERS,
     ),
-    CUTTING,
+    BUILDING,
     (Layer("crossings", Holds.POINTS, "Crossings", "One point for each crossing or visit."),),
     on_dask=True,
 )
