@@ -12,7 +12,7 @@ import pyarrow.parquet
 import shapely
 
 import geotraj as gt
-from benchmarks.harness import geotraj_command, measure, measure_command, versus
+from benchmarks.harness import geotraj_command, measure, measure_command, public_data, versus
 from geotraj.io.reading import load
 
 
@@ -69,7 +69,7 @@ def tracks_from_csv(folder, wide):
         "`read_csv`, `to_datetime` and `points_from_xy`, loading only, imports not counted",
         ours,
         theirs,
-        "1x",
+        "1.5x" if wide else "1x",
         f"{len(saved):,} tracks, {'equal to' if same else 'NOT'} the library's",
     )
 
@@ -80,6 +80,19 @@ def reading(job, path, peer, their_reader):
     xy = found.xy if hasattr(found, "xy") else shapely.get_coordinates(found.geometry)
     same = np.array_equal(xy, shapely.get_coordinates(theirs.answer.geometry))
     return versus(job, peer, ours, theirs, answers="equal" if same else "DIFFERENT")
+
+
+def fleet_from_csv(folder):
+    def with_pandas(path):
+        table = pd.read_csv(path, parse_dates=["time"])
+        return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(table.lon, table.lat), crs=4326)
+
+    table = pd.read_parquet(public_data() / "fleets/buses_toronto.parquet")
+    table[["vehicle", "time", "lon", "lat"]].to_csv(path := folder / "buses.csv", index=False)
+    peer = "`read_csv` and `points_from_xy`"
+    return reading(
+        "read 1.6 million bus fixes from CSV, as a command does", path, peer, with_pandas
+    )
 
 
 def geopackage(folder, what, ours, theirs):
@@ -111,6 +124,7 @@ def run():
         folder, path = Path(name), Path(name, "fixes.parquet")
         yield tracks_from_csv(folder, wide=False)
         yield tracks_from_csv(folder, wide=True)
+        yield fleet_from_csv(folder)
         xy = saved_fixes(path, 10_000_000).xy
         job = "read 10 million fixes from GeoParquet"
         yield reading(job, path, "`read_parquet`", gpd.read_parquet)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 from geopandas import GeoSeries
 from pyproj import CRS, Transformer
 
@@ -110,9 +111,9 @@ def combine(
     if len(named) > 1:
         size = sum(source.table.memory_usage().sum() + 16 * len(source.table) for source in sources)
         checks.fits(size, f"Joining {len(paths):,} files", "take fewer, or work on them with Dask")
-    drawn = [s for s in sources if s.of_points or s.shapes is None or s.shapes.astype(bool).any()]
+    drawn = [s for s in sources if s.of_points or not shapely.is_missing(s.shapes).all()]
     width = (
-        max(s.shapes.shape[1] for s in drawn) if drawn and all(s.of_points for s in drawn) else 0
+        max((s.shapes.shape[1] for s in drawn), default=0) if all(s.of_points for s in drawn) else 0
     )
     template = Template(_dtypes(named), sources[0].crs, width, _labels(paths))
     source = template._joined(named)

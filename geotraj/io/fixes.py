@@ -112,11 +112,8 @@ def flat(source: Contents) -> Contents:
         return source
     if shapely.has_m(source.shapes[:9]).any() and "m" not in source.table:
         measures = shapely.get_m(source.shapes)
-        name = (
-            "timestamp"
-            if np.nanmedian(measures) >= LEAST_EPOCH and not find_clock(source.table)
-            else "m"
-        )
+        is_time = np.nanmedian(measures) >= LEAST_EPOCH and not find_clock(source.table)
+        name = "timestamp" if is_time else "m"
         source = source._replace(table=source.table.assign(**{name: measures}))
     return source._replace(shapes=_coordinates(GeoSeries(source.shapes)))
 
@@ -126,9 +123,8 @@ def holds_fixes(data: Any) -> bool:
     if isinstance(data := unwrap(data), Fixes):
         return True
     shapes = np.asarray(geometry_of(data).array)
-    return shapely.get_dimensions(shapes).max(initial=-1) == 0 or are_timed(
-        _attributes(data), shapes
-    )
+    are_points = shapely.get_dimensions(shapes).max(initial=-1) == 0
+    return are_points or are_timed(_attributes(data), shapes)
 
 
 def _attributes(layer: Any) -> pd.DataFrame:
@@ -151,7 +147,7 @@ def with_index(table: pd.DataFrame) -> pd.DataFrame:
 def _coordinates(points: GeoSeries) -> Array:
     """The (n, 2) coordinates of points, or (n, 3) if they have heights; NaN where there is none."""
     xy, shapes = point_coordinates(points), np.asarray(points.array)
-    has_z = shapely.has_z(shapes[:: len(shapes) // 1000 + 1]).any()
+    has_z = shapely.has_z(shapes).any()
     return np.column_stack([xy, shapely.get_z(shapely.get_geometry(shapes, 0))]) if has_z else xy
 
 
@@ -166,8 +162,8 @@ def points_at(xy: Array) -> Array:
         if collecting:
             gc.enable()
     if xy.shape[1] == 3:
-        flat = np.isnan(xy[:, 2])
-        points[flat] = shapely.points(xy[flat, :2])
+        no_z = np.isnan(xy[:, 2])
+        points[no_z] = shapely.points(xy[no_z, :2])
     points[np.isnan(xy[:, 0]) | np.isnan(xy[:, 1])] = None
     return points
 

@@ -1,7 +1,8 @@
 """Changing some layers of a GeoPackage that other programs may be using."""
 
+import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -37,18 +38,22 @@ def describe(path: Path, layer: str) -> tuple[list[str], bool]:
 
 def drop(path: Path, layer: str) -> None:
     """Remove a layer of a result, whose name is a plain word."""
+    lists = _tables(path) & {
+        "gpkg_extensions",
+        "gpkg_ogr_contents",
+        "gpkg_geometry_columns",
+        "gpkg_contents",
+    }
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(f"DROP TABLE IF EXISTS rtree_{layer}_geom")
         database.execute(f"DROP TABLE {layer}")
-        lists = "gpkg_extensions", "gpkg_ogr_contents", "gpkg_geometry_columns", "gpkg_contents"
-        for (table,) in database.execute("SELECT name FROM sqlite_master").fetchall():
-            if table in lists:
-                database.execute(f"DELETE FROM {table} WHERE table_name = ?", [layer])  # nosec B608
+        for table in lists:
+            database.execute(f"DELETE FROM {table} WHERE table_name = ?", [layer])  # nosec B608
 
 
 @contextmanager
-def edited(path: Path) -> Iterator[Path]:
-    """A copy to edit, which goes back in one transaction unless the file has changed meanwhile."""
+def edited(path: Path, layers: Iterable[str]) -> Iterator[Path]:
+    """A copy in which to change these layers. It goes back unless the file has changed since."""
     with hidden_folder(path := path.resolve()) as folder:
         copy = folder / "new.gpkg"
         if not is_database(path):
@@ -66,8 +71,21 @@ def edited(path: Path) -> Iterator[Path]:
 
             before = state()
             _copy(path, copy, lambda: True)
+            tables = _tables(copy)
             yield copy
+            # pyogrio begins a new file in place of one that GDAL cannot open.
+            ours = "|".join(re.escape(name.lower()) for name in layers)
+            if any(
+                not re.fullmatch(f"{ours}|rtree_({ours})_.*", t) for t in tables - _tables(copy)
+            ):
+                raise OSError("it is a database, but not a sound GeoPackage")
             _copy(copy, path, lambda: state() == before)
+
+
+def _tables(path: Path) -> set[str]:
+    with closing(sqlite3.connect(path)) as database:
+        rows = database.execute("SELECT lower(name) FROM sqlite_master WHERE type = 'table'")
+        return {name for (name,) in rows}
 
 
 def _claim(path: Path) -> None:

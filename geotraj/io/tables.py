@@ -197,7 +197,7 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, int]:
     named = [row for row in rows if layout.known_names(row) >= 2]
     if separator == " ":  # Any line of prose splits at spaces.
         named = [row for row in named if len(row) == width]
-        count = count if count == len(rows) else 0
+        count, width = (count, width) if count == len(rows) else (0, 0)
     return bool(named), separator != " " and 2 * count > len(rows), count, width
 
 

@@ -53,6 +53,7 @@ class Clock(NamedTuple):
     date_unit: str | None
     hour_unit: str | None
     dayfirst: bool | None
+    is_zoned: bool
 
     @classmethod
     def of(cls, parts: pd.DataFrame, dayfirst: bool | None = None) -> "Clock":
@@ -64,7 +65,9 @@ class Clock(NamedTuple):
         date_unit = _date_unit(first) if n == 1 else None
         of_day = hour_unit(parts[labels[n]]) if len(labels) == n + 1 else None
         dayfirst = _day_comes_first(first) if dayfirst is None else dayfirst
-        return cls(labels[:n], labels[n:], date_unit, of_day, dayfirst)
+        last = first_value(parts[labels[-1]])
+        is_zoned = isinstance(last, str) and bool(re.search(f"{_OFFSET}|UTC|GMT", last))
+        return cls(labels[:n], labels[n:], date_unit, of_day, dayfirst, is_zoned)
 
     def times(self, table: pd.DataFrame) -> pd.Series:
         """The datetimes, on the table's index: NaT for a blank, and in UTC if offsets are given."""
@@ -83,13 +86,16 @@ class Clock(NamedTuple):
             raise
         except (ValueError, TypeError) as error:
             raise GeotrajError(f"Not all of {name!r} is times; mend it, or give time=.") from error
+        if self.is_zoned and times.dt.tz is None:  # A part with no time at all does not show it.
+            times = times.dt.tz_localize("UTC")
         return times.set_axis(table.index)
 
     def _dates(self, first: pd.Series, *others: pd.Series) -> pd.Series:
         if others:
             year, *month, day = (part.astype(float) for part in (first, *others))
-            starts = pd.DataFrame({"year": year, "month": month[0] if month else 1, "day": 1})
-            return pd.to_datetime(starts) + pd.to_timedelta(day - 1, "D")
+            date = {"year": year, "month": month[0] if month else 1, "day": day if month else 1}
+            days = pd.to_datetime(pd.DataFrame(date))
+            return days if month else days + pd.to_timedelta(day - 1, "D")
         if isinstance(first.dtype, pd.CategoricalDtype | pd.ArrowDtype):
             first = pd.Series(first.to_numpy(), name=first.name).infer_objects()
         if first.dtype.kind in "Mm":

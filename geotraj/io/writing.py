@@ -6,12 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geotraj.core.errors import GeotrajError
 from geotraj.core.progress import report
-from geotraj.io import formats, gdal, geopackage, results
+from geotraj.io import formats, geopackage, results
 from geotraj.io.staging import check_place, explaining, hidden_folder, unwritten, whole_files
 from geotraj.io.writers import save
 
@@ -135,22 +134,17 @@ def _write(
         return files[: len(kept)]
     for _ in range(_TRIES):
         with explaining(path), suppress(geopackage.ChangedError):
-            with geopackage.edited(path) as copy:
-                if copy.exists():
-                    _make_room(copy, layers, path, is_result)
+            with geopackage.edited(path, layers) as copy:
+                if is_result:
+                    _make_room(copy, layers, path)
                 save_all([copy], [path])
             return [path]
     raise unwritten(path, "it is in use, and changed again during each attempt")
 
 
-def _make_room(copy: Path, layers: Mapping[str, Any], shown: Path, is_result: bool) -> None:
+def _make_room(copy: Path, layers: Mapping[str, Any], shown: Path) -> None:
     """Check the copy of a GeoPackage for what it would lose, and drop a result's stale layers."""
-    try:
-        with gdal.session(), gdal.plain_path(copy) as plain:
-            pyogrio.list_layers(plain)
-    except DataSourceError as error:  # pyogrio would begin a new file in its place.
-        raise unwritten(shown, "it is a database, but not a sound GeoPackage of layers") from error
-    for name, frame in layers.items() if is_result else []:
+    for name, frame in layers.items():
         if frame is not None:
             ours = getattr(frame, "table", frame).columns if len(layers) == 1 else ()
             _check_layer(copy, name, name if len(layers) > 1 else None, shown, ours)
@@ -159,9 +153,9 @@ def _make_room(copy: Path, layers: Mapping[str, Any], shown: Path, is_result: bo
 
 
 def _check_layer(path: Path, name: str, kind: str | None, shown: Path, ours: Any = ()) -> None:
-    """Refuse to replace a layer, unless it is an earlier result or has all the columns `ours`."""
+    """Refuse to replace a layer, unless it is an earlier result or has just the columns `ours`."""
     columns, is_marked = geopackage.describe(path, name)
-    is_alike = len(ours) > 1 and set(ours) - {"geometry"} <= set(columns)
+    is_alike = len(ours) > 0 and set(ours) - {"geometry"} == set(columns) - {"fid", "geom"}
     if columns and not (is_marked or is_alike or results.is_result(columns, kind)):
         raise GeotrajError(
             f"{shown.name} has a layer {name!r} that is not an earlier result, and it would be "

@@ -15,6 +15,7 @@ from geotraj import cli
 pytest.importorskip("dask_geopandas")
 
 from geotraj.distributed import files
+from geotraj.distributed.saving import check_folder
 from geotraj.io.formats import expand
 from geotraj.tools import on_dask
 from tests.distributed.scenes import assert_same_layer, cluster_of_two, fleet, plain_table
@@ -127,6 +128,21 @@ def test_one_parquet_file_or_folder_is_split(table, tmp_path, monkeypatch):
     assert_same_tracks(tmp_path / "one.parquet")
     table.to_parquet(tmp_path / "hive", partition_cols=["kind"])
     assert_same_tracks(tmp_path / "hive")
+
+
+def test_lines_with_a_time_for_each_vertex_and_heights(tmp_path):
+    for day in range(2):
+        times = [1_700_000_000 + 86_400 * day + 60 * step for step in range(9)]
+        line = ", ".join(f"{step / 100} 5 30 {time}" for step, time in enumerate(times))
+        (tmp_path / f"{day}.csv").write_text(f'id,wkt\n7,"SRID=4326;LINESTRING ZM ({line})"\n')
+    tracks = assert_same_tracks(tmp_path / "*.csv")
+    assert tracks.duration.tolist() == [480, 480] and tracks.has_z.all()
+
+
+def test_the_users_own_file_where_the_folder_of_tracks_would_go(table, tmp_path):
+    table.head(5).to_parquet(theirs := tmp_path / "r_tracks.parquet")
+    with pytest.raises(gt.GeotrajError, match="not an earlier result"):
+        check_folder(theirs)
 
 
 def test_real_ships(data, tmp_path):

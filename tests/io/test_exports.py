@@ -428,3 +428,15 @@ def test_a_schema_from_a_sample_reads_any_part_alike():
     part = table[table.time.str[:2].astype(int) <= 12]
     fixes = Fixes(part, part[["lon", "lat"]].to_numpy(), None, schema=schema(table))
     assert set(fixes.times.dt.month) == {4}
+
+
+@pytest.mark.parametrize("rows", [slice(0), slice(1, 2)])
+def test_a_part_with_no_time_has_the_zone_of_the_whole(rows):
+    table = ONE.assign(time=ONE.time.where(ONE.index != 1))
+    part = Fixes(table[rows], np.array(XY)[rows], None, schema=schema(table))
+    assert part.times.dtype == "datetime64[us, UTC]"
+
+
+def test_a_day_that_the_month_has_not():
+    with pytest.raises(gt.GeotrajError, match=r"'year \+ month \+ day'"):
+        schema(ONE.drop(columns="time").assign(year=2023, month=2, day=30))

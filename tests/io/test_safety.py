@@ -22,7 +22,7 @@ import shapely
 import geotraj as gt
 from geotraj.core import checks
 from geotraj.core.progress import reporting
-from geotraj.io import archives
+from geotraj.io import archives, geopackage
 from geotraj.io.staging import whole_file
 from geotraj.io.writing import check_output, write_layers
 
@@ -228,7 +228,7 @@ def test_the_users_own_layer_is_not_replaced(tmp_path, theirs, ours):
 
 
 def test_a_lone_result_with_no_columns_of_its_own(tmp_path):
-    gt.write(lines(3).rename(columns={"n": "owner"}), theirs := tmp_path / "theirs.gpkg")
+    gt.write(lines(3).assign(owner="me"), theirs := tmp_path / "theirs.gpkg")
     with pytest.raises(gt.GeotrajError, match="not an earlier result"):
         write_layers({"thinned": lines(1)}, theirs)
     lines(3).to_file(earlier := tmp_path / "unmarked.gpkg")
@@ -259,6 +259,13 @@ def test_a_layer_that_a_rerun_leaves_out_goes_only_if_it_is_ours(tmp_path, endin
     assert {"lanes", "corridors"} <= names()
     write_layers(result(lanes=None, corridors=None, nodes=None), path)
     assert names() & {"lanes", "corridors", "tracks"} == {"corridors", "tracks"}
+
+
+def test_a_geopackage_with_no_vector_layer_takes_one(tmp_path):
+    gt.write(lines(1), path := tmp_path / "a.gpkg", layer="gone")
+    geopackage.drop(path, "gone")
+    gt.write(lines(2), path)
+    assert pyogrio.list_layers(path)[:, 0].tolist() == ["a"]
 
 
 def test_a_database_that_is_no_geopackage_is_kept(tmp_path):
