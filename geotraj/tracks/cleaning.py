@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.core.kernels import Array
-from geotraj.tracks import strands
+from geotraj.tracks import strays
 from geotraj.tracks.gaps import SILENCE, Rhythm
+from geotraj.tracks.limits import SLACK, Limits
 from geotraj.tracks.rules import Reason, Rules
-from geotraj.tracks.strands import Limits
+from geotraj.tracks.strands import untangled
 from geotraj.tracks.walks import Walks, best_of, marked, norms, offsets_at, owners_of
 
 HOUR, DAY = 3600.0, 86_400.0
@@ -21,6 +22,8 @@ EPOCHS = np.array(
 """Where clocks stand until they are set: spreadsheets, NTP, Macs, Unix, DOS, GPS, FIT, chips."""
 NULL_ISLAND = 100_000.0
 """Metres. A mover with no other fix so near to 0, 0 was never there."""
+FAIR_WIND = 2
+"""A lasting step must be so many times an automatic limit, which may be low, to end a trip."""
 LONGEST_BURST = 120.0
 """Seconds. A tag that stays on for longer records travel, and not one position."""
 
@@ -44,47 +47,56 @@ class Clean(NamedTuple):
 
 def clean(walks: Walks, rules: Rules, reasons: Array) -> Clean:
     """Apply each check once, and write why a fix is left out to its row of `reasons`."""
-
-    def drop(walks: Walks, dropped: Array, reason: Reason) -> Walks:
-        reasons[walks.rows[dropped]] = reason
-        return walks.without(dropped)
-
-    walks = drop(walks, _at_null_island(walks), Reason.NO_POSITION)
-    walks = drop(walks, _before_the_clock_was_set(walks), Reason.NO_TIME)
+    walks = _drop(walks, _at_null_island(walks), Reason.NO_POSITION, reasons)
+    walks = _drop(walks, _before_the_clock_was_set(walks), Reason.NO_TIME, reasons)
     walks, copies = _without(walks, (walks.intervals == 0) & (walks.steps == 0))
     rhythm = Rhythm.of(walks)
-    if math.isnan(rules.max_gap) and (bursts := _in_bursts(walks, rhythm)).any():
-        walks = drop(walks, bursts, Reason.BURST)
-        rhythm = Rhythm.of(walks)
-
     if math.isnan(rules.max_gap):
-        walks = _without_the_lost_hour(walks, rhythm)
-    if checked := not math.isinf(rules.max_speed):
-        walks = drop(walks, strands.late(walks), Reason.JUMP)
-    limits = Limits.of(walks, rhythm, rules.max_speed)
-    if checked:
-        stale, false = strands.frozen(walks, rhythm, limits)
-        reasons[walks.rows[stale]] = Reason.FROZEN
-        reasons[walks.rows[false]] = Reason.JUMP
-        tangled = walks.without(stale | false)
-        walks, sources = strands.untangled(tangled, rhythm, limits)
-        if walks is not tangled:
-            reasons[tangled.rows] = Reason.JUMP
-            reasons[walks.rows] = Reason.IN_TRACK
-        if len(sources) > len(limits.limit):
+        if (bursts := _in_bursts(walks, rhythm)).any():
+            walks = _drop(walks, bursts, Reason.BURST, reasons)
             rhythm = Rhythm.of(walks)
-        limits = limits.take(sources)
-    if math.isnan(rules.max_speed):
-        walks = drop(walks, strands.spikes(walks, limits) | strands.flips(walks), Reason.JUMP)
-
+        walks = _without_the_lost_hour(walks, rhythm)
+    if math.isinf(rules.max_speed):
+        limits = Limits.of(walks, rhythm, rules.max_speed)
+    else:
+        walks, rhythm, limits = _within_limits(walks, rhythm, rules.max_speed, reasons)
     walks, rivals = _without(walks, _worse_at_one_time(walks))
     twins = Twins(*map(np.concatenate, zip(copies, rivals, strict=True)))
     reasons[twins.dropped] = Reason.REPEAT
-    if math.isnan(rules.max_speed):  # Just over its own limit, a mover may have had a fair wind.
-        leaps = limits._replace(limit=2 * limits.limit).exceeded(walks)
-    else:
-        leaps = limits.exceeded(walks)
-    return Clean(walks, rhythm, limits.limit, np.flatnonzero(leaps), twins)
+    leaps = limits.exceeded(walks, FAIR_WIND if math.isnan(rules.max_speed) else 1)
+    return Clean(walks, rhythm, limits.limit, leaps, twins)
+
+
+def _within_limits(
+    walks: Walks, rhythm: Rhythm, max_speed: float, reasons: Array
+) -> tuple[Walks, Rhythm, Limits]:
+    """The walks less the fixes that no mover could have been at, each walk of one mover."""
+    if automatic := math.isnan(max_speed):
+        walks = _drop(walks, strays.late(walks), Reason.JUMP, reasons)
+    limits = Limits.of(walks, rhythm, max_speed)
+    stale, false = strays.frozen(walks, rhythm, limits)
+    reasons[walks.rows[stale]] = Reason.FROZEN
+    left = np.flatnonzero(~np.logical_and.reduceat(stale | false, walks.offsets[:-1]))
+    reasons[walks.rows[false]] = Reason.JUMP
+    tangled, rhythm, limits = walks.without(stale | false), rhythm.take(left), limits.take(left)
+
+    walks, sources = untangled(tangled, rhythm, limits)
+    if walks is not tangled:
+        reasons[tangled.rows] = Reason.JUMP
+        reasons[walks.rows] = Reason.IN_TRACK
+        shared = np.bincount(sources)[sources] > 1
+        rhythm, limits = rhythm.take(sources), limits.take(sources)
+        if shared.any():
+            rhythm = Rhythm(*np.where(shared, Rhythm.of(walks), rhythm))
+    if automatic:
+        off = strays.spikes(walks, limits) | strays.flips(walks)
+        walks = _drop(walks, off, Reason.JUMP, reasons)
+    return walks, rhythm, limits
+
+
+def _drop(walks: Walks, dropped: Array, reason: Reason, reasons: Array) -> Walks:
+    reasons[walks.rows[dropped]] = reason
+    return walks.without(dropped)
 
 
 def _at_null_island(walks: Walks) -> Array:
@@ -112,7 +124,9 @@ def _without_the_lost_hour(walks: Walks, rhythm: Rhythm) -> Walks:
     after = np.flatnonzero((walks.intervals[:-1] > HOUR) & (walks.intervals[:-1] < 1.5 * HOUR))
     usual, beside = rhythm.usual[walks.owners(after)], walks.steps[[after - 1, after + 1]]
     skipped = (walks.intervals[after] < HOUR + 2 * usual) & (SILENCE * usual < HOUR)
-    skipped &= (walks.seconds[after] % DAY < 5 * HOUR) & (walks.steps[after] < 3 * beside.min(axis=0))
+    skipped &= (walks.seconds[after] % DAY < 5 * HOUR) & (
+        walks.steps[after] < 3 * beside.min(axis=0)
+    )
     if not skipped.any():
         return walks
     hours = np.cumsum(marked(len(walks), after[skipped], after[skipped] + 1))
@@ -129,7 +143,7 @@ def _in_bursts(walks: Walks, rhythm: Rhythm) -> Array:
     firsts, lasts = spells[:-1], spells[1:] - 1
     wait, seconds = walks.intervals[firsts], walks.seconds[lasts] - walks.seconds[firsts]
     brief = seconds < np.minimum(LONGEST_BURST, wait / SILENCE)
-    near = np.fmax(walks.steps[firsts[brief]] / SILENCE, strands.SLACK * walks.metre)
+    near = np.fmax(walks.steps[firsts[brief]] / SILENCE, SLACK * walks.metre)
     brief[brief] = walks.spans(firsts[brief], lasts[brief]) <= near
     owners = walks.owners(firsts)
     n_brief, n_all = (np.bincount(owners, weights) for weights in (brief, None))

@@ -11,6 +11,7 @@ from geotraj.tracks.habits import LEAST_LAYOVER
 from geotraj.tracks.movement import Ballots, Movement
 from geotraj.tracks.rules import Reason
 from geotraj.tracks.stays import idling
+from geotraj.tracks.turns import TURN
 from geotraj.tracks.vote import Spots, Verdicts
 from geotraj.tracks.walks import best_of, marked, norms, offsets_at, runs_of, spanned
 
@@ -138,6 +139,8 @@ def _own_stops(movement: Movement) -> Array:
     owners = walks.owners(stays.firsts)
     call, stop = habits.call[owners], habits.stop[owners]
     calls = (stays.seconds >= call) & (call < LEAST_LAYOVER)
+    turn = movement.path.turn[movement.path.fixes.searchsorted(stays.firsts, "right") - 1]
+    calls &= (stays.lasts > stays.firsts + 1) | (turn < TURN)  # Or they lie either side of the tip.
     calls &= (stays.seconds >= stop) | (np.bincount(owners, calls)[owners] >= LEAST_CALLS)
     long = walks.seconds[stays.lasts] - walks.seconds[stays.firsts] >= stop
     return long | calls | stays.moored

@@ -29,6 +29,10 @@ class Rhythm(NamedTuple):
         uneven = np.minimum(usual / median, 2)
         return cls(median, usual, np.maximum(SILENCE * usual * uneven, LEAST_SILENCE))
 
+    def take(self, walks: Array) -> "Rhythm":
+        """The rhythm of these walks."""
+        return Rhythm(*(values[walks] for values in self))
+
 
 def silences(walks: Walks, rhythm: Rhythm) -> Array:
     """Which fixes come first or after a silence. A spell of slower reporting is no silence."""

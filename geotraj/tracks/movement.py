@@ -1,7 +1,7 @@
 """All that is found of some whole movers before the fleet votes, and what they bring to the vote."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np

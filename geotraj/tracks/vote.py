@@ -128,9 +128,7 @@ class Passes(NamedTuple):
         n_blocks = -((firsts - lasts) // BLOCK)
         leg = np.repeat(np.arange(len(firsts)), n_blocks)
         starts = firsts[leg] + BLOCK * spanned(0 * n_blocks, n_blocks)
-        blocks = np.column_stack(
-            [starts, np.minimum(starts + BLOCK, lasts[leg]), lasts[leg]]
-        )
+        blocks = np.column_stack([starts, np.minimum(starts + BLOCK, lasts[leg]), lasts[leg]])
         ends = path.points.take(blocks[:, 1], axis=0)
         least = np.minimum(np.minimum.reduceat(path.points, starts), ends)
         most = np.maximum(np.maximum.reduceat(path.points, starts), ends)

@@ -184,6 +184,17 @@ def apart(points: Array, a: int, b: int) -> float:
     return math.sqrt(squared)
 
 
+@inlined
+def off_course(points: Array, seconds: Array, before: int, tip: int, fix: int) -> float:
+    """How far a fix lies from where the step from `before` to `tip` leads, if kept up."""
+    ahead = (seconds[fix] - seconds[tip]) / max(seconds[tip] - seconds[before], 1e-9)
+    squared = 0.0
+    for axis in range(3):
+        run = (points[tip, axis] - points[before, axis]) * ahead
+        squared += (points[fix, axis] - points[tip, axis] - run) ** 2
+    return math.sqrt(squared)
+
+
 @kernel
 def _sweep(points: Array, firsts: Array, lasts: Array, out: Array) -> None:
     """Write the distance from the fix furthest from a run's first to the one furthest from that."""
