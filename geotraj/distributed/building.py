@@ -157,7 +157,7 @@ class Shuffle:
         """One plain table, whose columns are numbered so that ours cannot clash with theirs."""
         schema, rows = self.plan.schema, np.arange(len(fixes))
         ids = pd.concat([self.bounds, fixes.table[schema.mover]], ignore_index=True)
-        bounds, movers = np.split(group_numbers(ids), [len(self.bounds)])
+        bounds, movers = np.split(group_numbers(ids, schema.mover), [len(self.bounds)])
         anywhere = has_no_id(fixes.table, schema.mover[:1] + schema.trip)
         to = np.where(anywhere, rows % (len(bounds) + 1), bounds.searchsorted(movers, "right"))
         table = fixes.table.set_axis(list(map(str, range(fixes.table.shape[1]))), axis=1)
@@ -184,7 +184,7 @@ def _weight(held: Fleet | Trips) -> int:
 
 def _bounds(ids: pd.DataFrame, weights: Array, n: int) -> pd.DataFrame:
     """The ids that cut the movers into at most n ranges with about as many fixes each."""
-    movers = group_numbers(ids)
+    movers = group_numbers(ids, list(ids.columns))
     order = np.argsort(movers)[np.count_nonzero(has_no_id(ids, list(ids.columns[:1]))) :]
     if not len(order):
         return ids.iloc[:0]
@@ -194,7 +194,7 @@ def _bounds(ids: pd.DataFrame, weights: Array, n: int) -> pd.DataFrame:
     return ids.take(rows)
 
 
-def _kept(packs: list[Delayed], number: str) -> SpreadLayer:
+def _kept(packs: list[Any], number: str) -> SpreadLayer:
     columns = keep(*([packed[i] for packed in packs] for i in range(3)), step="Building tracks")
     return SpreadLayer.packed(*columns).numbered(number)
 

@@ -75,7 +75,7 @@ def summaries(
 
 
 class Changes(NamedTuple):
-    """For each column: how many rows of trips differ from their trip's middle, and have a value."""
+    """For each column: how many rows of trips differ from their trip's value, and have a value."""
 
     names: list[Any]
     counts: Array
@@ -106,25 +106,29 @@ class Columns(NamedTuple):
             )
 
 
-def changes_in(table: pd.DataFrame, track_ids: Array, middles: Array, whole: bool) -> Changes:
-    """The changes among the rows that have a track (not -1), which has its middle at some row.
+def changes_in(table: pd.DataFrame, track_ids: Array, samples: Array, whole: bool) -> Changes:
+    """The changes among the rows that have a track (not -1). `samples` has three rows of each.
 
     If these are the `whole` of the fixes, counting stops once a column is known to vary.
     """
-    most = NEARLY * np.count_nonzero(track_ids >= 0) if whole else np.inf
+    n_rows = int(np.count_nonzero(track_ids >= 0))
+    most = NEARLY * n_rows if whole else np.inf
 
     def count(column: pd.Series) -> tuple[int, int]:
         values, changed, blank = column.array, 0, 0
-        expected = values.take(middles)
+        early, middle, late = samples
+        expected = values.take(
+            np.where(_differ(values.take(early), values.take(late)), middle, early)
+        )
         for start in range(0, len(track_ids), CHUNK):
             ids = track_ids[start : start + CHUNK]
             rows = np.flatnonzero(ids >= 0) if (ids < 0).any() else slice(None)  # Spares a copy.
             own = values[start : start + CHUNK][rows]
-            changed += _n_different(own, expected.take(ids[rows]))
-            blank += np.count_nonzero(own.isna())
+            changed += int(_differ(own, expected.take(ids[rows])).sum())
+            blank += int(own.isna().sum())
             if changed > most:
                 break
-        return changed, np.count_nonzero(track_ids >= 0) - blank
+        return changed, n_rows - blank
 
     counts = in_threads(count, [table[name] for name in table.columns])
     return Changes(list(table.columns), np.array(counts, np.int64).reshape(-1, 2))
@@ -145,14 +149,14 @@ def commonest(column: pd.Series, track_ids: Array, middles: Array) -> Any:
     return column.array.take(chosen)
 
 
-def _n_different(a: Any, b: Any) -> int:
-    """At how many places two arrays differ; two blanks do not."""
+def _differ(a: Any, b: Any) -> Array:
+    """Where two arrays differ; two blanks do not."""
     a, b = (pd.Series(values, dtype=values.dtype, copy=False) for values in (a, b))
     if a.equals(b):
-        return 0
+        return np.zeros(len(a), dtype=bool)
     if a.dtype == object:  # Cells may hold lists or arrays.
         a, b = a.map(repr, "ignore"), b.map(repr, "ignore")
-    return len(a) - int((a.eq(b).fillna(False) | (a.isna() & b.isna())).sum())
+    return ~np.asarray(a.eq(b).fillna(False) | (a.isna() & b.isna()), dtype=bool)
 
 
 def _listed(names: list[Any]) -> str:

@@ -1,4 +1,4 @@
-"""The last stage: which stays are stops, and at which other fixes one trip gives way to the next."""
+"""The last stage: which stays are stops, and where else one trip gives way to the next."""
 
 from typing import NamedTuple
 
@@ -7,17 +7,13 @@ import numpy as np
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
 from geotraj.tracks.areas import GivenPlaces, steps_touching
-from geotraj.tracks.habits import LEAST_LAYOVER
 from geotraj.tracks.movement import Ballots, Movement
 from geotraj.tracks.rules import Reason
 from geotraj.tracks.stays import idling
-from geotraj.tracks.turns import TURN
 from geotraj.tracks.vote import Spots, Verdicts
 from geotraj.tracks.walks import best_of, marked, norms, offsets_at, runs_of, spanned
 
 FirstsAndLasts = tuple[Array, Array]
-LEAST_CALLS = 3
-"""A steady mover that halts so often for as long as a call is making calls."""
 LEAST_LIKE = 4
 """So many like passes, with its own, can show that a mover was only held up."""
 LONGEST_UNHEARD = 365 * 86_400.0
@@ -104,7 +100,7 @@ def _stays_in(movement: Movement, firsts: Array, lasts: Array) -> tuple[Array, A
 def cut(movement: Movement, ends: Ends, reasons: Array) -> tuple[FirstsAndLasts, FirstsAndLasts]:
     """The trips and the stops; why a fix is in no trip is written to its row of `reasons`."""
     walks, habits, stays, legs = movement.walks, movement.habits, movement.stays, movement.legs
-    n, own = len(walks), _own_stops(movement) & ~ends.held
+    n, own = len(walks), movement.own_stops & ~ends.held
     starts, stops = _stays_in(movement, ends.firsts, ends.lasts)
     waited = starts < stops
     halted = marked(n, stays.firsts[own] + 1, stays.lasts[own] + 1)
@@ -133,19 +129,6 @@ def cut(movement: Movement, ends: Ends, reasons: Array) -> tuple[FirstsAndLasts,
     return trips, runs_of(stayed)
 
 
-def _own_stops(movement: Movement) -> Array:
-    """Which stays are stops by their length alone. A steady mover's lost time counts too."""
-    walks, habits, stays = movement.walks, movement.habits, movement.stays
-    owners = walks.owners(stays.firsts)
-    call, stop = habits.call[owners], habits.stop[owners]
-    calls = (stays.seconds >= call) & (call < LEAST_LAYOVER)
-    turn = movement.path.turn[movement.path.fixes.searchsorted(stays.firsts, "right") - 1]
-    calls &= (stays.lasts > stays.firsts + 1) | (turn < TURN)  # Or they lie either side of the tip.
-    calls &= (stays.seconds >= stop) | (np.bincount(owners, calls)[owners] >= LEAST_CALLS)
-    long = walks.seconds[stays.lasts] - walks.seconds[stays.firsts] >= stop
-    return long | calls | stays.moored
-
-
 def _at_rest(movement: Movement, halted: Array, broken: Array) -> tuple[Array, Array]:
     """The steps that are no travel, and those among them that are part of a stop."""
     walks, habits = movement.walks, movement.habits
@@ -163,7 +146,7 @@ def _at_rest(movement: Movement, halted: Array, broken: Array) -> tuple[Array, A
 def _clear_cuts(
     movement: Movement, fixes: Array, rank: Array, firsts: Array, lasts: Array
 ) -> Array:
-    """Those cuts that lie within one of the runs firsts[i] to lasts[i], and leave no stub of a trip.
+    """Those cuts that lie within a run from firsts[i] to lasts[i], and leave no stub of a trip.
 
     A turn gives way to a stop, or a cut of higher rank, within its horizon; a call to one nearby.
     """

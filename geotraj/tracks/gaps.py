@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.core.kernels import Array
-from geotraj.tracks.walks import Walks, dots
+from geotraj.tracks.walks import Walks, dots, quantiles
 
 SILENCE = 10
 """In usual intervals. A wait this long does not come by chance, even where fixes come at random."""
@@ -23,8 +23,8 @@ class Rhythm(NamedTuple):
     @classmethod
     def of(cls, walks: Walks) -> "Rhythm":
         """The usual wait is the upper quartile, unless so many are long that it is a silence."""
-        fixes = np.flatnonzero(walks.intervals > 0)
-        median, upper = walks.quantiles(fixes, walks.intervals[fixes], 0.5, 0.75)
+        waits = np.where(walks.intervals > 0, walks.intervals, np.inf)
+        median, upper = quantiles(walks.offsets, waits, 0.5, 0.75)
         usual = np.minimum(upper, 3 * median)
         uneven = np.minimum(usual / median, 2)
         return cls(median, usual, np.maximum(SILENCE * usual * uneven, LEAST_SILENCE))

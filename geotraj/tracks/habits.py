@@ -7,7 +7,7 @@ import numpy as np
 from geotraj.core.kernels import Array, kernel
 from geotraj.tracks.gaps import Rhythm
 from geotraj.tracks.rules import Rules, given_or
-from geotraj.tracks.walks import Walks, apart, norms
+from geotraj.tracks.walks import Walks, apart, off_course, quantiles, sample
 
 LEAST_STOP = 300.0
 """Seconds. Lights, bus stops and locks hold a vehicle for less."""
@@ -119,18 +119,21 @@ def milestones(walks: Walks, stretches: Array, legs: Array) -> tuple[Array, Arra
 
 def _offsets_from_course(walks: Walks, stretches: Array) -> list[Array]:
     """Each walk's median metres from a fix to where those 1, and 2, away say that it should be."""
-    sample, medians = walks.sample(), []
-    own = stretches.searchsorted(sample, "right")
-    room = np.minimum(sample - stretches[own - 1], stretches[own] - 1 - sample)
-    for lag in 1, 2:
-        fixes = sample[room >= lag]
-        (a, start), (b, now), (c, end) = (
-            (walks.points.take(fixes + shift, axis=0), walks.seconds[fixes + shift])
-            for shift in (-lag, 0, lag)
-        )
-        metres = norms(b - a - (c - a) * ((now - start) / (end - start))[:, None])
-        medians.append(np.nan_to_num(walks.quantiles(fixes, metres, 0.5)[0]))
-    return medians
+    fixes, offsets = sample(walks.offsets)
+    metres = np.full((2, len(fixes)), np.inf)
+    _off_course(walks.points, walks.seconds, stretches, fixes, metres)
+    return [np.nan_to_num(quantiles(offsets, lagged, 0.5)[0]) for lagged in metres]
+
+
+@kernel
+def _off_course(points: Array, seconds: Array, stretches: Array, fixes: Array, out: Array) -> None:
+    stretch = 0
+    for number in range(len(fixes)):
+        fix = fixes[number]
+        while stretches[stretch + 1] <= fix:
+            stretch += 1
+        for lag in range(1, min(2, fix - stretches[stretch], stretches[stretch + 1] - 1 - fix) + 1):
+            out[lag - 1, number] = off_course(points, seconds, fix - lag, fix + lag, fix)
 
 
 @kernel

@@ -1,7 +1,8 @@
-"""All that is found of some whole movers before the fleet votes, and what they bring to the vote."""
+"""What is found of some whole movers before the fleet votes, and what they bring to the vote."""
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,18 @@ import numpy as np
 from geotraj.core.kernels import Array
 from geotraj.tracks import gaps, vote
 from geotraj.tracks.cleaning import Twins, clean
-from geotraj.tracks.habits import Habits, habits_of
+from geotraj.tracks.habits import LEAST_LAYOVER, Habits, habits_of
 from geotraj.tracks.rules import Rules, given_or
 from geotraj.tracks.stays import Stays, find_stays
 from geotraj.tracks.turns import TURN, Path
-from geotraj.tracks.walks import Walks, offsets_at
+from geotraj.tracks.walks import Walks, offsets_at, spanned
 
 ROUNDING = 1e-6
 """Seconds by which a wait may seem longer than it is."""
+LEAST_CALLS = 3
+"""A steady mover that halts so often for as long as a call is making calls."""
 RECALL = 4
-"""A mover turns `again` at a spot if it did so within so many turns: its other end, and two spurs."""
+"""A mover turns at a spot again if it did within so many turns: its other end, and two spurs."""
 
 
 class Ballots(NamedTuple):
@@ -61,7 +64,7 @@ class Movement:
     @classmethod
     @np.errstate(divide="ignore", invalid="ignore")
     def of(cls, walks: Walks, rules: Rules, reasons: Array) -> "Movement":
-        """Clean the walks and apply the rules; why a fix is left out goes to its row of `reasons`."""
+        """Clean the walks and apply the rules; why a fix is left out goes to `reasons`."""
         walks, rhythm, limit, leaps, twins = clean(walks, rules, reasons)
         broken = gaps.silences(walks, rhythm)
         broken[leaps] = True
@@ -79,33 +82,48 @@ class Movement:
             walks, legs, leaps, twins, used, habits, stays, stood, Path.of(walks, legs, habits)
         )
 
+    @cached_property
+    def own_stops(self) -> Array:
+        """Which stays are stops by their length alone. A steady mover's lost time counts too."""
+        walks, habits, stays = self.walks, self.habits, self.stays
+        owners = walks.owners(stays.firsts)
+        call, stop = habits.call[owners], habits.stop[owners]
+        calls = (stays.seconds >= call) & (call < LEAST_LAYOVER)
+        turn = self.path.turn[self.path.fixes.searchsorted(stays.firsts, "right") - 1]
+        calls &= (stays.lasts > stays.firsts + 1) | (
+            turn < TURN
+        )  # Or they lie either side of the tip.
+        calls &= (stays.seconds >= stop) | (np.bincount(owners, calls)[owners] >= LEAST_CALLS)
+        long = walks.seconds[stays.lasts] - walks.seconds[stays.firsts] >= stop
+        return long | calls | stays.moored
+
     def sightings(self) -> vote.Counts:
         """Where these movers stood for as long as a call, where they turned, and where legs end."""
         walks, habits, stays = self.walks, self.habits, self.stays
         owners = walks.owners(stays.firsts)
-        stays_at = ((stays.firsts + stays.lasts) // 2)[stays.seconds >= habits.call[owners]]
-        lone = self._lone_halts()
-        halts, turns = np.append(stays_at, lone), self.path.fixes[self.path.tips()]
+        middles, turns = (stays.firsts + stays.lasts) // 2, self.path.fixes[self.path.tips()]
+        halts = np.append(middles[stays.seconds >= habits.call[owners]], self._lone_halts())
+        doubts = middles[self.own_stops & (stays.seconds < habits.held[owners])]
         again = np.zeros(len(turns), dtype=bool)
         for back in range(2, min(RECALL, len(turns)) + 1):
             then, now = turns[:-back], turns[back:]
             near = walks.distance(then, now) <= habits.blur[walks.owners(now)]
             again[back:] |= near & (walks.owners(then) == walks.owners(now))
-        kinds = halts, turns, turns[again], np.append(self.legs[:-1], self.legs[1:] - 1)
-        fixes, kinds = np.concatenate(kinds), np.repeat(np.arange(4), list(map(len, kinds)))
+        seen = halts, doubts, turns, turns[again], np.append(self.legs[:-1], self.legs[1:] - 1)
+        fixes, kinds = np.concatenate(seen), np.repeat(vote.KINDS, list(map(len, seen)))
         owners = walks.owners(fixes)
-        radii = np.where(kinds == vote.HALT, habits.radius[owners], habits.blur[owners])
+        radii = np.where(kinds < vote.TURN, habits.radius[owners], habits.blur[owners])
         sound = radii > 0
         return vote.sightings(walks.points[fixes[sound]], radii[sound], kinds[sound])
 
     def _lone_halts(self) -> Array:
         """The fixes in no stay that yet fell within a call: time was lost before and after each."""
-        stays, lost = self.stays, np.diff(self.stood) / 1e3
+        stays, lost = self.stays, np.diff(self.stood)
+        lost[spanned(stays.firsts, stays.lasts)] = 0
         fixes = np.flatnonzero(np.minimum(lost[:-1], lost[1:]) > 0) + 1
-        call = self.habits.call[self.walks.owners(fixes)]
+        call = 1e3 * self.habits.call[self.walks.owners(fixes)]
         before, after = lost[fixes - 1], lost[fixes]
-        fixes = fixes[(before + after >= call) & (np.minimum(before, after) >= call / 4)]
-        return fixes[stays.firsts.searchsorted(fixes, "right") == stays.lasts.searchsorted(fixes)]
+        return fixes[(before + after >= call) & (np.minimum(before, after) >= call / 4)]
 
     def ballots(self, spots: vote.Spots) -> Ballots:
         """What these movers did at each pass of a spot."""

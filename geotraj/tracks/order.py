@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ class Grouped:
         """Group the rows; why one is of no use is written to `reasons`."""
         table, schema = fixes.table, plan.schema
         keys = list(dict.fromkeys([*schema.mover, *schema.trip, *schema.segment]))
-        groups = group_numbers(table[keys])
+        groups = group_numbers(table, keys)
         ticks, ticks_a_second = np.full(len(table), NO_TICK), 1.0
         if fixes.times is not None:
             stamps = pd.DatetimeIndex(fixes.times)
@@ -117,17 +118,17 @@ class Grouped:
         return rows
 
 
-def has_no_id(table: pd.DataFrame, columns: list[object]) -> Array:
+def has_no_id(table: pd.DataFrame, columns: list[Any]) -> Array:
     """Which rows are blank in all of these columns, if there are any."""
     blanks = [table[name].isna().to_numpy() for name in columns]
     return np.logical_and.reduce(blanks) if blanks else np.zeros(len(table), dtype=bool)
 
 
-def group_numbers(ids: pd.DataFrame) -> Array:
-    """A number for each row that rises with its ids, column by column; a blank comes first."""
-    groups = np.zeros(len(ids), dtype=np.int64)
-    for position in range(ids.shape[1]):
-        codes, values = pd.factorize(ids.iloc[:, position])
+def group_numbers(table: pd.DataFrame, columns: list[Any], rows: Any = slice(None)) -> Array:
+    """For each of the rows, a number that rises with its values in the columns; blanks first."""
+    groups = np.zeros(len(table) if isinstance(rows, slice) else len(rows), dtype=np.int64)
+    for position, name in enumerate(columns):
+        codes, values = pd.factorize(table[name].array[rows])
         codes = np.append(pd.factorize(np.asarray(values), sort=True)[0] + 1, 0)[codes]
         groups = (
             pd.factorize(groups * (len(values) + 1) + codes, sort=True)[0] if position else codes

@@ -74,7 +74,7 @@ class Places:
         visits, labels, crs = self.visits, self.labels, self.ground.crs
         polygons = self._outlines() if self.given is None else self.given.polygons
         places = pd.RangeIndex(len(polygons))
-        # A stop that the record cut off understates the dwell, so it counts only for lack of others.
+        # A stop that the record cut off understates the dwell: it counts only for lack of others.
         whole = np.bincount(labels + 1, ~visits.partial)[labels + 1] > 0
         dwell = pd.Series(np.where(visits.partial & whole, np.nan, visits.seconds)).groupby(labels)
         names = None if self.given is None else self.given.names

@@ -27,7 +27,7 @@ from geotraj.tracks.trips import Trips
 from geotraj.tracks.vote import Counts, Spots, Verdicts
 from geotraj.tracks.walks import spanned
 
-BATCH = 1 << 16
+BATCH = 1 << 17
 
 
 class Vote(NamedTuple):
@@ -144,7 +144,7 @@ class Fleet:
         return np.lexsort((self._seconds(rows), self._movers(rows)))
 
     def _movers(self, rows: Array) -> Array:
-        return group_numbers(self.fixes.table[self.plan.schema.mover].take(rows))
+        return group_numbers(self.fixes.table, self.plan.schema.mover, rows)
 
     def _n_movers(self) -> int:
         firsts = [batch.walks.rows[batch.walks.offsets[:-1]] for batch in self.batches]

@@ -119,7 +119,7 @@ class Trips:
         known = [*self.plan.schema.columns, *(name for name, _ in self.plan.summaries.values())]
         others = self.fixes.table.drop(columns=list(dict.fromkeys(known)))
         ids = self._ids_with_repeats() if others.shape[1] else np.empty(0, np.int64)
-        return attributes.changes_in(others, ids, self._middles(), whole)
+        return attributes.changes_in(others, ids, self._rows_at(0.25, 0.5, 0.75), whole)
 
     def table(self) -> pd.DataFrame:
         """A row for each trip, with the carried columns and the summaries."""
@@ -140,7 +140,7 @@ class Trips:
         }
         carried = {*columns.constant, *columns.nearly, *schema.mover, *schema.trip}
         carried -= {"mover"} if schema.mover[:1] == ["mover"] else set()
-        middles = self._middles()
+        (middles,) = self._rows_at(0.5)
         theirs = {
             name: table[name].array.take(middles) for name in table.columns if name in carried
         }
@@ -194,8 +194,11 @@ class Trips:
         xy = np.ascontiguousarray(xy)
         return Lines(xy, self.plan.ground.to_metres(xy), runs.offsets, self.plan.ground)
 
-    def _middles(self) -> Array:
-        return self.rows[self.runs.ends[0] + (self.runs.counts - 1) // 2]
+    def _rows_at(self, *shares: float) -> Array:
+        """For each share, the row of the vertex that far through each trip."""
+        counts = self.runs.counts
+        vertices = np.minimum(np.multiply.outer(shares, counts).astype(np.int64), counts - 1)
+        return self.rows[self.runs.ends[0] + vertices]
 
     def _ids_with_repeats(self) -> Array:
         ids = self.track_ids.copy()

@@ -7,7 +7,7 @@ import numpy as np
 from geotraj.core.kernels import Array, kernel
 from geotraj.ground.packed import sum_by_line
 from geotraj.tracks.habits import Habits, milestones
-from geotraj.tracks.walks import Walks, apart, best_of, norms, offsets_at, quantiles
+from geotraj.tracks.walks import Walks, apart, best_of, norms, offsets_at, quantiles, sample
 
 TURN = 0.7
 """The least `turn` of a mover that turns round: back within 35° of the way that it came."""
@@ -38,9 +38,10 @@ class Path(NamedTuple):
         points, n = walks.points.take(fixes, axis=0), len(fixes)
         legs, (came, goes) = fixes.searchsorted(legs), np.empty((2, n), np.int32)
         # The median distance from its centre is a quarter of a line's length, whatever else it did.
-        centres = sum_by_line(points, legs) / np.diff(legs)[:, None]
-        away = norms(points - centres.repeat(np.diff(legs), axis=0))
-        horizons = np.minimum(habits.horizon[owners], 1.5 * quantiles(legs, away, 0.5)[0])
+        some, offsets = sample(legs)
+        centres = sum_by_line(points.take(some, axis=0), offsets) / np.diff(offsets)[:, None]
+        away = norms(points.take(some, axis=0) - centres.repeat(np.diff(offsets), axis=0))
+        horizons = np.minimum(habits.horizon[owners], 1.5 * quantiles(offsets, away, 0.5)[0])
         horizons = np.maximum(horizons, 3 * habits.radius[owners])
         turn = np.zeros(n, np.float32)
         _measure(points, legs, horizons, np.empty(n), came, goes, turn)
@@ -56,7 +57,7 @@ class Path(NamedTuple):
 def _measure(
     points: Array, legs: Array, horizons: Array, along: Array, came: Array, goes: Array, turn: Array
 ) -> None:
-    """Write `came`, `goes` and `turn` of each node. `along` is room for its metres along the leg."""
+    """Write `came`, `goes` and `turn` of each node. `along` is room for its metres so far."""
     for leg in range(len(horizons)):
         first, last, horizon = legs[leg], legs[leg + 1] - 1, horizons[leg]
         along[first] = 0

@@ -13,14 +13,15 @@ from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.tracks.turns import Path
 from geotraj.tracks.walks import dots, norms, offsets_at, owners_of, pairs_within, spanned
 
-HALT, TURN, AGAIN, END = range(4)
-"""The kinds of sighting: a mover stood, turned round, did so again, or its record begins or ends."""
+HALT, DOUBT, TURN, AGAIN, END = KINDS = range(5)
+"""The kinds of sighting: a mover stood; it made a stop that may have been a hold-up; it turned
+round; it did so where it had before; its record begins or ends."""
 CELLS = 3
 """The cells of the grid to a sighting's radius."""
 LEAST_HALTS = 3
 """Fewer at one spot may be chance."""
 TIGHT = 0.7
-"""Of the sightings within twice its radius, a place holds this share. Along a way it would be half."""
+"""Of the sightings within twice its radius, a place holds this share, and a mere way half."""
 AROUND = 16
 """In radii: two horizons."""
 SECTORS = 16
@@ -55,7 +56,7 @@ def sightings(points: Array, radii: Array, kinds: Array) -> Counts:
     """Sightings of each kind, by their radius (in quarter octaves) and their cell."""
     levels = np.rint(4 * np.log2(radii))
     cells = np.floor(points * (CELLS / 2 ** (levels / 4))[:, None] + 0.5)
-    return Counts.of(np.column_stack([levels, cells]).astype(np.int64), np.eye(4)[kinds])
+    return Counts.of(np.column_stack([levels, cells]).astype(np.int64), np.eye(len(KINDS))[kinds])
 
 
 class Spots(NamedTuple):
@@ -73,6 +74,8 @@ class Spots(NamedTuple):
         stood, _, within, around = _peaks(points, radii, seen.counts, HALT)
         n = within[:, HALT]
         stand = (n >= LEAST_HALTS) & (n >= TIGHT * around[:, HALT])
+        wanted = stand | (around[:, DOUBT] > 0)
+        stood, stand = stood[wanted], stand[wanted]
 
         turned, radii, within, around = _peaks(points, radii, seen.counts, TURN)
         habitual = (2 * within[:, AGAIN] >= within[:, TURN]) & (within[:, AGAIN] >= LEAST_HALTS)
@@ -112,7 +115,7 @@ class Passes(NamedTuple):
     """Each time that a path comes near a spot.
 
     `before` and `after` are the nodes on either side of the pass, `nearest` is the one nearest to
-    the spot, and `way` numbers the spot with the directions from which it came and in which it left.
+    the spot, and `way` numbers the spot with the directions in which the path came and went.
     """
 
     spot: Array

@@ -11,8 +11,8 @@ from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
 
-SAMPLE = 256
-"""So many fixes of a walk, evenly spread, are enough for a median."""
+SAMPLE = 32, 512
+"""The fewest and the most elements of a run from which to take a median; between, a quarter."""
 
 
 @dataclass(frozen=True)
@@ -68,25 +68,20 @@ class Walks:
         if not dropped.any():
             return self
         kept = np.flatnonzero(~dropped)
-        return self.take(kept, kept.searchsorted(self.offsets))
+        walks = self.take(kept, kept.searchsorted(self.offsets))
+        steps, new = self.steps[kept], np.flatnonzero(np.diff(kept) > 1) + 1
+        steps[new] = self.ground.distance(walks.points[new - 1], walks.points[new])
+        steps[walks.offsets[:-1]] = 0
+        vars(walks)["steps"] = steps  # Only those across a hole had to be measured again.
+        return walks
 
     def distance(self, a: Array, b: Array) -> Array:
         """The straight metres between the fixes at two arrays of positions."""
         return norms(self.points.take(a, axis=0) - self.points.take(b, axis=0))
 
-    def sample(self) -> Array:
-        """The positions of all fixes of a short walk, and of `SAMPLE` of a longer one."""
-        counts = np.diff(self.offsets)
-        taken = np.minimum(counts, SAMPLE)
-        ranks, owners = spanned(0 * taken, taken), owners_of(offsets_of(taken))
-        strides = (counts / np.maximum(taken, 1))[owners]
-        shifts = ranks * 0.618034 % 1 * (strides - 1)  # Or a stride may fall in with a rhythm.
-        return self.offsets[owners] + (ranks * strides + shifts).astype(np.int64)
-
     def quantiles(self, fixes: Array, values: Array, *shares: float) -> Array:
-        """For each share and walk, that quantile of the finite values of these sorted fixes."""
-        finite = np.isfinite(values)
-        return quantiles(fixes[finite].searchsorted(self.offsets), values[finite], *shares)
+        """For each share and walk, that quantile of the values of these sorted fixes."""
+        return quantiles(fixes.searchsorted(self.offsets), values, *shares)
 
     def spans(self, firsts: Array, lasts: Array) -> Array:
         """The diameter of each run of fixes, both ends included, as two sweeps find it."""
@@ -96,15 +91,31 @@ class Walks:
 
 
 def quantiles(offsets: Array, values: Array, *shares: float) -> Array:
-    """For each share and run, the value at or just below it, to seven digits; NaN for no values.
+    """For each share and run, the finite value at or just below it, to seven digits; NaN if none.
 
     The values must not be negative, so that their bits sort as they do.
     """
-    keys = owners_of(offsets) << 32 | values.astype(np.float32).view(np.uint32)
+    runs = np.arange(len(offsets) - 1) << 32
+    keys = np.repeat(runs, np.diff(offsets))
+    keys |= values.astype(np.float32).view(np.uint32)
     keys.sort()
-    ranked, counts = np.append(keys.astype(np.uint32), 0x7FC00000), np.diff(offsets)
+    counts = keys.searchsorted(runs | int(np.float32(np.inf).view(np.uint32))) - offsets[:-1]
+    found = np.full((len(shares), len(counts)), np.nan)
     ranks = offsets[:-1] + np.multiply.outer(shares, counts - 1).astype(np.int64)
-    return ranked[np.where(counts > 0, ranks, -1)].astype(np.uint32).view(np.float32).astype(float)
+    found[:, counts > 0] = keys[ranks[:, counts > 0]].astype(np.uint32).view(np.float32)
+    return found
+
+
+def sample(offsets: Array) -> tuple[Array, Array]:
+    """The positions of some elements of each run, evenly spread, and the offsets of those."""
+    counts = np.diff(offsets)
+    taken = np.minimum(counts, np.clip(counts // 4, *SAMPLE))
+    ranks, strides = spanned(0 * taken, taken), np.repeat(counts / np.maximum(taken, 1), taken)
+    shifts = ranks * 0.618034  # Or a stride may fall in with a rhythm.
+    shifts = (shifts - np.floor(shifts)) * (strides - 1)
+    return offsets[:-1].repeat(taken) + (ranks * strides + shifts).astype(np.int64), offsets_of(
+        taken
+    )
 
 
 def in_space(ground: Ground, xy: Array) -> Array:
@@ -155,7 +166,9 @@ def runs_of(steps: Array) -> tuple[Array, Array]:
 def spanned(starts: Array, stops: Array) -> Array:
     """The positions starts[i]:stops[i], one run after another."""
     offsets = offsets_of(stops - starts)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)
+    positions = np.repeat(starts - offsets[:-1], stops - starts)
+    positions += np.arange(offsets[-1])
+    return positions
 
 
 def best_of(offsets: Array, values: Array) -> Array:

@@ -25,6 +25,7 @@ from tests.distributed.scenes import (  # noqa: E402
     fleet,
     plain_table,
 )
+from tests.tracks.scenes import layer, there_and_back, tour  # noqa: E402
 
 CARRIED = {"kind": "first", "speed": "mean"}
 
@@ -88,6 +89,23 @@ def test_stops_are_the_same(client, fixes):
     expected = gt.find_stops(moored)
     assert len(expected) >= 30
     assert_same_layer(gt.find_stops(cut(moored, 0.3, 0.6)).compute(), expected)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"clip": (3.01, 45, 3.2, 46), "start": "2024-05-01 00:20"}]
+)
+def test_the_whole_fleet_votes_whatever_the_partitions(client, options):
+    """Each bus turns once, so no partition could tell by itself that the end is shared."""
+    rng = np.random.default_rng(0)
+    calls = (there_and_back([(0, 0), (6000, 0)], 120 * (bus % 2), 2) for bus in range(8))
+    buses = layer(*(tour(rng, own, 4, 30) for own in calls)).to_crs(4326)
+    buses["kind"] = np.where(np.arange(len(buses)) == 30, "?", "bus")
+    buses = buses.set_geometry(buses.force_3d(buses.index.to_numpy()))
+    spread, expected = cut(buses, *np.arange(1, 8) / 8), gt.build_tracks(buses, **options)
+    assert (len(expected), set(expected.kind), expected.has_z.all()) == (16, {"bus"}, True)
+    assert_same_layer(gt.build_tracks(spread, **options).compute(), expected)
+    assert_same_layer(gt.find_places(spread, **options), gt.find_places(buses, **options))
+    assert_same_layer(gt.find_stops(spread, **options).compute(), gt.find_stops(buses, **options))
 
 
 @pytest.mark.parametrize("shares", [(), (0, 0.01, 0.5, 0.5, 0.7, 1)])

@@ -90,7 +90,7 @@ def tour(rng, calls, speed, interval, noise=3.0, vary=0.0, start=0.0):
 
 
 def there_and_back(piers, waits, n_legs):
-    """The calls of a mover that plies along the piers, and turns round at the first and the last."""
+    """The calls of a mover that plies along the piers, and turns round at both ends."""
     order = [*range(len(piers)), *range(len(piers) - 2, 0, -1)]
     visited = [order[leg % len(order)] for leg in range(n_legs + 1)]
     waits = np.broadcast_to(waits, len(piers))

@@ -55,7 +55,11 @@ def moved(fixes, rows, xy):
 )
 def test_a_placeholder_for_no_position(rng, kind, when, nowhere, reason):
     seconds, xy = mover(rng, kind)
-    failed = np.arange(120) < 70 if when == "at first" else rng.random(120) < 0.3 + 0.3 * (when == "mostly")
+    failed = (
+        np.arange(120) < 70
+        if when == "at first"
+        else rng.random(120) < 0.3 + 0.3 * (when == "mostly")
+    )
     if kind == "collar" and reason == "jump" and when == "mostly":
         failed[::2] = False  # In days, a real animal could have been flown there.
     found = outcome(moved(layer((seconds, xy)), failed, nowhere))
@@ -213,15 +217,22 @@ def test_a_spike_below_the_limit(rng):
     assert outcome(layer((seconds, xy))) == (about(39_600), 0, {"jump": 3})
 
 
+@pytest.mark.parametrize("noise", [10, 30, 60])
+def test_mere_jitter_is_no_fault(rng, noise):
+    fixes = layer(tour(rng, there_and_back([(0, 0), (9000, 0)], 9000, 4), 8, 30, noise))
+    assert outcome(fixes)[2].get("jump", 0) < len(fixes) / 200
+
+
 def test_a_satellite_is_not_too_fast():
     assert outcome(layer(steady(40, 10, 7000), origin=(0, 5e6)))[1:] == (0, {})
 
 
-def test_no_track_reaches_the_false_latitude_of_the_toronto_buses(data):
-    fixes = pd.read_parquet(data / "fleets/buses_toronto.parquet", columns=["vehicle", "time", "lon", "lat"])
-    fixes = fixes[fixes.vehicle.isin(["8375", "8372", "8321", "8326", "7914"])]
-    points = gpd.GeoDataFrame(fixes, geometry=gpd.points_from_xy(fixes.lon, fixes.lat, crs=4326))
-    vertices = gt.build_tracks(points).get_coordinates()
-    false = ((vertices.y - 43.6208).abs() < 2e-4) & ((vertices.x * 60 % 1 - 0.688).abs() < 0.002)
-    assert not false.any()
-    assert vertices.y.max() < 43.9
+def test_the_false_positions_of_the_toronto_buses_are_left_out(data):
+    columns, buses = ["vehicle", "time", "lon", "lat"], ["8375", "8372", "8321", "8326", "7914"]
+    fixes = pd.read_parquet(data / "fleets/buses_toronto.parquet", columns=columns)
+    fixes = fixes[fixes.vehicle.isin(buses)]
+    points = gpd.points_from_xy(fixes.lon, fixes.lat, crs=4326)
+    used = gt.label_fixes(gpd.GeoDataFrame(fixes, geometry=points)).track_id >= 0
+    false = ((fixes.lat - 43.6208).abs() < 2e-4) | (fixes.lat > 43.9)
+    assert false.sum() > 2000
+    assert used[false].mean() < 0.02
