@@ -10,6 +10,7 @@ import pandas as pd
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array, in_threads
+from geotraj.io import names
 from geotraj.tracks.walks import best_of, offsets_at
 
 Aggregate = Mapping[Any, Any] | None
@@ -91,18 +92,22 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, parts: Sequence[Changes]) -> "Columns":
         """From the changes in every partition."""
-        names, (changed, filled) = parts[0].names, np.sum([part.counts for part in parts], axis=0).T
+        changed, filled = np.sum([part.counts for part in parts], axis=0).T
         kinds = np.sign(changed) + (changed > NEARLY * filled)
-        return cls(*([names[i] for i in np.flatnonzero(kinds == kind)] for kind in range(3)))
+        return cls(
+            *([parts[0].names[i] for i in np.flatnonzero(kinds == kind)] for kind in range(3))
+        )
 
     def tell(self) -> None:
         """Log the columns that are not simply carried."""
         if self.nearly:
             log.info("Carried by the commonest value in each trip: %s.", _listed(self.nearly))
-        if self.varying:
+        axes = names.LONGITUDE + names.LATITUDE + names.EASTING + names.NORTHING
+        position = [name for rank in names.ranked(self.varying, axes) for name in rank]
+        if varying := [name for name in self.varying if name not in position]:
             log.info(
                 "Not carried, since they change within trips (aggregate= sums them up): %s.",
-                _listed(self.varying),
+                _listed(varying),
             )
 
 
@@ -159,5 +164,5 @@ def _differ(a: Any, b: Any) -> Array:
     return ~np.asarray(a.eq(b).fillna(False) | (a.isna() & b.isna()), dtype=bool)
 
 
-def _listed(names: list[Any]) -> str:
-    return ", ".join(map(str, names))
+def _listed(columns: list[Any]) -> str:
+    return ", ".join(map(str, columns))

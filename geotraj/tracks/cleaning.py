@@ -11,7 +11,7 @@ from geotraj.tracks import strays
 from geotraj.tracks.gaps import SILENCE, Rhythm
 from geotraj.tracks.limits import SLACK, Limits
 from geotraj.tracks.rules import Reason, Rules
-from geotraj.tracks.strands import untangled
+from geotraj.tracks.untangling import untangled
 from geotraj.tracks.walks import Walks, best_of, marked, norms, offsets_at, owners_of
 
 HOUR, DAY = 3600.0, 86_400.0

@@ -16,8 +16,6 @@ from geotraj.tracks.walks import best_of, marked, norms, offsets_at, runs_of, sp
 FirstsAndLasts = tuple[Array, Array]
 LEAST_LIKE = 4
 """So many like passes, with its own, can show that a mover was only held up."""
-LONGEST_UNHEARD = 365 * 86_400.0
-"""Seconds. A stop lasts through no longer silence: that is a clock's doing."""
 
 
 class Ends(NamedTuple):
@@ -108,9 +106,7 @@ def cut(movement: Movement, ends: Ends, reasons: Array) -> tuple[FirstsAndLasts,
 
     broken = np.zeros(n, dtype=bool)
     broken[legs[:-1]] = True
-    still, stayed = halted, halted
-    if np.isfinite(habits.stop).any():
-        still, stayed = _at_rest(movement, halted, broken)
+    still, stayed = _at_rest(movement, halted, broken)
     moving = ~(broken | still)
 
     codes = np.full(n, Reason.ALONE, dtype=np.int8)
@@ -132,11 +128,9 @@ def cut(movement: Movement, ends: Ends, reasons: Array) -> tuple[FirstsAndLasts,
 def _at_rest(movement: Movement, halted: Array, broken: Array) -> tuple[Array, Array]:
     """The steps that are no travel, and those among them that are part of a stop."""
     walks, habits = movement.walks, movement.habits
+    if np.isinf(habits.stop).all():
+        return halted, halted
     still = halted | idling(walks, ~(broken | halted), habits)
-    after = movement.legs[:-1][walks.intervals[movement.legs[:-1]] < LONGEST_UNHEARD]
-    in_place = walks.steps[after] <= 2 * habits.radius[walks.owners(after)]
-    still[after[in_place & (still[after - 1] | np.append(still, False)[after + 1])]] = True
-
     firsts, lasts = runs_of(still)
     long = walks.seconds[lasts] - walks.seconds[firsts] >= habits.stop[walks.owners(firsts)]
     long[np.searchsorted(lasts, runs_of(halted)[1])] = True

@@ -10,7 +10,7 @@ import numpy as np
 from geotraj.core.kernels import Array
 from geotraj.tracks import gaps, vote
 from geotraj.tracks.cleaning import Twins, clean
-from geotraj.tracks.habits import LEAST_LAYOVER, Habits, habits_of
+from geotraj.tracks.habits import HELD, LEAST_LAYOVER, LEAST_STOP, Habits, habits_of
 from geotraj.tracks.rules import Rules, given_or
 from geotraj.tracks.stays import Stays, find_stays
 from geotraj.tracks.turns import TURN, Path
@@ -77,7 +77,7 @@ class Movement:
         broken[leaps] = True
         legs = offsets_at(broken)
         used = np.column_stack([given_or(rules.max_gap, rhythm.longest), habits.stop, limit])
-        stays, stood = find_stays(walks, legs, habits, rules)
+        stays, stood = find_stays(walks, legs, leaps, habits, rules)
         return cls(
             walks, legs, leaps, twins, used, habits, stays, stood, Path.of(walks, legs, habits)
         )
@@ -133,7 +133,7 @@ class Movement:
         firsts, lasts = path.fixes[passes.before + 1] - 1, path.fixes[passes.after]
         seconds, owners = (self.stood[lasts] - self.stood[firsts]) / 1e3, walks.owners(lasts)
         stood = seconds >= self.habits.call[owners]
-        lay = stood & (seconds >= self.habits.held[owners])
+        lay = stood & (seconds >= HELD * LEAST_STOP)
         turns = np.append(0, np.cumsum(path.turn >= TURN))
         turned = turns[passes.after + 1] > turns[passes.before]
         return Ballots(passes, firsts, lasts, stood, lay, turned)

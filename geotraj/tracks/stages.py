@@ -168,22 +168,17 @@ def trips_of(fixes: Fixes, plan: Plan) -> Trips:
 
 
 def _visits(batch: Movement, trips: tuple[Array, Array], stops: tuple[Array, Array]) -> Visits:
-    """The stops, then each other end of a trip at which the next begins, at once or after a gap."""
-    walks, habits = batch.walks, batch.habits
-    ended, begun = trips[1][:-1], trips[0][1:]
-    meet = (begun - ended <= 1) & (walks.owners(ended) == walks.owners(begun))
-    meet &= walks.distance(ended, begun) <= 2 * habits.radius[walks.owners(begun)]
-    meet &= ~np.isin(ended, stops[0])
-    firsts, lasts = np.append(stops[0], ended[meet]), np.append(stops[1], begun[meet])
+    """The stops, then each fix at which one trip ends and the next begins."""
+    walks, habits, shared = batch.walks, batch.habits, np.intersect1d(*trips)
+    firsts, lasts = np.append(stops[0], shared), np.append(stops[1], shared)
     counts, owners = lasts + 1 - firsts, walks.owners(firsts)
     sums = sum_by_line(walks.points.take(spanned(firsts, lasts + 1), axis=0), offsets_of(counts))
-    is_stop = np.arange(len(firsts)) < len(stops[0])
     return Visits(
         rows=walks.rows[firsts],
         points=sums / counts[:, None],
         radius=habits.radius[owners],
         blur=habits.blur[owners],
         seconds=walks.seconds[lasts] - walks.seconds[firsts],
-        partial=is_stop & (np.isin(firsts, batch.legs) | np.isin(lasts + 1, batch.legs)),
-        is_stop=is_stop,
+        partial=np.isin(firsts, batch.legs) | np.isin(lasts + 1, batch.legs),
+        is_stop=firsts < lasts,
     )

@@ -17,10 +17,12 @@ from geotraj.tracks.habits import (
     milestones,
 )
 from geotraj.tracks.rules import Rules, given_or
-from geotraj.tracks.walks import Walks, apart, marked, runs_of, spanned
+from geotraj.tracks.walks import Walks, apart, marked, offsets_at, runs_of, spanned
 
 POSITION_ERROR = 20.0
 """Metres within which even a straight drift may be the receiver's."""
+LONGEST_UNHEARD = 365 * 86_400.0
+"""Seconds. A stay lasts through no longer silence: that is a clock's doing."""
 HIDES_A_CALL = 60.0
 """Seconds. In so long a step a mover may have stood for a while unseen."""
 
@@ -37,23 +39,31 @@ class Stays(NamedTuple):
     moored: Array
 
 
-def find_stays(walks: Walks, legs: Array, habits: Habits, rules: Rules) -> tuple[Stays, Array]:
-    """The stays within the offsets `legs`, and the seconds stood still up to each fix."""
-    owners, still = walks.owners(legs[:-1]), np.zeros(len(walks), dtype=bool)
+def find_stays(
+    walks: Walks, legs: Array, leaps: Array, habits: Habits, rules: Rules
+) -> tuple[Stays, Array]:
+    """The stays, and the milliseconds stood still up to each fix.
+
+    A stay lasts through a silence, such as those between the offsets `legs`, but through no leap.
+    """
+    spells = offsets_at((walks.intervals > LONGEST_UNHEARD) | marked(len(walks), leaps, leaps + 1))
     creep = np.nan_to_num(np.fmin(STILL * habits.cruise, KNOT * walks.metre) / 2)
-    settings = np.column_stack([habits.radius, habits.halt, creep, habits.wobble])[owners]
-    _mark_stays(walks.points, walks.seconds, legs, settings, still)
+    settings = np.column_stack([habits.radius, habits.halt, creep, habits.wobble])
+    still = np.zeros(len(walks), dtype=bool)
+    _mark_stays(walks.points, walks.seconds, spells, settings[walks.owners(spells[:-1])], still)
     moored = _moored(walks, legs, float(given_or(rules.stops, LEAST_CALL)))
     still[spanned(legs[:-1][moored] + 1, legs[1:][moored])] = True
 
     lost = np.fmax(walks.intervals - walks.steps / walks.each(habits.crawl), 0)
     lost *= walks.intervals >= HIDES_A_CALL
-    np.copyto(lost, walks.intervals, where=still)
     lost[legs[:-1]] = 0
+    np.copyto(lost, walks.intervals, where=still)
     stood = np.cumsum(np.rint(lost * 1e3).astype(np.int64))  # Whole numbers add up in any batch.
     firsts, lasts = runs_of(still)
     seconds = (stood.take(lasts + 1, mode="clip") - stood[np.maximum(firsts - 1, 0)]) / 1e3
-    return Stays(firsts, lasts, seconds, np.isin(firsts, legs[:-1][moored])), stood
+    is_moored = np.zeros(len(firsts), dtype=bool)
+    is_moored[lasts.searchsorted(legs[:-1][moored], "right")] = True
+    return Stays(firsts, lasts, seconds, is_moored), stood
 
 
 def idling(walks: Walks, moving: Array, habits: Habits) -> Array:

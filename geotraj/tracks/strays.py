@@ -7,7 +7,7 @@ import numpy as np
 from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.tracks.gaps import LEAST_SILENCE, Rhythm
 from geotraj.tracks.limits import SLACK, SPRINT, Limits
-from geotraj.tracks.strands import LONGEST_RUN
+from geotraj.tracks.untangling import LONGEST_RUN
 from geotraj.tracks.walks import Walks, apart, marked, off_course, runs_of
 
 LEAP = 300.0
@@ -127,8 +127,9 @@ def _mark_late(
                             due = pace * (seconds[on] - seconds[on - 1])
                             leaps = apart(points, on - 1, on) > 1.5 * due
                             found = leaps and _keeps_on(points, seconds, then, tip, on, stop)
+                            known = delay if found else known
                         if found:
-                            late[fix], known, seen = True, delay, seconds[fix]
+                            late[fix], seen = True, seconds[fix]
                     then -= 1
             if not late[fix]:
                 before, tip = tip, fix

@@ -123,10 +123,7 @@ class Trips:
 
     def table(self) -> pd.DataFrame:
         """A row for each trip, with the carried columns and the summaries."""
-        columns, table, schema = self.columns, self.fixes.table, self.plan.schema
-        if columns is None:
-            columns = attributes.Columns.of([self.changes(whole=True)])
-            columns.tell()
+        columns, table, schema = self._columns, self.fixes.table, self.plan.schema
         runs, made = self.runs, self.border.vertices
         owners = runs.offsets.searchsorted(made, "right") - 1
         counts = runs.counts - np.bincount(owners, minlength=len(runs.counts))
@@ -158,6 +155,8 @@ class Trips:
             lines = unpack_lines(coordinates, offsets)
         else:
             lines = _lines_with_heights(coordinates, offsets)
+        if self.columns is None:
+            self._columns.tell()
         tracks = with_geometry(self.table(), lines, self.fixes.crs)
         tracks.attrs = dict(self.fixes.table.attrs)
         return tracks
@@ -180,6 +179,10 @@ class Trips:
         """A polygon for each place."""
         self.plan.check_timed("places", len(self.fixes))
         return self._places.layer(self.movers_of(self.visits.rows))
+
+    @cached_property
+    def _columns(self) -> attributes.Columns:
+        return self.columns or attributes.Columns.of([self.changes(whole=True)])
 
     @cached_property
     def _places(self) -> Places:
