@@ -1,6 +1,7 @@
 """Crossings beside MovingPandas and shapely; all three functions beside `build_tracks`."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import shapely
@@ -32,8 +33,9 @@ def many_gates():
     brest = gt.read(public_data() / "real" / "ais_brest.parquet")
     for name, fixes in ("generated ships", gt.datasets.harbour(10_000)), ("Brest", brest):
         lines = gates_over(fixes, 1000)
-        areas = lines.envelope
-        for kind, gates in ("lines", lines), ("polygons", areas):
+        short = lines.scale(0.1, 0.1)
+        kinds = {"lines of 3 km": lines, "lines of 300 m": short, "boxes of 200 m": short.envelope}
+        for kind, gates in kinds.items():
             job = f"crossings, {len(fixes):,} fixes of {name}, 1,000 {kind}"
             yield beside_building(
                 job, fixes, lambda f=fixes, g=gates: gt.crossings(f, g), "about 1x"
@@ -56,21 +58,18 @@ def against_movingpandas():
     with warnings.catch_warnings(action="ignore"):
         import movingpandas as mpd
 
-    for n_trips in 200, 2000:
-        fixes, area = gt.datasets.harbour(n_trips), shapely.box(-30.3, 44.8, -29.9, 45.1)
+    area = shapely.box(-30.3, 44.8, -29.9, 45.1)
+    for n_trips, whole_fixes in (50, False), (2000, True):
+        fixes = gt.datasets.harbour(n_trips)
         with warnings.catch_warnings(action="ignore"):
             ships = mpd.TrajectoryCollection(fixes, "trip_id", t="time")
-            theirs = measure(lambda s=ships, a=area: s.clip(a), 1)
-        ours = measure(lambda f=fixes, a=area: gt.crossings(f, a))
-        hours = sum(piece.get_duration().total_seconds() for piece in theirs.answer) / 3600
-        answers = (
-            f"{len(ours.answer):,} and {len(theirs.answer):,} visits, "
-            f"of {ours.answer['duration'].sum() / 3600:,.1f} and {hours:,.1f} h"
-        )
+            theirs = measure(partial(ships.clip, area, point_based=whole_fixes), 1)
+        ours = measure(partial(gt.crossings, fixes, area))
+        movers = {piece.df["trip_id"].iloc[0] for piece in theirs.answer}
+        answers = f"{ours.answer['mover'].nunique():,} and {len(movers):,} ships enter"
         job = f"crossings, {len(fixes):,} fixes, one polygon"
-        yield versus(
-            job, "MovingPandas' clip, of a ready collection", ours, theirs, "100x", answers
-        )
+        peer = f"MovingPandas' clip{', with no interpolation' * whole_fixes}, of a ready collection"
+        yield versus(job, peer, ours, theirs, "100x", answers)
 
 
 def on_a_fleet():

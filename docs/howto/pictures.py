@@ -57,7 +57,9 @@ def draw(page):
         run(page)
         picture = Image.open(f"{page}.png").convert("RGB")
         picture.thumbnail((1100, 1100))
-        picture.quantize(128, Image.Quantize.FASTOCTREE).save(HERE / f"{page}.png", optimize=True)
+        picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+            HERE / f"{page}.png", optimize=True
+        )
 
 
 if __name__ == "__main__":

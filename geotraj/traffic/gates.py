@@ -233,7 +233,7 @@ def _visits(
     n_gates, n_paths, offsets = len(is_area), len(paths.offsets) - 1, paths.offsets
     areas = np.where(np.tile(is_area, len(shapes) // n_gates), shapes, np.array(None))
     starts = shapely.points(paths.xy[offsets[:-1]])
-    began, within = shapely.STRtree(areas).query(starts, "intersects")
+    began, within = shapely.STRtree(areas).query(starts)
     keys = gate * n_paths + np.searchsorted(offsets, first, side="right") - 1
     pairs = np.sort(np.append(keys, within % n_gates * n_paths + began))
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]
