@@ -54,6 +54,7 @@ def profile(points: Any, lines: Any, options: dict[str, Any], **asked: Any) -> G
     options = options | {name: asked.pop(name) for name in PLACING if name in asked}
     request = Request.of(lines, **asked)
     travels, ground = _travels(points, options)
+    request = request.for_tracks(gather([task(_columns, travels[0])])[0])
     steps, n = request.steps(ground), len(travels)
     sent = [task(_passages, m, request=request, steps=steps, n=n) for m in travels]
     (sent,) = keep(sent, step="Profiling")
@@ -95,6 +96,10 @@ def _dimensions(shapes: GeoSeries) -> int:
 
 def _ground(trips: Trips) -> Ground:
     return trips.plan.ground
+
+
+def _columns(travel: Travel) -> pd.Index:
+    return travel.table.columns
 
 
 def _meta(parts: list[Delayed]) -> Any:

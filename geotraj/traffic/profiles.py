@@ -68,7 +68,7 @@ def profile(
     step
         Metres. "auto" is a round size near a fiftieth of each line, or a lane's width if greater.
     by
-        A column, or "hour", "weekday" (0 is Monday) or "month": a row for each step and value.
+        A column, "mover", or "hour", "weekday" (0 is Monday) or "month": a row for each step and value.
     tz
         The time zone of those periods, by default that of the fixes. Times with none are UTC.
     width
@@ -98,6 +98,7 @@ def profile(
     asked = Request.of(lines, columns, step, by, tz, width)
     with reporting(progress):
         travel = Travel.of(points, options)
+        asked = asked.for_tracks(travel.table.columns)
         steps = asked.steps(travel.lines.ground)
         table = summarised(asked.passages(travel, steps))
         return asked.layer(table, steps, travel.lines.ground)
@@ -113,6 +114,7 @@ class Request(NamedTuple):
     by: Any
     tz: Any
     width: float | None
+    found_by: Any = None
 
     @classmethod
     def of(cls, lines: Any, columns: Any, step: Any, by: Any, tz: Any, width: Any) -> "Request":
@@ -129,6 +131,11 @@ class Request(NamedTuple):
         in_zone(pd.Series([], dtype="datetime64[s]"), tz)
         step, width = _metres("step", step), _metres("width", width)
         return cls(lines, kind, list(dict.fromkeys(named)), step, by, tz, width)
+
+    def for_tracks(self, columns: pd.Index) -> "Request":
+        """The request with `found_by`: the column of the tracks that lanes were found by."""
+        shared = self.lines.columns.intersection(columns).difference(OF_A_LANE)
+        return self._replace(found_by=shared[0]) if self.kind == "lane" and len(shared) else self
 
     def steps(self, ground: Ground) -> Steps | None:
         """The lines in steps, on the tracks' ground; None for no lines."""
@@ -199,20 +206,16 @@ class Request(NamedTuple):
 
     def _values(self) -> pd.Series:
         """For lanes that were found by a column, its values as text; else one value for all."""
-        name = self._kept_apart_by()
+        name = self.found_by
         return pd.Series("", self.lines.index) if name is None else as_text(self.lines[name])
-
-    def _kept_apart_by(self) -> Any:
-        others = self.lines.columns.difference([*OF_A_LANE, self.lines.active_geometry_name])
-        return others[0] if self.kind == "lane" and len(others) == 1 else None
 
     def _groups(self, travel: Travel) -> Array:
         """For each track, the group of the lines that it may count for, or -1."""
         if self.kind == "route":
             return matched(travel, self.lines)
-        if (name := self._kept_apart_by()) is None:
+        if self.found_by is None:
             return np.zeros(len(travel.lines), np.int64)
-        return self._values().factorize()[1].get_indexer(as_text(travel.table[name]))
+        return self._values().factorize()[1].get_indexer(as_text(travel.table[self.found_by]))
 
     def _by(self, travel: Travel, position: Array) -> Any:
         if self.by in PERIODS and self.by not in travel.source:
@@ -220,6 +223,10 @@ class Request(NamedTuple):
                 raise GeotrajError(f"by={self.by!r} needs the time of each fix; give the fixes.")
             times = in_zone(pd.Series(travel.times(at(travel.seconds, position))), self.tz)
             return pd.array(getattr(times, self.by), dtype="Int64")
+        if self.by == "mover":
+            return travel.table["mover"].array.take(
+                travel.lines.offsets.searchsorted(position, "right") - 1
+            )
         checks.columns(travel.source, [self.by])
         return travel.source[self.by].array.take(travel.rows[position.astype(np.int64)])
 

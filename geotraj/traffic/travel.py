@@ -43,7 +43,8 @@ class Travel(NamedTuple):
         """From fixes, cut with the options of `build_tracks`, or from lines, which take none."""
         if isinstance(data, Trips) or holds_fixes(data):
             return cls.of_trips(find_trips(data, **options))
-        refuse_options(options)
+        if len(data):  # No rows are no more lines than fixes.
+            refuse_options(options)
         return cls.of_lines(data)
 
     @classmethod

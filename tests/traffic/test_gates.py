@@ -187,7 +187,7 @@ def test_times_keep_their_zone_and_a_period_limits_them():
 @pytest.mark.parametrize("gate", [NORTHWARDS, shapely.box(0, 0, 1, 1)])
 def test_no_crossing_gives_the_columns_and_the_crs(n, gate):
     fixes = fixes_at([(5, 5), (5.01, 5), (5.02, 5)]).set_crs(4326).iloc[:n]
-    found = gt.crossings(fixes, shapely.clip_by_rect(gate, -1, -1, 2, 2))
+    found = gt.crossings(fixes, shapely.clip_by_rect(gate, -1, -1, 2, 2), id="mover")
     assert (len(found), found.crs, found.columns[0]) == (0, fixes.crs, "gate")
 
 

@@ -64,7 +64,7 @@ def test_lanes_count_all_that_share_them_and_can_be_kept_apart():
     tracks = gt.build_tracks(fixes, **UNCUT)
     shared = gt.profile(fixes, gt.find_lanes(tracks), **UNCUT)
     assert (shared.columns[0], shared["n_tracks"].median()) == ("lane", 15)
-    apart = gt.profile(fixes, gt.find_lanes(tracks, by="kind").lanes, **UNCUT)
+    apart = gt.profile(fixes, gt.find_lanes(tracks, by="kind").lanes.assign(note=1), **UNCUT)
     medians = apart.groupby("lane")[["n_tracks", "speed"]].median().round()
     assert medians.to_numpy().tolist() == [[9, 10], [6, 5]]
 
@@ -86,6 +86,10 @@ def test_by_a_column_and_by_the_hour_in_a_zone(descents):
     street = lines_of(STREET)
     kinds = gt.profile(descents, street, step=5000, by="kind", **UNCUT)
     assert kinds[["line", "kind", "n_tracks"]].to_numpy().tolist() == [[0, "a", 6], [0, "b", 5]]
+    movers = gt.profile(
+        descents.rename(columns={"mover": "bus"}), street, step=5000, by="mover", id="bus"
+    )
+    assert movers["speed"].to_numpy() == pytest.approx(SPEEDS)
     hours = gt.profile(descents, street, step=5000, by="hour", tz="Europe/Oslo", **UNCUT)
     assert hours["hour"].tolist() == [14, 15, 16, 17, 18, 19]
     assert hours["speed"].to_numpy() == pytest.approx([5.5, 7.5, 9.5, 11.5, 13.5, 15])
