@@ -131,7 +131,8 @@ def _is_as_saved(layer: Any) -> bool:
     return not (
         layer.isEditable()
         or layer.subsetString()
-        or any(uri.get(part) for part in ("geometryType", "vsiPrefix", "openOptions"))
+        or any(uri.get(part) for part in ("geometryType", "vsiPrefix"))
+        or (layer.providerType() == "ogr" and uri.get("openOptions"))
         or layer.fields().names() != saved.fields().names()
         or layer.crs() != saved.crs()
     )

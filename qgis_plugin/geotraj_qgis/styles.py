@@ -105,12 +105,15 @@ def _thin_line() -> Any:
 
 def _labelled(layer: Any) -> None:
     kept = QgsRendererCategory("kept", painted(plain(layer), PALETTE[0]), "In a track")
-    reasons = sorted(filter(None, layer.uniqueValues(layer.fields().indexOf("reason"))))
+    reasons = set(filter(None, layer.uniqueValues(layer.fields().indexOf("reason"))))
     dropped = [
-        QgsRendererCategory(reason, painted(plain(layer), colour), reason.replace("_", " "))
-        for reason, colour in zip(reasons, PALETTE[1:])  # noqa: B905 (Python 3.9)
+        QgsRendererCategory(reason, painted(plain(layer), PALETTE[n]), reason.replace("_", " "))
+        for n, reason in enumerate(sorted(reasons - {"outside"}), 1)
     ]
-    categorize(layer, "coalesce(\"reason\", 'kept')", [kept, *dropped], order='"track_id" < 0')
+    if "outside" in reasons:
+        dropped.append(QgsRendererCategory("outside", faint(plain(layer)), "outside"))
+    order = """CASE WHEN "reason" = 'outside' THEN -1 WHEN "track_id" < 0 THEN 1 ELSE 0 END"""
+    categorize(layer, "coalesce(\"reason\", 'kept')", [kept, *dropped], order)
 
 
 def _clusters(layer: Any) -> None:

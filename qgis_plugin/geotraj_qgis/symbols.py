@@ -99,8 +99,7 @@ def numbered(layer: Any, field: str, symbol: Any, label: Callable[[int], str]) -
     ]
     if rest := len(numbers[LEGEND_LIMIT:]):
         others = painted(symbol, INK)
-        for part in others.symbolLayers():
-            define(part, _COLOURED[others.type()], f'array{PALETTE}["{field}" % {len(PALETTE)}]')
+        _colour_by(others, f'array{PALETTE}["{field}" % {len(PALETTE)}]')
         categories.append(QgsRendererCategory(None, others, f"{rest:,} more"))
     return categories
 
@@ -129,6 +128,13 @@ def label_with(layer: Any, expression: str) -> None:
     labels.setFormat(text)
     layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
     layer.setLabelsEnabled(True)
+
+
+def _colour_by(symbol: Any, expression: str) -> None:
+    for part in symbol.symbolLayers():
+        define(part, _COLOURED[symbol.type()], expression)
+        if part.subSymbol():
+            _colour_by(part.subSymbol(), expression)
 
 
 def _aside(width: str) -> str:
