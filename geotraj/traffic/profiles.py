@@ -68,7 +68,7 @@ def profile(
     step
         Metres. "auto" is a round size near a fiftieth of each line, or a lane's width if greater.
     by
-        A column, "mover", or "hour", "weekday" (0 is Monday) or "month": a row for each step and value.
+        A column, "mover", "hour", "weekday" (0 is Monday) or "month": a row for each value too.
     tz
         The time zone of those periods, by default that of the fixes. Times with none are UTC.
     width

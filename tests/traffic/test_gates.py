@@ -118,7 +118,7 @@ def test_a_visit_lasts_through_a_stop_but_not_through_a_silence():
     visit = gt.crossings(fixes, port)
     assert after_noon(visit["time"]) + after_noon(visit["t_end"]) == [1000, 8600]
     assert visit[["track_id", "direction", "partial"]].to_numpy().tolist() == [[0, 1, False]]
-    visits = gt.crossings(fixes.drop(index=range(19, 142)), port, max_gap="10min")
+    visits = gt.crossings(fixes.drop(index=range(20, 143)), port, max_gap="10min", stops=None)
     assert visits[["direction", "partial"]].to_numpy().tolist() == [[1, True], [0, True]]
 
 
