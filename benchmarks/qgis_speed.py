@@ -1,6 +1,7 @@
 """QGIS, GeoPackage in and out, beside QGIS's own DBSCAN and the command line.
 
-DBSCAN and Mine routes are timed as whole qgis_process runs, and every tool as its dialog runs it.
+DBSCAN and Mine routes are timed as whole qgis_process runs, and every tool as a background task,
+with the worker's start, which an open dialog would hide.
 """
 
 import os

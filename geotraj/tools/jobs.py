@@ -88,7 +88,7 @@ def _open(
 def _warm_up(folder: Path) -> str:
     """Run every tool, by each method, on a generated scene, so that its kernels are cached."""
 
-    def place(name: str) -> dict[str, str]:
+    def place(name: str) -> dict[str, Any]:
         return {"path": str(folder / f"{name}.gpkg"), "layer": name}
 
     logging.disable(logging.INFO)

@@ -50,6 +50,10 @@ class ToolAlgorithm(Algorithm):
         problem = environment.problem()
         return not problem, problem
 
+    def createCustomParametersWidget(self, parent: Any = None) -> None:
+        """QGIS asks this as the dialog opens, and with None makes its usual one."""
+        worker.start_early()
+
     def initAlgorithm(self, config: Any = None) -> None:
         for parameter in parameters_of(self.tool):
             self.addParameter(parameter)

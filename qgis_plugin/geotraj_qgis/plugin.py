@@ -9,7 +9,7 @@ from qgis.core import Qgis, QgsApplication
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QPushButton
 
-from . import environment, warming
+from . import environment, warming, worker
 from .base import ICON
 from .provider import Provider
 
@@ -41,6 +41,7 @@ class Plugin:
             QgsApplication.taskManager().addTask(self.warming)
 
     def unload(self) -> None:
+        worker.end_early()
         if self.warming is not None:
             self.warming.stop()
         if self.menu is not None:

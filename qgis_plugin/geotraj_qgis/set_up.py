@@ -14,7 +14,7 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from . import environment, installing, warming
+from . import environment, installing, warming, worker
 from .base import Algorithm
 from .parameters import described
 
@@ -51,6 +51,7 @@ class SetUp(Algorithm):
         pip_options = _words(self.parameterAsString(parameters, "PIP_OPTIONS", context))
         base = self.parameterAsFile(parameters, "PYTHON", context)
         steps = QgsProcessingMultiStepFeedback(2, feedback)
+        worker.end_early()
         installing.provide(base, pip_options, steps)
         steps.setCurrentStep(1)
         steps.setProgressText("Compiling geotraj and trying each algorithm")

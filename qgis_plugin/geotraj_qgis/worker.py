@@ -6,7 +6,7 @@ import html
 import json
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -17,11 +17,13 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingUtils,
 )
+from qgis.PyQt.QtCore import QTimer
 
 from . import child, environment
 from .declared import MESSAGE_MARK
 
 _STEP_SHARE = 0.15
+_EARLY_MILLISECONDS = 300_000
 _early: dict[str, child.Child] = {}
 
 
@@ -72,10 +74,18 @@ def start(python: str) -> child.Child:
 
 
 def start_early() -> None:
-    """Let the first worker load while QGIS still does. If no job comes, it ends with QGIS."""
+    """Let the next worker load while QGIS still does, or while the user fills in a dialog."""
     with suppress(QgsProcessingException):  # The algorithm will meet the same error, and report it.
         python = environment.python()
         _early[python] = start(python)
+        QTimer.singleShot(_EARLY_MILLISECONDS, end_early)
+
+
+def end_early() -> None:
+    """End a worker that has had no job: it holds memory, and on Windows the plugin's files."""
+    for python in list(_early):
+        with _early.pop(python, nullcontext()):
+            pass
 
 
 def run(

@@ -229,6 +229,12 @@ def set_up_on(
         return run("setup", {"PIP_OPTIONS": options})
 
 
+def open_dialog(algorithm):
+    """What QGIS asks of an algorithm as it opens its dialog."""
+    made = QgsApplication.processingRegistry().createAlgorithmById(f"geotraj:{algorithm}")
+    return made.createCustomParametersWidget(None)
+
+
 def open_window(python, wait=True):
     """Start the plugin as the desktop does, and unload it; say what ran in the background."""
     from geotraj_qgis.plugin import Plugin

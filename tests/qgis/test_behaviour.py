@@ -137,6 +137,15 @@ def test_cancel_leaves_no_process_and_no_output(desktop, scene, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_an_open_dialog_starts_one_worker_which_the_run_takes_or_unloading_ends(desktop, points):
+    children = psutil.Process(desktop.process.pid).children
+    for use in lambda: cluster(desktop, points), lambda: desktop.open_window("true", wait=False):
+        assert desktop.open_dialog("dbscan") is desktop.open_dialog("dbscan") is None
+        assert len(children()) == 1
+        use()
+        assert not children()
+
+
 def test_the_setting_goes_before_the_variable_and_a_bad_python_is_explained(desktop, qgis, points):
     try:
         desktop.name_python("/no/such/python")
