@@ -142,6 +142,8 @@ class Routed(NamedTuple):
         on_route = route >= 0
         if len(rest := np.flatnonzero(~on_route & (travel.lines.lengths > 0))):
             route[rest] = followed(travel, rest, routes)
+        main = np.append(routes.mains(), -1)[route]
+        route, on_route = main, on_route & (main == route)
         radius = FINEST * routes.lengths[route] / 2
         return cls(travel, route, on_route, Halts.of(travel, radius))
 

@@ -20,6 +20,8 @@ FINEST = 1 / 200
 SAMPLES = 32
 """So many points along a track vote for the routes that they are nearest to."""
 SHORTLIST = 6
+LOOSER = 2.0
+"""A route of strays is at least so many times as wide as the one that they strayed from."""
 BACKWARDS = 0.5
 """What following a route the wrong way counts, so that one which runs the right way wins."""
 
@@ -45,6 +47,23 @@ class Routes(NamedTuple):
     @property
     def widths(self) -> Array:
         return self.layer["width"].to_numpy(float)
+
+    def mains(self) -> Array:
+        """For each route its own row or, if it is made of another's strays, that one's.
+
+        Such a route has the ends of a busier and much narrower one, which runs in its corridor.
+        """
+        rows = np.arange(len(self.layer))
+        if not {"origin", "dest", "n_tracks"} <= set(self.layer.columns):
+            return rows
+        keys = [name for name in ("origin", "dest", "by_value") if name in self.layer]
+        table = pd.DataFrame(self.layer[[*keys, "n_tracks"]]).reset_index(drop=True)
+        main = table.groupby(keys, dropna=False)["n_tracks"].transform("idxmax").to_numpy(np.int64)
+        samples = resample(self.each.lines, SAMPLES)
+        placed = self.each.place(np.concatenate(samples), main.repeat(SAMPLES))
+        apart = np.sqrt((placed.offset**2).reshape(-1, SAMPLES).mean(axis=1))
+        strays = (apart <= self.widths) & (self.widths >= LOOSER * self.widths[main])
+        return np.where(strays & (table[["origin", "dest"]] != -1).all(axis=1), main, rows)
 
 
 def matched(travel: Travel, routes: GeoDataFrame) -> Array:

@@ -69,6 +69,16 @@ def test_a_closed_street_is_a_detour_though_every_bus_takes_it(routes):
     assert sorted(found["mover"]) == list(range(12))
 
 
+@pytest.mark.parametrize(("width", "routes_judged_by"), [(300.0, [0] * 6), (30.0, [])])
+def test_a_loose_variant_is_made_of_strays_and_a_tight_one_is_a_route(
+    usual, routes, width, routes_judged_by
+):
+    variant = routes.assign(route=1, n_tracks=6, width=width)
+    both = pd.concat([routes, variant.set_geometry([shapely.LineString(DETOUR)])])
+    found = among(usual, both, fleet(6 * [DETOUR], first=20))
+    assert found["route"].tolist() == routes_judged_by
+
+
 def test_a_corner_that_the_line_cuts_is_no_detour(usual, routes):
     cut = shapely.LineString([(0, 0), (5600, 0), (6000, 400), (6000, 4000)])
     routes = routes.assign(width=100.0).set_geometry([cut])
