@@ -42,6 +42,7 @@ def from_raw_fixes(table):
 def from_the_operators_trips(table):
     """The ARI that a perfect cut would give."""
     table = table.dropna(subset="truth_trip").sort_values(["truth_trip", "time"])
+    table = table[table.duplicated("truth_trip", keep=False)]
     trips = pd.factorize(table["truth_trip"])[0]
     lines = shapely.linestrings(table[["lon", "lat"]].to_numpy(), indices=trips)
     routes = gt.mine_routes(gpd.GeoSeries(lines, crs=4326)).tracks["route"]

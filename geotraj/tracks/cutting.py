@@ -14,6 +14,8 @@ from geotraj.tracks.vote import Spots, Verdicts
 from geotraj.tracks.walks import best_of, marked, norms, offsets_at, runs_of, spanned
 
 FirstsAndLasts = tuple[Array, Array]
+EQUAL_LAPS = 0.15
+"""The share by which two laps of one loop may differ in length, as fixes cut its corners."""
 LEAST_LIKE = 4
 """So many like passes, with its own, can show that a mover was only held up."""
 
@@ -52,9 +54,32 @@ def voted_ends(movement: Movement, ballots: Ballots, spots: Spots, verdicts: Ver
     held = marked(len(stays.firsts), starts[through], stops[through])
     held &= stays.seconds < movement.habits.held[walks.owners(stays.firsts)]
 
+    cuts = np.append(stays.firsts[movement.own_stops & ~held], ballots.firsts[ends])
+    laps = _laps(movement, ballots, np.sort(cuts), stood) & ~ends
+    stands, ends = stands | laps, ends | laps
     firsts, lasts, stands = ballots.firsts[ends], ballots.lasts[ends], stands[ends]
     fixes = _cut_at(movement, firsts, lasts, spots.points[passes.spot[ends]], ~stands)
     return Ends(firsts, lasts, fixes, np.where(stands, 1 + stood[ends], turned[ends]), held)
+
+
+def _laps(movement: Movement, ballots: Ballots, cuts: Array, stood: Array) -> Array:
+    """Which passes begin or end one of several equal laps that none of the `cuts` divides.
+
+    Of the spots on a loop, a leg takes the one at which the greatest share of passes `stood`.
+    """
+    passes, path = ballots.passes, movement.path
+    order = np.argsort(passes.spot.astype(np.int64) << 32 | passes.before)
+    spot, node = passes.spot[order], passes.nearest[order]
+    leg = path.legs.searchsorted(node, "right")
+    metres = np.where((np.diff(spot) == 0) & (np.diff(leg) == 0), np.diff(path.along[node]), np.nan)
+    like_next = np.flatnonzero(np.abs(np.diff(metres)) < EQUAL_LAPS * metres[1:])
+    laps = np.union1d(like_next, like_next + 1)
+    begin, end = ballots.lasts[order[laps]], ballots.firsts[order[laps + 1]]
+    laps = laps[cuts.searchsorted(begin) == cuts.searchsorted(end)]
+    choices, which = np.unique(leg[laps] << 32 | spot[laps], return_inverse=True)
+    shares = np.bincount(which, stood[order[laps]]) / np.bincount(which)
+    laps = laps[np.isin(which, best_of(offsets_at(np.diff(choices >> 32, prepend=-1) > 0), shares))]
+    return np.isin(np.arange(len(order)), order[np.append(laps, laps + 1)])
 
 
 def given_ends(movement: Movement, xy: Array, places: GivenPlaces) -> Ends:
@@ -150,10 +175,9 @@ def _clear_cuts(
     run = firsts.searchsorted(fixes) - 1
     inside = (run >= 0) & (fixes < np.append(lasts, -1)[run])
     fixes, rank, run = fixes[inside], rank[inside], run[inside]
-    along = np.cumsum(walks.ground.steps(path.points, path.legs))
 
     def at(fixes: Array) -> Array:
-        return along[path.fixes.searchsorted(fixes, "right") - 1]
+        return path.along[path.fixes.searchsorted(fixes, "right") - 1]
 
     owners, here = walks.owners(fixes), at(fixes)
     room = np.where(
@@ -162,6 +186,7 @@ def _clear_cuts(
         0.9 * path.horizons[movement.legs.searchsorted(fixes, "right") - 1],
     )
     clear = np.minimum(here - at(firsts[run]), at(lasts[run]) - here) > room
-    fixes, rank, here, room = fixes[clear], rank[clear], here[clear], room[clear]
+    fixes, rank, run, here, room = (each[clear] for each in (fixes, rank, run, here, room))
     begins = np.diff(here, prepend=-np.inf) > np.maximum(room, np.roll(room, 1))
+    begins |= np.diff(run, prepend=-1) > 0
     return fixes[best_of(offsets_at(begins), rank)]

@@ -14,7 +14,7 @@ LEAST_STOP = 300.0
 LEAST_CALL = 100.0
 """Seconds, for a mover as steady as a ferry, which nothing holds up between piers."""
 LEAST_LAYOVER = 180.0
-"""Seconds, for a mover whose speed is as uneven as a bus's."""
+"""Seconds, for a mover whose speed is as uneven as a bus's; more if fixes are further apart."""
 STEADY, IN_TRAFFIC = 1.1, 1.25
 """The cruising speed over the median speed, for those two kinds of mover."""
 HELD = 6
@@ -48,6 +48,8 @@ class Habits(NamedTuple):
     """How far its fixes lie off its course."""
     radius: Array
     """It stays while it keeps within this."""
+    shift: Array
+    """A shorter move between two stops, as from berth to berth, is no trip."""
     halt: Array
     """A shorter stay cannot be told from travel."""
     call: Array
@@ -82,13 +84,15 @@ def habits_of(walks: Walks, stretches: Array, rhythm: Rhythm, rules: Rules) -> H
     masked = np.nan_to_num(5 * scatter / cruise)  # For so long, jitter can hide a mover under way.
     stop = np.fmax(np.fmax(LEAST_STOP, masked), np.where(interval < SPARSE, 2.9, 7.9) * interval)
     unsteady = np.clip((cruise / pace - STEADY) / (IN_TRAFFIC - STEADY), 0, 1)
-    call = LEAST_CALL + unsteady * (LEAST_LAYOVER - LEAST_CALL)
+    call = LEAST_CALL + unsteady * (np.maximum(LEAST_LAYOVER, 0.75 * interval) - LEAST_CALL)
     call = np.where(interval < SPARSE, np.fmin(np.maximum(call, masked), stop), stop)
     watched = np.fmin(stop, given_or(rules.stops, stop))
     radius = np.fmin(np.fmin(STILL * cruise, KNOT * metre) * watched, WIDEST_STOP * metre)
     radius = given_or(rules.stop_radius, np.maximum(np.fmin(radius, extent / 10), scatter))
     step = np.nan_to_num(pace * interval)
     horizon = np.fmin(np.maximum(cruise * LEAST_STOP, 2 * step), extent / 3)
+    horizon = np.maximum(horizon, 3 * radius)
+    shift = np.fmin(np.fmax(2 * radius, 60 * cruise), horizon)
     automatic = np.isnan(rules.stops)  # Or the user's duration decides alone.
     return Habits(
         cruise=cruise,
@@ -96,13 +100,14 @@ def habits_of(walks: Walks, stretches: Array, rhythm: Rhythm, rules: Rules) -> H
         extent=extent,
         wobble=wobble,
         radius=radius,
+        shift=shift if np.isnan(rules.stop_radius) else np.zeros(len(shift)),
         halt=given_or(
             rules.stops, np.fmin(np.fmax(LEAST_CALL / 2, 10 * wobble / cruise).clip(masked), stop)
         ),
         call=call if automatic else np.full(len(call), np.inf),
         stop=given_or(rules.stops, stop),
         held=HELD * stop * automatic,
-        horizon=np.maximum(horizon, 3 * radius),
+        horizon=horizon,
         blur=np.maximum(np.maximum(radius, horizon / 8), np.minimum(MISS * step, horizon / 2.5)),
     )
 

@@ -72,6 +72,7 @@ class Movement:
         habits = habits_of(walks, stretches, rhythm, rules)
         if math.isnan(rules.max_gap):
             broken[gaps.bridged(walks, stretches, habits.cruise, rhythm.usual)] = False
+            broken &= ~(walks.steps <= rules.stop_radius) | np.isinf(walks.intervals)  # A stay.
         else:
             broken = np.isinf(walks.intervals) | (walks.intervals > rules.max_gap + ROUNDING)
         broken[leaps] = True

@@ -70,13 +70,12 @@ def idling(walks: Walks, moving: Array, habits: Habits) -> Array:
     """Which steps are of would-be trips that only shift, drift or swing about one place."""
     firsts, lasts = runs_of(moving)
     owners, span = walks.owners(firsts), walks.spans(firsts, lasts)
-    cruise, radius = habits.cruise[owners], habits.radius[owners]
+    cruise = habits.cruise[owners]
     whole = (firsts == walks.offsets[owners]) & (lasts + 1 == walks.offsets[owners + 1])
-    near = np.fmin(np.fmax(2 * radius, HIDES_A_CALL * cruise), habits.horizon[owners])
     headway = span / (walks.seconds[lasts] - walks.seconds[firsts])
     slow = (headway < np.minimum(2 * STILL * cruise, KNOT)) & (span < ANCHORAGE * walks.metre)
     slow &= span < habits.extent[owners] / 2
-    idle = (span == 0) | (~whole & ((span < near) | slow))
+    idle = (span == 0) | (~whole & ((span < habits.shift[owners]) | slow))
     return marked(len(walks), firsts[idle] + 1, lasts[idle] + 1)
 
 

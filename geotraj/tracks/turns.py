@@ -16,7 +16,8 @@ TURN = 0.7
 class Path(NamedTuple):
     """The walks thinned to nodes half their `blur` apart, so that stays and jitter take no room.
 
-    Leg i has the nodes legs[i]:legs[i + 1]. For each node, `came` and `goes` are the nodes about a
+    Leg i has the nodes legs[i]:legs[i + 1]. For each node, `along` is its metres into the leg,
+    `came` and `goes` are the nodes about a
     horizon before and after it, and `turn` is the share of the way to them that the direct way
     between them saves: 0 straight on, 0.29 round a corner, 1 out and back, however the way
     winds. It is 0 too where either is near, as when the mover mills about.
@@ -25,6 +26,7 @@ class Path(NamedTuple):
     fixes: Array
     points: Array
     legs: Array
+    along: Array
     came: Array
     goes: Array
     turn: Array
@@ -43,9 +45,9 @@ class Path(NamedTuple):
         away = norms(points.take(some, axis=0) - centres.repeat(np.diff(offsets), axis=0))
         horizons = np.minimum(habits.horizon[owners], 1.5 * quantiles(offsets, away, 0.5)[0])
         horizons = np.maximum(horizons, 3 * habits.radius[owners])
-        turn = np.zeros(n, np.float32)
-        _measure(points, legs, horizons, np.empty(n), came, goes, turn)
-        return cls(fixes, points, legs, came, goes, turn, horizons)
+        along, turn = np.empty(n), np.zeros(n, np.float32)
+        _measure(points, legs, horizons, along, came, goes, turn)
+        return cls(fixes, points, legs, along, came, goes, turn, horizons)
 
     def tips(self) -> Array:
         """The node at the tip of each turn."""
@@ -57,7 +59,7 @@ class Path(NamedTuple):
 def _measure(
     points: Array, legs: Array, horizons: Array, along: Array, came: Array, goes: Array, turn: Array
 ) -> None:
-    """Write `came`, `goes` and `turn` of each node. `along` is room for its metres so far."""
+    """Write `along`, `came`, `goes` and `turn` of each node."""
     for leg in range(len(horizons)):
         first, last, horizon = legs[leg], legs[leg + 1] - 1, horizons[leg]
         along[first] = 0

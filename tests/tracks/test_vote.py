@@ -106,6 +106,16 @@ def test_a_loop_stays_one_trip(rng, flatness):
     assert trips_of_each(*(tour(rng, np.tile(lap, (5, 1)), 8, 20) for _ in range(3))) == [5] * 3
 
 
+def test_laps_are_cut_where_the_most_of_them_wait(rng):
+    def laps():
+        waits = rng.random((12, 4)) < [0.4, 0, 0.1, 0]
+        corners = np.tile([(0, 0), (3000, 0), (3000, 3000), (0, 3000)], (12, 1))
+        return tour(rng, [*np.column_stack([corners, 400 * waits.ravel()]), (0, 0, 0)], 8, 20)
+
+    tracks = gt.build_tracks(layer(*(laps() for _ in range(4))))
+    assert tracks["length"].tolist() == pytest.approx([12_000] * 48, rel=0.05)
+
+
 @pytest.mark.parametrize("interval", [30, 300])
 @pytest.mark.parametrize(("n_movers", "n_trips"), [(1, 12), (10, 20), (100, 1)])
 @pytest.mark.parametrize("fan", [0.3, 6.3])
@@ -234,7 +244,7 @@ def test_passes_equal_shapely(seed):
         np.arange(200),
         np.array([0, 90, 200]),
     )
-    path = Path(nodes, points, legs, nodes, nodes, nodes, legs)
+    path = Path(nodes, points, legs, nodes, nodes, nodes, nodes, legs)
     found = Passes.of(path, np.array([1.5, 1.5]), spots, False)
     expected = [
         (spot, node)
