@@ -23,7 +23,7 @@ LEAST_LIKE = 4
 class Ends(NamedTuple):
     """Where places end trips: `visits` are the first and last fixes of the passes that do.
 
-    Each has the fix at which to cut if the mover made no stay, and a `rank`: of two visits that
+    The longest stay in each is a stop. Each has a fix at which to cut if it has none, and a `rank`: of two visits that
     lie close together, the higher counts. `held` marks the stays that are no stops after all.
     """
 
@@ -74,6 +74,8 @@ def _laps(movement: Movement, ballots: Ballots, cuts: Array, stood: Array) -> Ar
     metres = np.where((np.diff(spot) == 0) & (np.diff(leg) == 0), np.diff(path.along[node]), np.nan)
     like_next = np.flatnonzero(np.abs(np.diff(metres)) < EQUAL_LAPS * metres[1:])
     laps = np.union1d(like_next, like_next + 1)
+    visits = np.cumsum(np.isnan(metres))  # An animal that roams makes a few equal laps by chance.
+    laps = laps[2 * np.bincount(visits[laps])[visits[laps]] >= np.bincount(visits)[visits[laps]]]
     begin, end = ballots.lasts[order[laps]], ballots.firsts[order[laps + 1]]
     laps = laps[cuts.searchsorted(begin) == cuts.searchsorted(end)]
     choices, which = np.unique(leg[laps] << 32 | spot[laps], return_inverse=True)
@@ -126,8 +128,9 @@ def cut(movement: Movement, ends: Ends, reasons: Array) -> tuple[FirstsAndLasts,
     n, own = len(walks), movement.own_stops & ~ends.held
     starts, stops = _stays_in(movement, ends.firsts, ends.lasts)
     waited = starts < stops
+    choices = spanned(starts[waited], stops[waited])
+    own[choices[best_of(offsets_of((stops - starts)[waited]), stays.seconds[choices])]] = True
     halted = marked(n, stays.firsts[own] + 1, stays.lasts[own] + 1)
-    halted[spanned(stays.firsts[starts[waited]] + 1, stays.lasts[stops[waited] - 1] + 1)] = True
 
     broken = np.zeros(n, dtype=bool)
     broken[legs[:-1]] = True

@@ -88,7 +88,7 @@ def habits_of(walks: Walks, stretches: Array, rhythm: Rhythm, rules: Rules) -> H
     call = np.where(interval < SPARSE, np.fmin(np.maximum(call, masked), stop), stop)
     watched = np.fmin(stop, given_or(rules.stops, stop))
     radius = np.fmin(np.fmin(STILL * cruise, KNOT * metre) * watched, WIDEST_STOP * metre)
-    radius = given_or(rules.stop_radius, np.maximum(np.fmin(radius, extent / 10), scatter))
+    radius = given_or(rules.stop_radius, np.maximum(np.fmin(radius, extent / 30), scatter))
     step = np.nan_to_num(pace * interval)
     horizon = np.fmin(np.maximum(cruise * LEAST_STOP, 2 * step), extent / 3)
     horizon = np.maximum(horizon, 3 * radius)

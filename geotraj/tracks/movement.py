@@ -105,17 +105,31 @@ class Movement:
         middles, turns = (stays.firsts + stays.lasts) // 2, self.path.fixes[self.path.tips()]
         halts = np.append(middles[stays.seconds >= habits.call[owners]], self._lone_halts())
         doubts = middles[self.own_stops & (stays.seconds < habits.held[owners])]
-        again = np.zeros(len(turns), dtype=bool)
-        for back in range(2, min(RECALL, len(turns)) + 1):
-            then, now = turns[:-back], turns[back:]
-            near = walks.distance(then, now) <= habits.blur[walks.owners(now)]
-            again[back:] |= near & (walks.owners(then) == walks.owners(now))
-        seen = halts, doubts, turns, turns[again], np.append(self.legs[:-1], self.legs[1:] - 1)
+        seen = (
+            halts,
+            doubts,
+            turns,
+            self._again(turns),
+            np.append(self.legs[:-1], self.legs[1:] - 1),
+        )
         fixes, kinds = np.concatenate(seen), np.repeat(vote.KINDS, list(map(len, seen)))
         owners = walks.owners(fixes)
         radii = np.where(kinds < vote.TURN, habits.radius[owners], habits.blur[owners])
         sound = radii > 0
         return vote.sightings(walks.points[fixes[sound]], radii[sound], kinds[sound])
+
+    def _again(self, turns: Array) -> Array:
+        """Those turns at which the mover had turned lately, with one far away in between."""
+        walks, owners = self.walks, self.walks.owners(turns)
+        horizons = self.path.horizons[self.legs.searchsorted(turns, "right") - 1]
+        again, been_away = np.zeros((2, len(turns)), dtype=bool)
+        for back in range(1, RECALL + 1):
+            then = np.roll(turns, back)
+            own = (then < turns) & (walks.owners(then) == owners)
+            metres = np.where(own, walks.distance(then, turns), np.nan)
+            again |= (metres <= self.habits.blur[owners]) & been_away
+            been_away |= metres > 1.5 * horizons
+        return turns[again]
 
     def _lone_halts(self) -> Array:
         """The fixes in no stay that yet fell within a call: time was lost before and after each."""

@@ -11,8 +11,8 @@ from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
 
-SAMPLE = 32, 512
-"""The fewest and the most elements of a run from which to take a median; between, a quarter."""
+SAMPLE = 32, 1024
+"""The fewest and the most elements of a run from which to take a median; between, half."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def quantiles(offsets: Array, values: Array, *shares: float) -> Array:
 def sample(offsets: Array) -> tuple[Array, Array]:
     """The positions of some elements of each run, evenly spread, and the offsets of those."""
     counts = np.diff(offsets)
-    taken = np.minimum(counts, np.clip(counts // 4, *SAMPLE))
+    taken = np.minimum(counts, np.clip(counts // 2, *SAMPLE))
     ranks, strides = spanned(0 * taken, taken), np.repeat(counts / np.maximum(taken, 1), taken)
     shifts = ranks * 0.618034  # Or a stride may fall in with a rhythm.
     shifts = (shifts - np.floor(shifts)) * (strides - 1)

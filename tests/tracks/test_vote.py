@@ -155,7 +155,7 @@ def test_an_animal_in_its_range_is_neither_moored_nor_cut_up(rng, metres):
     seconds, xy = ranging(rng, metres)
     tracks = gt.build_tracks(layer((seconds, xy)))
     assert tracks["length"].sum() > 0.9 * np.hypot(*np.diff(xy, axis=0).T).sum()
-    assert len(tracks) <= 7
+    assert len(tracks) <= 3
 
 
 def test_the_users_word_wins(rng):
