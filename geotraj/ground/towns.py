@@ -34,7 +34,7 @@ def town_names(shapes: GeoSeries) -> Array:
     but the nearest say how far from it they lie, and on which side.
 
     >>> town_names(GeoSeries.from_xy([1.32, 1.35, -30], [51.12, 51.12, 45], crs=4326)).tolist()
-    ['Dover', 'Dover 3 km E', '']
+    ['Dover', 'Dover 2.7 km E', '']
     """
     names, crs = np.full(len(shapes), "", object), shapes.crs
     if crs is None or not (crs.is_geographic or crs.is_projected):
@@ -62,7 +62,7 @@ def town_names(shapes: GeoSeries) -> Array:
 
     taken: Counter[str] = Counter()
     for metres, row, town, side in sorted(chosen):
-        name = f"{town} {math.ceil(metres / 1000)} km {side}" if taken[town] else town
+        name = f"{town} {round(metres / 1000, 1):.2g} km {side}" if taken[town] else town
         taken[name] += 1
         names[row] = name if taken[name] == 1 else f"{name} ({taken[name]})"
     return names

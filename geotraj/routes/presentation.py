@@ -38,7 +38,7 @@ class _Routes(Presentation):
     found: "RouteResult"
 
     def heading(self) -> str:
-        return " ".join(self.found.summary(self.asked.lanes).split("\n\n")[0].splitlines())
+        return self.found.summary(self.asked.lanes).split("\n\n")[0]
 
     def layers(self, interactive: bool) -> list[Layer]:
         found, asked = self.found, self.asked
@@ -49,7 +49,7 @@ class _Routes(Presentation):
             layers.tracks(found.tracks, interactive, grey, tags),
             self._regions(),
             replace(self._flows(), shown=False),
-            *self._ways(),
+            *self._ways(interactive),
             *layers.places(asked, found.regions),
             *layers.events(asked, interactive),
         ]
@@ -92,7 +92,7 @@ class _Routes(Presentation):
         """The name of each region and, last, that of none."""
         return np.array([*map(style.short, self._labels()), "…"], object)
 
-    def _routes(self, most: int = 1) -> Layer:
+    def _routes(self, most: int = 1, alpha: float = 1) -> Layer:
         routes, names = self.found.routes, self._names()
         number, traffic = routes["route"].to_numpy(), routes["n_tracks"].to_numpy()
         origin, dest = routes["origin"].to_numpy(), routes["dest"].to_numpy()
@@ -113,14 +113,15 @@ class _Routes(Presentation):
             [],
             colour=style.colours(number),
             width=style.widths(traffic, most, len(routes)),
-            alpha=1 if self.asked.deviations is None else 0.5,  # So that deviations stand out.
+            alpha=alpha,
             label=layers.tags("", number),
             key=keys,
             tags=layers.tags("route", number),
         )
-        return replace(made, facts=summary.routes_table(self.found))
+        facts = summary.routes_table(self.found).drop(columns="silhouette", errors="ignore")
+        return replace(made, facts=facts)
 
-    def _ways(self) -> Iterator[Layer]:
+    def _ways(self, interactive: bool) -> Iterator[Layer]:
         """The lanes that the routes explain, hidden; the others; and the routes, to one scale."""
         most, routes = 1, self.found.routes
         if self.asked.lanes:
@@ -132,7 +133,8 @@ class _Routes(Presentation):
             most = max([most, *traffic[is_left], *routes["n_tracks"]])
             yield replace(lanes_layer(network, "Lanes along routes", ~is_left), shown=False)
             yield lanes_layer(network, "Lanes", is_left, most=most, crowd=len(routes))
-        yield self._routes(most)
+        is_pale = self.asked.deviations is not None and not interactive  # So that those stand out.
+        yield self._routes(most, 0.5 if is_pale else 1)
 
     def _regions(self) -> Layer:
         """The regions: first the ends of the busiest routes, then the rest by their traffic."""

@@ -1,6 +1,5 @@
 """Drawing a sheet on matplotlib axes."""
 
-import re
 import textwrap
 from typing import Any
 
@@ -54,7 +53,9 @@ class Canvas:
                 paths = list(map(_outline, shapes))
                 self._add(PathCollection(paths, fc=faint, ec=colours, lw=widths, **z))
             elif layer.kind != "points":
-                self._add(LineCollection(vertices(shapes), colors=faint, lw=widths, **z))
+                self._add(
+                    LineCollection(vertices(shapes), colors=faint, lw=widths, ls=dashes(layer), **z)
+                )
             if layer.kind != "tracks" and (is_dot := sizes(shapes) < DOT).any():
                 at = self.sheet.on_plane(shapely.bounds(shapes[is_dot]).reshape(-1, 2, 2).mean(1))
                 dots = {"s": DOT**2, "c": faint[is_dot], "ec": colours[is_dot], "lw": 0.6, **z}
@@ -172,9 +173,14 @@ def layout(size: tuple[float, float]) -> dict[str, Any]:
     return {"figsize": size, "layout": ConstrainedLayoutEngine(compress=True, w_pad=0.2, h_pad=0.1)}
 
 
+def dashes(layer: Layer) -> Any:
+    """The style of a layer's lines. Deviations are dashed, so that none is taken for a route."""
+    return (0, (2.5, 1)) if layer.name == "Deviations" else "-"
+
+
 def title(ax: Axes, text: str, note: str = "") -> None:
-    """A title above the axes, with a line for each sentence, and a note below them."""
-    lines = (textwrap.fill(sentence, 90) for sentence in re.split(r"(?<=\.) (?=\S)", text))
+    """A title above the axes, and a note below them."""
+    lines = (textwrap.fill(line, 90) for line in text.splitlines())
     ax.set_title("\n".join(lines), loc="left", size=10.5, color=style.INK, **LITERAL)
     ax.set_xlabel(note, loc="left", size=8, color=style.MUTED, **LITERAL)
 

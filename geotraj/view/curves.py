@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
@@ -87,7 +87,7 @@ def traffic_chart(table: pd.DataFrame) -> Chart:
 
     def draw(number: Any) -> tuple[str, list[Curve]]:
         rows = np.arange(len(numbers)) if number is None else np.array([numbers.get_loc(number)])
-        where = names[rows[0]] if len(rows) == 1 else f"all {what}s"
+        where = names[rows[0]] if len(rows) == 1 else f"{len(rows):,} {what}s"
         if by:
             stack, colours = counts[rows].sum(axis=0)[commonest], style.colours(range(len(values)))
             labels = ["no value" if pd.isna(x) else style.short(x) for x in values[commonest]]
@@ -160,16 +160,22 @@ def profile_chart(layer: pd.DataFrame, column: str) -> Chart:
     value, values = pd.factorize(layer[by[0]], sort=True) if by else (x, pd.Index([]))
 
     def draw(number: Any) -> tuple[str, list[Curve]]:
-        numbers = busiest.index[: 1 if by else MOST_CURVES] if number is None else [number]
+        numbers = sorted(busiest.index[: 1 if by else MOST_CURVES]) if number is None else [number]
         parts = {f"{what} {n}": steps[n] for n in numbers}
-        where = next(iter(parts)) if len(parts) == 1 else f"the {len(parts)} busiest {what}s"
+        where = next(iter(parts)) if len(parts) == 1 else f"{len(parts)} {what}s"
+        where += f", the busiest of {len(busiest):,}" * (
+            number is None and len(parts) < len(busiest)
+        )
         colours = _colours(what, numbers)
         if by and parts:
+            named = f"{by[0]} " * is_numeric_dtype(values)
             (rows,), where = parts.values(), f"{where}, by {by[0]}"
             codes = np.sort(
                 pd.Series(value[rows][value[rows] >= 0]).value_counts().index[:MOST_VALUES]
             )
-            parts = {style.short(values[code]): rows[value[rows] == code] for code in codes}
+            parts = {
+                f"{named}{style.short(values[code])}": rows[value[rows] == code] for code in codes
+            }
             colours = style.colours(codes)
         band = (low, high) if len(parts) <= MOST_BANDS else (y, y)
         note = ", with 80% of tracks in the band" * (len(parts) <= MOST_BANDS)

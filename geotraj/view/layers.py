@@ -21,6 +21,8 @@ from geotraj.view.sheet import in_crs
 MOST_TRACKS = {False: 3000, True: 5000}
 """In a picture, and on an interactive map. The same bounds the deviations and the crossings."""
 FEWEST_PER_GROUP = 20
+FEW_DEVIATIONS = 50
+"""More would hide the routes, so an interactive map begins with them switched off."""
 _LOOKS = {"colour": style.INK, "width": 0.7, "alpha": 1.0, "label": "", "key": "", "tags": ""}
 _IDS = ("mover", "track_id", "gate")
 _TITLES = {
@@ -90,7 +92,7 @@ def tracks(frame: GeoDataFrame, interactive: bool, grey: str = "", more_tags: An
         drawn,
         ["track_id", "mover", "t_start", "t_end", "length", *["route", "fate"] * is_mined],
         colour=style.colours(route),
-        width=0.55,
+        width=0.5 + 0.8 / np.sqrt(max(1, len(rows))),
         alpha=style.opacity(np.bincount(route + 1)[route + 1], route < 0),
         key=np.where(route < 0, grey, ""),
         tags=tagged + (more_tags(rows) if more_tags and interactive else ""),
@@ -176,4 +178,5 @@ def events(asked: Layers, interactive: bool) -> Iterator[Layer]:
         made = layer("Deviations", "lines", drawn, facts, colour=colour, width=1.3, key=key)
         made.looks["tags"] += tags(" route", drawn["route"])
         note = f"The {len(drawn):,} greatest deviations are drawn."
-        yield replace(made, note=note * (len(drawn) < len(frame)))
+        shown = not interactive or len(drawn) <= FEW_DEVIATIONS
+        yield replace(made, shown=shown, note=note * (len(drawn) < len(frame)))

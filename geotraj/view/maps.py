@@ -16,7 +16,7 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.transforms import Bbox
 
 from geotraj.view import style
-from geotraj.view.canvas import Canvas, legend, title
+from geotraj.view.canvas import Canvas, dashes, legend, title
 from geotraj.view.marks import MOST_LABELS, SMALL
 from geotraj.view.model import Layer
 from geotraj.view.sheet import SIDE, Sheet, sizes
@@ -48,7 +48,7 @@ def draw_map(ax: Axes, basemap: bool | str, layers: list[Layer], heading: str) -
     count = int((ACROSS - sheet.size[0]) // CLOSE_UP)
     side = min((ACROSS - sheet.size[0]) / count - 5, 1.3 * CLOSE_UP)
     details = list(islice(_details(sheet, side), count))
-    keys = legend(ax, _keys(sheet, SIDE - side * bool(details)))
+    keys = legend(ax, _keys(sheet, max(sheet.size[1], 0.85 * SIDE) - side * bool(details)))
     for number, detail in enumerate(details):
         close_up = Canvas(_beside(canvas, keys, 10 + number * (side + 8), side), detail)
         close_up.ax.set(xticks=[], yticks=[])
@@ -138,5 +138,7 @@ def _key(layer: Layer, looks: Any, letters: int) -> Any:
     label = textwrap.fill(looks.key, letters, break_on_hyphens=False)
     if layer.kind == "areas":
         return Patch(fc=(looks.colour, looks.alpha), ec=looks.colour, lw=0.7, label=label)
-    dot: dict[str, Any] = {"ls": "", "marker": "o", "ms": 4} if layer.kind == "points" else {}
+    dot: dict[str, Any] = (
+        {"ls": "", "marker": "o", "ms": 4} if layer.kind == "points" else {"ls": dashes(layer)}
+    )
     return Line2D([], [], c=looks.colour, lw=max(0.8, looks.width), label=label, **dot)

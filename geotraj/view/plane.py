@@ -18,6 +18,7 @@ POLAR = 80
 STRAIGHT = 0.02
 """As a share of the distance from the Earth's axis: a longer segment is drawn as a curve."""
 MOST_PIECES = 32
+COLLECTION = shapely.GeometryType.GEOMETRYCOLLECTION
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,11 @@ class Plane:
         """Polygons or points on this plane, with the parts that 180° cut joined again."""
         shapes = np.array(geometry.array, object)
         shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None  # Beyond the CRS's reach.
+        is_mixed = (shapely.get_dimensions(shapes) == 1) | (
+            shapely.get_type_id(shapes) == COLLECTION
+        )
+        shapes[is_mixed] = shapely.buffer(shapes[is_mixed], 0)  # Only their polygons are left.
+        shapes[shapely.is_empty(shapes)] = None
         if self.kind == "own" or shapely.is_missing(shapes).all():
             return shapes
         parts, owners = shapely.get_parts(shapes, return_index=True)

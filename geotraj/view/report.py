@@ -1,6 +1,7 @@
 """A result as HTML: a page that needs nothing else, and the tables for a notebook."""
 
 from collections.abc import Callable
+from html import escape
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,13 @@ GRID = 2000
 NOTEBOOK_ROWS = 25
 _LOOKS = ["colour", "width", "alpha", "aside", "label", "tags"]
 
+
+def _cells(row: list[Any]) -> str:
+    """A row's values as cells, escaped here because a template's loop is much slower."""
+    texts = (f"{value:,}" if isinstance(value, int) else escape(str(value)) for value in row)
+    return f"<td>{'</td><td>'.join(texts)}</td>"
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader("geotraj.view"),
     autoescape=True,
@@ -30,8 +38,8 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"style": style, "version": __version__}
-_TEMPLATES.filters["cell"] = lambda value: f"{value:,}" if isinstance(value, int) else value
+_TEMPLATES.globals |= {"style": style, "version": __version__, "cells": _cells}
+_TEMPLATES.filters["figure"] = "{:,}".format
 _TEMPLATES.policies["json.dumps_kwargs"] = {
     "separators": (",", ":"),
     "default": lambda a: a.tolist(),

@@ -20,6 +20,8 @@ from geotraj.view.plane import Plane
 SIDE = 540.0
 """The longer side of a sheet, in points."""
 MARGIN = 26
+SEEN = 0.7
+"""A frame about the ways alone must meet this share of the tracks."""
 MOST_VERTICES = 150_000
 """In a layer."""
 MOST_PER_LINE = 2000
@@ -148,15 +150,14 @@ def _gathered(layers: list[Layer], shapes: list[Array], kind: Kind) -> Array:
 
 
 def _frame(ways: Array, tracks: Array) -> Array:
-    """The corners of the ways, or of the usual tracks, and of the other tracks close to them."""
-    boxes = shapely.bounds(tracks)
-    if len(ways):
-        core = shapely.bounds(ways)
-    elif len(tracks):
+    """The corners of the ways, of the usual tracks if many miss those, and of tracks close by."""
+    boxes, core = shapely.bounds(tracks), shapely.bounds(ways)
+    n_seen = shapely.intersects(tracks, shapely.envelope(shapely.multilinestrings(ways))).sum()
+    if n_seen < SEEN * len(tracks):
         low, high = np.array([iqr_fence(side) for side in boxes.T]).T
         is_usual = ((boxes >= low) & (boxes <= high)).all(axis=1)
-        core = boxes[is_usual] if is_usual.any() else boxes
-    else:
+        core = np.vstack([core, boxes[is_usual] if is_usual.any() else boxes])
+    if not len(core):
         return np.array([[0, 0], [1, 0.5]])
     low, high = core[:, :2].min(axis=0), core[:, 2:].max(axis=0)
     reach = (high - low).max() * (0.12 if len(ways) else 1)

@@ -28,8 +28,8 @@ def test_a_lone_place_takes_the_nearest_town_of_the_whole_gazetteer():
 
 @pytest.mark.parametrize("crs", [4326, 3857, 32631])
 def test_places_that_share_a_town_have_distinct_names_in_any_crs(crs):
-    places = (1.335, 51.122), (1.313, 51.126), (1.337, 51.122), (1.86, 50.96)
-    assert named(*places, crs=crs) == ["Dover 2 km E", "Dover", "Dover 2 km E (2)", "Calais"]
+    places = (1.335, 51.122), (1.313, 51.126), (1.3351, 51.122), (1.86, 50.96)
+    assert named(*places, crs=crs) == ["Dover 1.6 km E", "Dover", "Dover 1.6 km E (2)", "Calais"]
 
 
 def test_on_a_continent_an_airport_is_named_after_its_city_and_not_the_next_village():

@@ -15,7 +15,7 @@ FLAGS = [
 
 @pytest.fixture
 def tile_server(monkeypatch):
-    """A chequerboard of green and cyan tiles, with its `url` and the (z, x, y) that it was `asked` for."""
+    """A server of green and cyan tiles, with its `url` and the (z, x, y) it was `asked` for."""
 
     class Tiles(BaseHTTPRequestHandler):
         def do_GET(self):

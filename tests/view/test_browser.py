@@ -104,6 +104,7 @@ def test_it_says_where_and_when_and_fetches_tiles_only_after_a_click(opened, til
     assert [float(lat[:-2]), float(lon[:-2])] == pytest.approx([51.05, 1.6], abs=0.002)
     report.click("#in")
     report.click("#all")
+    report.page.wait_for_timeout(600)  # Bokeh would fetch ahead after half a second.
     assert not report.requests
 
     with report.page.expect_response(lambda response: response.ok):
@@ -124,9 +125,9 @@ def test_any_track_can_be_identified_and_a_fate_picks_out_its_tracks(opened):
     found = result("dover")
     report, stray = opened(found), found.tracks.iloc[-1]
     report.page.mouse.move(*report.pixel(1.45, 50.97))
-    assert set(report.text("#tip").splitlines()) >= {
-        f"mover {AWKWARD[1]}", "start 2024-05-01 02:00", "end 2024-05-01 03:00", f"fate {stray.fate}"
-    }  # fmt: skip
+    times = "start 2024-05-01 02:00", "end 2024-05-01 03:00"
+    facts = {f"mover {AWKWARD[1]}", *times, f"fate {stray.fate}"}
+    assert facts <= set(report.text("#tip").splitlines())
     report.page.mouse.move(*report.pixel(1.8, 51.1))
     assert report.page.is_hidden("#tip")
 

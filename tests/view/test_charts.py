@@ -33,7 +33,7 @@ def test_bars_hold_each_routes_trips_and_stack_to_the_total():
     ax = gt.plot_traffic(frame.sample(frac=1, random_state=0), ax=offscreen())
     assert bars(ax) == {f"route {n}": x for n, x in plain_count(frame, "route").items()}
     assert ax.dataLim.y1 == frame.groupby("period")["n_tracks"].sum().max()
-    assert ax.get_title("left") == "Trips each day on all routes"
+    assert ax.get_title("left") == "Trips each day on 3 routes"
     assert ax.get_xticklabels()[1].get_text() == "02 May 2024"
     assert ax.get_xlabel() == "Europe/Oslo"
 
@@ -90,7 +90,10 @@ def test_a_profile_by_a_column_has_a_curve_for_each_value_along_the_busiest_line
     height = np.arange(8.0)
     steps = steps.assign(n_tracks=5 + steps["lane"], altitude=height, altitud_10=0, altitud_90=9)
     ax = gt.plot_profile(steps, "altitude", ax=offscreen())
-    assert {x.get_label(): x.get_ydata().tolist() for x in ax.lines} == {"7": [4, 5], "8": [6, 7]}
-    assert "along lane 1, by hour" in ax.get_title("left")
+    assert {x.get_label(): x.get_ydata().tolist() for x in ax.lines} == {
+        "hour 7": [4, 5],
+        "hour 8": [6, 7],
+    }
+    assert "along lane 1, the busiest of 2, by hour" in ax.get_title("left")
     with pytest.raises(gt.GeotrajError, match="no 'speed'; it has altitude"):
         gt.plot_profile(steps, ax=offscreen())

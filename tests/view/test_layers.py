@@ -94,6 +94,18 @@ def test_each_layer_is_drawn_where_it_lies_whatever_its_crs():
     assert {"Places", "Gates", "Crossings", "Deviations"} <= set(features(found.explore(**more)))
 
 
+@pytest.mark.parametrize("name", ["degrees", "feet"])
+def test_only_the_polygons_of_an_area_are_drawn(name):
+    found = result(name)
+    corridors, lines = found.corridors(), shapely.multilinestrings(found.routes.geometry.array)
+    mixed = corridors.set_geometry(
+        [shapely.GeometryCollection([corridors.geometry[0], lines]), lines], crs=corridors.crs
+    )
+    paths = collection(drawn(found, corridors=mixed), "Corridors").get_paths()
+    assert [len(path.vertices) > 3 for path in paths] == [True, False]
+    assert len(features(found.explore(corridors=mixed))["Corridors"]) == 1
+
+
 def test_empty_layers_are_left_out():
     found, more = ferries()
     empty = {name: layer.iloc[:0] for name, layer in more.items()}

@@ -2,7 +2,9 @@ import io
 import subprocess
 import sys
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from matplotlib import pyplot
@@ -158,6 +160,14 @@ def test_a_stray_track_is_counted_and_does_not_shrink_the_map():
     ax = result("untidy").plot(ax=offscreen())
     assert np.ptp(ax.get_xlim()) < 2
     assert "of the 91 tracks" in ax.get_xlabel()
+
+
+def test_a_small_route_does_not_push_most_of_the_tracks_off_the_map():
+    strays = shapely.linestrings(np.random.default_rng(0).uniform(0, 100, (20, 2, 2)))
+    frame = pd.concat([bundles([[(0, 0), (5, 0)]]), gpd.GeoDataFrame(geometry=strays)])
+    found = gt.mine_routes(frame)
+    assert found.routes["length"].round().tolist() == [5]
+    assert "beyond" not in found.plot(ax=offscreen(), lanes=False).get_xlabel()
 
 
 def test_the_legend_counts_the_routes_that_it_leaves_out():

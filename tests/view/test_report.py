@@ -41,7 +41,7 @@ def test_the_report_holds_the_account_and_refers_to_nothing_else(name):
     found = result(name)
     text = found.to_html()
     page = Page(text)
-    assert " ".join(found.summary().split("\n\n")[0].split()) in page.texts
+    assert found.summary().split("\n\n")[0] in page.texts
     assert {*found.steps.columns[1:], "min_tracks"} <= set(page.texts)
     assert len(page.tagged("route")) == len(found.routes)
     assert not any({"src", "href"} & set(given) for tag, given in page.elements if tag != "link")
@@ -152,6 +152,13 @@ def test_another_interface_can_word_the_options_but_not_the_users_text():
     texts = Page(result("no routes").to_html(reword=as_flags, source="min_tracks=.csv")).texts
     assert "--min-tracks" in texts
     assert [words for words in texts if "min_tracks" in words] == ["Routes in min_tracks=.csv"] * 2
+
+
+def test_the_source_is_the_file_that_was_read_without_its_folder(tmp_path):
+    gt.write(gt.datasets.ferries(), tmp_path / "strait.csv")
+    text = gt.mine_routes(gt.build_tracks(gt.read(tmp_path / "strait.csv"))).to_html()
+    assert "Routes in strait.csv" in Page(text).texts
+    assert tmp_path.name not in text
 
 
 def test_the_gazetteer_has_its_credit_only_where_its_names_are_shown():

@@ -36,9 +36,11 @@ function pick(tags, goThere) {
   const shapes = SHAPES.filter(
     (shape) => shape.rings.length && shape.tags.some((tag) => chosen.has(tag)),
   );
+  const own = shapes.filter((shape) => chosen.has(shape.tags[0]));
+  const left = only && own[0]?.layer.name === "Deviations" && own[0].tags[1]; // The route it left.
+  shapes.push(...SHAPES.filter((shape) => shape.tags[0] === left));
   picked = tags && Object.assign(new Set(shapes), { tags: chosen, hasWay: shapes.some(isWay) });
   for (const draw of CHARTS) draw(only);
-  const own = shapes.filter((shape) => chosen.has(shape.tags[0]));
   if (goThere && shapes.length) fit(around((own.length ? own : shapes).map((x) => x.box)), 90);
   redrawSoon();
 }
@@ -93,15 +95,15 @@ function pickPointed(event) {
   if (rows) rows.scrollTop = pointed.row.offsetTop - rows.clientHeight / 2;
 }
 
+// Bokeh fetches tiles only while it draws them, so these make no request until they are shown.
+function addHiddenTiles({ url, zoom }) {
+  url = url.replace(/\{[xyz]\}/g, (name) => name.toUpperCase());
+  const tile_source = new Bokeh.WMTSTileSource({ url, max_zoom: +zoom });
+  tiles = new Bokeh.TileRenderer({ tile_source, alpha: 0.6, visible: false });
+  plot.renderers = [tiles, ...plot.renderers];
+}
+
 function switchTiles({ target }) {
-  if (!tiles) {
-    const url = target.dataset.url.replace(/\{[xyz]\}/g, (name) => name.toUpperCase());
-    const tile_source = new Bokeh.WMTSTileSource({ url, max_zoom: +target.dataset.zoom });
-    plot.renderers = [
-      (tiles = new Bokeh.TileRenderer({ tile_source, alpha: 0.6 })),
-      ...plot.renderers,
-    ];
-  }
   target.ariaPressed = tiles.visible = target.ariaPressed === "false";
   byId("credit").hidden = !tiles.visible;
 }
@@ -118,6 +120,8 @@ addEventListener("afterprint", () => [map, ...CANVASES].forEach((box) => (box.st
 
 Bokeh.Plotting.show(plot, map).then(async (shown) => {
   await (view = shown).ready;
+  if (byId("tiles")) addHiddenTiles(byId("tiles").dataset); // Any sooner, the plot is never shown.
+  await view.ready;
   showAll();
   for (const range of [X, Y]) range.change.connect(() => [point(), redrawSoon()]);
   for (const side of [plot.properties.inner_width, plot.properties.inner_height]) {

@@ -3,7 +3,9 @@ const POINT = 1.25; // In pixels, as are the other lengths.
 const SPOT_SPACING = 10; // Of the spots along a way at which an arrow or a number may stand.
 const ARROW_SPACING = 150;
 const ARROW_ROOM = 60; // Within this, one arrow is enough for all that go the same way.
-const BOLD = 3.5;
+const BOLD = 3.5; // The least width of the busiest way in view.
+const MOST_LABELS = 20; // In a layer.
+const MOST_COVERED = 12; // Spots of ways under a name.
 const DOT_SIZE = 7; // What is smaller is marked by a dot.
 const ARROWHEAD = [
   [1.1, 0],
@@ -52,7 +54,11 @@ for (const layer of DATA.layers) {
   layer.draw =
     layer.kind === "areas"
       ? glyph(plot, "multi_polygons", [...LINE, ...FILL])
-      : glyph(plot, "multi_line", LINE, { line_join: "round", line_cap: "round" });
+      : glyph(plot, "multi_line", LINE, {
+          line_join: "round",
+          line_cap: "round",
+          line_dash: layer.name === "Deviations" ? "dashed" : "solid",
+        });
   layer.mark = glyph(plot, "patches", ["xs", "ys", "fill_color"], {
     line_color: "white",
     line_width: 0.6,
@@ -211,51 +217,67 @@ function marksOf({ layer, box, colour, width, drawn: [{ spots }] }, cells) {
 
 const middleOf = (box) => ({ x: (box[0] + box[2]) / 2, y: (box[1] + box[3]) / 2 });
 
-// Adds a number on a way, or a name above or below another shape, if there is room for it.
-function addLabel({ label: text, colour, box, drawn: [{ spots }] }, labels) {
-  const half = (3.4 * text.length + 6) * pixel,
-    line = 18 * pixel,
-    { x, y } = middleOf(box);
-  const rise = Math.min(2 * line, (box[3] - box[1]) / 2) + 0.6 * line;
-  const tries = spots
-    ? [0.45, 0.3, 0.6, 0.15, 0.8].flatMap((part) => spots[Math.floor(part * spots.length)] ?? [])
-    : [
-        { x, y: y + rise },
-        { x, y: y - rise },
-      ];
-  const hits = (a, b) => Math.abs(a.x - b.x) < half + b.half && Math.abs(a.y - b.y) < line;
-  const spot = tries.find(
-    (at) => isInView(at.x, at.y, half, line / 2) && !labels.some((b) => hits(at, b)),
+// Adds a number on a way, or a name beside another shape where it covers fewest spots of ways.
+function addLabel({ label: text, colour, box, drawn: [{ spots }] }, labels, busy) {
+  const half = (3.4 * text.length + 6) * pixel;
+  const line = 18 * pixel;
+  const hits = (a, b) => Math.abs(a.x - b.x) < half + (b.half ?? 0) && Math.abs(a.y - b.y) < line;
+  const isFree = (at) => isInView(at.x, at.y, half, line / 2) && !labels.some((b) => hits(at, b));
+  if (spots) {
+    const tries = [0.45, 0.3, 0.6, 0.15, 0.8].map((part) => spots[Math.floor(part * spots.length)]);
+    const spot = tries.find((at) => at && isFree(at));
+    return (
+      spot &&
+      labels.push({ ...spot, half, text, text_color: "white", background_fill_color: colour })
+    );
+  }
+  const { x, y } = middleOf(box);
+  const across = Math.min(2 * line, box[2] - x) + half + 0.4 * line;
+  const up = Math.min(2 * line, box[3] - y) + 0.6 * line;
+  const [spot] = [
+    [0, up],
+    [0, -up],
+    [across, 0],
+    [-across, 0],
+  ]
+    .map(([dx, dy]) => ({ x: x + dx, y: y + dy }))
+    .filter(isFree)
+    .map((at) => ({ ...at, covered: busy.filter((other) => hits(at, other)).length }))
+    .sort((a, b) => a.covered - b.covered);
+  const looks = { text_color: DATA.colours.INK, background_fill_color: "#ffffffc0" };
+  if (spot?.covered <= MOST_COVERED) labels.push({ ...spot, half, text, ...looks });
+}
+
+function drawLayer(layer, shapes) {
+  const lit = shapes.filter(isLit);
+  // Bokeh is slow to take in many tracks, so it gets them again only if their looks change.
+  const state = layer.kind === "tracks" && shapes.map((x) => looksOf(x, lit.length)).join();
+  if (state && state === layer.state) return;
+  layer.state = state;
+  const rows = shapes.map((shape) => rowOf(shape, lit.length)).sort((a, b) => a.level - b.level);
+  const edge = (row) => ({ ...row, line_color: "white", line_width: row.line_width + 1 });
+  layer.draw(
+    layer.kind === "ways" ? [...rows.filter((row) => row.level).map(edge), ...rows] : rows,
   );
-  const [text_color, background_fill_color] = spots
-    ? ["white", colour]
-    : [DATA.colours.INK, "#ffffffc0"];
-  if (spot) labels.push({ ...spot, half, text, text_color, background_fill_color });
+  const cells = new Set();
+  if (layer.kind !== "tracks") layer.mark(lit.flatMap((shape) => marksOf(shape, cells)));
 }
 
 function redraw() {
   pixel = (X.end - X.start) / view.frame.bbox.width;
-  const ways = SHAPES.filter((x) => isWay(x) && isOn(x) && isLit(x) && meetsView(x));
+  const shapes = SHAPES.filter((x) => isOn(x) && (x.layer.kind === "tracks" || meetsView(x)));
+  const ways = shapes.filter((shape) => isWay(shape) && isLit(shape));
   boost = Math.max(1, BOLD / ways.reduce((most, way) => Math.max(most, way.width), 1));
+  for (const shape of shapes) shape.drawn = isWay(shape) ? [keepRight(shape)] : shape.rings;
+  colourInView(ways.filter((way) => way.layer.name === "Routes" && way.drawn[0].spots.length));
   const labels = [];
-  for (const layer of [...DATA.layers].reverse()) {
-    const isTracks = layer.kind === "tracks",
-      cells = new Set();
-    const shapes = layer.shapes.filter((shape) => isOn(shape) && (isTracks || meetsView(shape))),
-      lit = shapes.filter(isLit);
-    for (const shape of shapes)
-      shape.drawn = layer.kind === "ways" ? [keepRight(shape)] : shape.rings;
-    if (layer.name === "Routes") colourInView(lit.filter((route) => route.drawn[0].spots.length));
-    const rows = shapes.map((shape) => rowOf(shape, lit.length)).sort((a, b) => a.level - b.level);
-    const edge = (row) => ({ ...row, line_color: "white", line_width: row.line_width + 1 });
-    if (layer.kind === "ways") rows.unshift(...rows.filter((row) => row.level).map(edge));
-    // Bokeh is slow to take in many tracks, so it gets them again only if their looks change.
-    const state = isTracks && shapes.map((x) => x.colour + !!picked?.has(x)).join() + !!picked;
-    if (!isTracks || state !== layer.state) layer.draw(rows);
-    layer.state = state;
-    layer.mark(isTracks ? [] : lit.flatMap((shape) => marksOf(shape, cells)));
-    for (const shape of lit.filter((x) => x.label).slice(0, DATA.colours.PALETTE.length))
-      addLabel(shape, labels);
+  const busy = ways.flatMap((way) => way.drawn[0].spots);
+  const isFirst = (layer) => layer.kind === "ways";
+  for (const layer of [...DATA.layers].sort((a, b) => isFirst(a) - isFirst(b)).reverse()) {
+    const own = shapes.filter((shape) => shape.layer === layer);
+    drawLayer(layer, own);
+    const labelled = own.filter((shape) => shape.label && isLit(shape));
+    for (const shape of labelled.slice(0, MOST_LABELS)) addLabel(shape, labels, busy);
   }
   drawLabels(labels);
 }
