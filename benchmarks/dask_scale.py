@@ -21,19 +21,20 @@ import pyarrow.parquet as pq
 import geotraj as gt
 from benchmarks.harness import Row, _peak_megabytes
 from geotraj.core.progress import reporting
-from geotraj.tools.on_dask import local_cluster, routes_from_files
+from geotraj.tools import on_dask
+from geotraj.tools.catalogue import TOOLS
 
 WORKERS, WORKER_MEGABYTES = 2, 1400
-CHUNK_TRIPS = 10_000
+CHUNK_TRIPS, FIRST_MMSI = 10_000, 200_000_000
 
 
 def generate(folder, millions):
-    """One Parquet file for each day; the megabytes that they take once read."""
+    """A Parquet file a day, with no trip id, so that places are sought; their megabytes."""
     writers, n_bytes = {}, 0
     for chunk in range(millions):
         fixes = gt.datasets.harbour(CHUNK_TRIPS, seed=chunk)
-        table = pd.DataFrame(fixes.drop(columns="geometry")).assign(
-            trip_id=fixes["trip_id"] + chunk * CHUNK_TRIPS,
+        table = pd.DataFrame(fixes.drop(columns=["geometry", "trip_id"])).assign(
+            mmsi=FIRST_MMSI + fixes["trip_id"] + chunk * CHUNK_TRIPS,
             lon=fixes.geometry.x,
             lat=fixes.geometry.y,
         )
@@ -56,10 +57,10 @@ def job(folder, address):
         seconds[now[0]] += time.perf_counter() - now[1]
         now[:] = step if fraction < 1 else "On the client", time.perf_counter()
 
-    with reporting(clock):
-        found = routes_from_files(
-            folder / "*.parquet", folder / "out/r.parquet", address, {}, {}, {}
-        )
+    with reporting(clock), on_dask.connected(address):
+        files = sorted(folder.glob("*.parquet"))
+        found = on_dask.run(TOOLS["routes"], files, {}, {}, ["lanes"]).found
+        found.to_file(folder / "out/r.parquet")
     clock(1, "")
     peak = _peak_megabytes("self")
     from benchmarks.scenes import score  # Only now, since scikit-learn would add to every peak.
@@ -69,6 +70,7 @@ def job(folder, address):
         "client": peak,
         "tracks": len(found.tracks),
         "routes": len(found.routes),
+        "lanes": len(found.lanes),
         "ari": score(found.tracks["truth"], found.tracks["route"]),
         "saved": pq.ParquetDataset(folder / "out/r_tracks.parquet").read(["route"]).num_rows,
     }
@@ -89,7 +91,7 @@ def watched(folder):
 
     (folder / "scratch").mkdir()
     with dask.config.set(temporary_directory=folder / "scratch"), ExitStack() as stack:
-        cluster = local_cluster(stack, WORKERS, WORKER_MEGABYTES * 10**6)
+        cluster = on_dask.local_cluster(stack, WORKERS, WORKER_MEGABYTES * 10**6)
         watcher = threading.Thread(target=watch, args=[cluster])
         watcher.start()
         try:
@@ -119,7 +121,8 @@ def rows(millions, megabytes, figures, peaks, disk):
         "",
         "",
         "more data than the workers' summed limit",
-        f"{figures['routes']} routes, ARI {figures['ari']:.3f}; {figures['saved']:,} of "
+        f"{figures['routes']} routes, ARI {figures['ari']:.3f}; {figures['lanes']} lanes; "
+        f"{figures['saved']:,} of "
         f"{figures['tracks']:,} tracks saved",
     )
     for step, spent in seconds.items():

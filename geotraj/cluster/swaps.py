@@ -66,10 +66,10 @@ def _search_cells(distances: Array, k: int, n_cells: int, searches: int) -> Arra
 
     Half of the cells' centres are drawn by their distance from the rest, to bring in far rows.
     """
-    n, random = len(distances), np.random.default_rng(0)
-    centres = random.choice(n, n_cells // 2, replace=False)
+    n, rng = len(distances), np.random.default_rng(0)
+    centres = rng.choice(n, n_cells // 2, replace=False)
     reach = distances[centres].min(axis=0).clip(0).cumsum(dtype=np.float64)
-    centres = np.union1d(centres, reach.searchsorted(random.random(n_cells // 2) * reach[-1]))
+    centres = np.union1d(centres, reach.searchsorted(rng.random(n_cells // 2) * reach[-1]))
     to_centres = as_matrix(distances[centres].T.copy())
     sums = np.zeros((len(centres), len(centres)))
     sum_by_cluster(to_centres, to_centres.argmin(axis=1), 0, sums)
