@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 _SEPARATORS = ";\t| "
 _HEAD_BYTES = 1 << 17
 _BLOCK_BYTES = 1 << 22
+_KEPT_BYTES = 31 << 20
+"""Once glibc has freed so much at once, it reuses the parser's buffers and maps none anew."""
 _PARSING: dict[str, Any] = {"header": None, "dtype_backend": "pyarrow", "low_memory": False}
 _PARSING |= {"keep_default_na": False, "na_values": [""]}
 _WESTERN = "Windows-1252"
@@ -96,6 +98,7 @@ class _Text:
         marks = range(self.start + _BLOCK_BYTES, size := self.file.size(), _BLOCK_BYTES)
         ends = [(mark, self.file.read_at(_HEAD_BYTES, mark).find(b"\n") + 1) for mark in marks]
         edges = sorted({self.start, *(mark + end for mark, end in ends if end)} - {size})
+        np.empty(_KEPT_BYTES, np.uint8)
         frame = partial(_frame, self._cells, self.header, decimal_comma=self.separator == ";")
         with suppress(pd.errors.ParserError):  # A block may end inside a cell of several lines.
             return frame(list(pairwise([*(edges or [size]), size])))
@@ -176,7 +179,11 @@ class _Text:
             if dtype and (wider := re.search(r"Expected \d+ fields .* saw (\d+)", str(error))):
                 return self._parsed(data, int(wider[1]), dtype)
             raise
-        return pa.table({str(i): pa.array(column.array) for i, column in frame.items()})[1:]
+        # Copied to Arrow's memory, so that the parser's own serves the next block.
+        columns = (
+            pa.concat_arrays(pa.chunked_array(pa.array(frame[i].array)).chunks) for i in frame
+        )
+        return pa.table(list(columns), list(map(str, frame)))[1:]
 
     def _line(self, byte: int) -> int:
         return self.file.read_at(byte, 0).count(b"\n") + 1
