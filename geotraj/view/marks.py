@@ -9,6 +9,8 @@ from geotraj.view.sheet import sizes
 MOST_LABELS = 20
 MOST_COVERED = 3
 """A name that would hide more ways than this is left out."""
+NAME_ROOM = 30
+"""Of shapes this close only one is named, as it would not be clear which name is whose."""
 ARROW_SPACING = 110
 ARROW_ROOM = 45
 """A way with no number gets no arrow where another, this near, points the same way."""
@@ -33,6 +35,7 @@ class Room:
 
     def __init__(self, box: Array, lines: Array) -> None:
         self.box, self._taken = box, np.array([[[0, 0], SCALE_BAR]])
+        self._named = np.empty((0, 2))
         self._lines = shapely.STRtree(lines)
 
     def is_free(self, centres: Array, half: Array | float) -> Array:
@@ -74,10 +77,14 @@ class Room:
             high.clip(*self.box),
             np.array([2.9 * len(name) + 2, 6]),
         )
+        if (np.hypot(*(self._named - (low + high) / 2).T) < NAME_ROOM).any():
+            return None
         edge = np.where((high - low).max() > 2 * SMALL, 0, (high - low) / 2)
         corners = np.where(_AROUND.all(axis=1), 0.7, 1)[:, None]
         positions = (low + high) / 2 + _AROUND * edge * corners
-        return self.take(positions, _AROUND * (half + 3), half, MOST_COVERED)
+        if spot := self.take(positions, _AROUND * (half + 3), half, MOST_COVERED):
+            self._named = np.vstack([self._named, (low + high) / 2])
+        return spot
 
 
 def asides(ways: Array, widths: Array, n_numbered: int) -> Array:

@@ -18,7 +18,6 @@ POLAR = 80
 STRAIGHT = 0.02
 """As a share of the distance from the Earth's axis: a longer segment is drawn as a curve."""
 MOST_PIECES = 32
-COLLECTION = shapely.GeometryType.GEOMETRYCOLLECTION
 
 
 @dataclass(frozen=True)
@@ -65,21 +64,18 @@ class Plane:
         """Polygons or points on this plane, with the parts that 180° cut joined again."""
         shapes = np.array(geometry.array, object)
         shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None  # Beyond the CRS's reach.
-        is_mixed = (shapely.get_dimensions(shapes) == 1) | (
-            shapely.get_type_id(shapes) == COLLECTION
-        )
-        shapes[is_mixed] = shapely.buffer(shapes[is_mixed], 0)  # Only their polygons are left.
-        shapes[shapely.is_empty(shapes)] = None
         if self.kind == "own" or shapely.is_missing(shapes).all():
             return shapes
         parts, owners = shapely.get_parts(shapes, return_index=True)
-        parts = shapely.segmentize(shapely.transform(parts, self.ground.to_lonlat), 2)
+        # Reprojection can make a sliver cross itself, and segmentize may then lose the area.
+        parts = shapely.transform(parts, self.ground.to_lonlat)
+        parts = shapely.segmentize(shapely.make_valid(parts, method="structure"), 2)
         counts = shapely.get_num_coordinates(parts)
         parts = shapely.transform(parts, lambda lonlat: self._place(lonlat, counts))
         if not shapely.get_dimensions(parts).any():
             shapes[owners] = parts
             return shapes
-        return shapely.buffer(shapely.multipolygons(parts, indices=owners, out=shapes), 0)
+        return shapely.buffer(shapely.geometrycollections(parts, indices=owners, out=shapes), 0)
 
     def from_lonlat(self, lonlat: Array) -> Array:
         """(n, 2) degrees on the polar plane."""

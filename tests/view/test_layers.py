@@ -106,6 +106,20 @@ def test_only_the_polygons_of_an_area_are_drawn(name):
     assert len(features(found.explore(corridors=mixed))["Corridors"]) == 1
 
 
+def test_an_area_that_crosses_itself_is_drawn_whole():
+    bow_tie = shapely.Polygon(np.array([(0, 0), (4, 4), (4, 0), (0, 1)]) / 20 + (-30, 45))
+    corridors = gpd.GeoDataFrame({"route": [0]}, geometry=[bow_tie], crs=4326)
+    (drawn_area,) = features(result("degrees").explore(corridors=corridors))["Corridors"]
+    assert shapely.geometry.shape(drawn_area["geometry"]).area == pytest.approx(0.017, rel=1e-3)
+
+
+def test_of_places_close_together_only_the_busiest_is_named():
+    areas = shapely.buffer(shapely.points([(-30.3, 45.2), (-30.29, 45.2), (-29.7, 44.8)]), 0.003)
+    table = {"place": range(3), "name": ["Quay", "Pier", "Far"], "n_visits": [5, 9, 1]}
+    ax = drawn(result("degrees"), places=gpd.GeoDataFrame(table, geometry=areas, crs=4326))
+    assert {"Quay", "Pier", "Far"} & set(texts(ax)) == {"Pier", "Far"}
+
+
 def test_empty_layers_are_left_out():
     found, more = ferries()
     empty = {name: layer.iloc[:0] for name, layer in more.items()}
