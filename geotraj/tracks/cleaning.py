@@ -71,9 +71,10 @@ def _within_limits(
     walks: Walks, rhythm: Rhythm, max_speed: float, reasons: Array
 ) -> tuple[Walks, Rhythm, Limits]:
     """The walks less the fixes that no mover could have been at, each walk of one mover."""
-    if automatic := math.isnan(max_speed):
-        walks = _drop(walks, strays.late(walks), Reason.JUMP, reasons)
-    limits = Limits.of(walks, rhythm, max_speed)
+    limits, automatic = Limits.of(walks, rhythm, max_speed), math.isnan(max_speed)
+    if automatic and (late := strays.late(walks, limits)).any():
+        walks = _drop(walks, late, Reason.JUMP, reasons)
+        limits = Limits.of(walks, rhythm, max_speed)
     stale, false = strays.frozen(walks, rhythm, limits)
     reasons[walks.rows[stale]] = Reason.FROZEN
     left = np.flatnonzero(~np.logical_and.reduceat(stale | false, walks.offsets[:-1]))

@@ -21,10 +21,10 @@ LEAST_LIKE = 4
 
 
 class Ends(NamedTuple):
-    """Where places end trips: `visits` are the first and last fixes of the passes that do.
+    """The first and last fixes of the passes that end a trip, each in its longest stay.
 
-    The longest stay in each is a stop. Each has a fix at which to cut if it has none, and a `rank`: of two visits that
-    lie close together, the higher counts. `held` marks the stays that are no stops after all.
+    Each has a fix at which to cut if it has no stay, and a `rank`: of two cuts that lie close
+    together, the higher counts. `held` marks the stays that are no stops after all.
     """
 
     firsts: Array
@@ -124,7 +124,7 @@ def _stays_in(movement: Movement, firsts: Array, lasts: Array) -> tuple[Array, A
 @np.errstate(divide="ignore", invalid="ignore")
 def cut(movement: Movement, ends: Ends, reasons: Array) -> tuple[FirstsAndLasts, FirstsAndLasts]:
     """The trips and the stops; why a fix is in no trip is written to its row of `reasons`."""
-    walks, habits, stays, legs = movement.walks, movement.habits, movement.stays, movement.legs
+    walks, stays, legs = movement.walks, movement.stays, movement.legs
     n, own = len(walks), movement.own_stops & ~ends.held
     starts, stops = _stays_in(movement, ends.firsts, ends.lasts)
     waited = starts < stops

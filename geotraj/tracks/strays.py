@@ -80,11 +80,18 @@ def flips(walks: Walks) -> Array:
     return marked(len(walks), out[flip], back[flip])
 
 
-def late(walks: Walks) -> Array:
-    """Which fixes came through a slow clock: they show where the mover was a while before."""
-    dropped = np.zeros(len(walks), dtype=bool)
-    slack = float(np.nan_to_num(SLACK * walks.metre))
-    _mark_late(walks.points, walks.seconds, walks.steps, walks.offsets, slack, dropped)
+def late(walks: Walks, limits: Limits) -> Array:
+    """Which fixes came through a slow clock: they show where the mover was a while before.
+
+    Only a walk that keeps leaping beyond its top speed, to get back on time, is searched.
+    """
+    slack, dropped = float(np.nan_to_num(SLACK * walks.metre)), np.zeros(len(walks), dtype=bool)
+    leaps = np.flatnonzero(walks.steps > walks.each(1.5 * limits.held) * walks.intervals)
+    counts = np.diff(leaps[walks.steps[leaps] > slack].searchsorted(walks.offsets))
+    chosen = np.flatnonzero(counts >= LONGEST_RUN)
+    if chosen.size:
+        firsts, stops = walks.offsets[chosen], walks.offsets[chosen + 1]
+        _mark_late(walks.points, walks.seconds, firsts, stops, slack, dropped)
     return dropped
 
 
@@ -99,18 +106,18 @@ def _keeps_on(points: Array, seconds: Array, then: int, tip: int, on: int, stop:
 
 @kernel
 def _mark_late(
-    points: Array, seconds: Array, steps: Array, offsets: Array, slack: float, late: Array
+    points: Array, seconds: Array, firsts: Array, stops: Array, slack: float, late: Array
 ) -> None:
     """Mark each fix that lies back where the mover was, if it is soon on time again, by a leap.
 
     Once one has, so is each that follows, with no silence between, and has the same delay.
     """
-    for walk in range(len(offsets) - 1):
-        first, stop = offsets[walk], offsets[walk + 1]
+    for walk in range(len(firsts)):
+        first, stop = firsts[walk], stops[walk]
         before, tip, known, seen = first, first, 0.0, -math.inf
         for fix in range(first + 1, stop):
             goes_on, on = seconds[fix] - seen < LEAST_SILENCE, fix + 1
-            behind = steps[fix] if tip == fix - 1 else apart(points, tip, fix)
+            behind = apart(points, tip, fix)
             if behind > slack and (goes_on or apart(points, before, fix) < behind):
                 resumes = False
                 for on in range(fix + 1, min(stop, fix + 1 + LONGEST_RUN)):
@@ -126,8 +133,8 @@ def _mark_late(
                             pace = apart(points, then, tip) / (seconds[tip] - seconds[then])
                             due = pace * (seconds[on] - seconds[on - 1])
                             leaps = apart(points, on - 1, on) > 1.5 * due
-                            found = leaps and _keeps_on(points, seconds, then, tip, on, stop)
-                            known = delay if found else known
+                            if leaps and _keeps_on(points, seconds, then, tip, on, stop):
+                                found, known = True, seconds[fix] - seconds[tip] + behind / pace
                         if found:
                             late[fix], seen = True, seconds[fix]
                     then -= 1

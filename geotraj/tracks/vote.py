@@ -11,7 +11,7 @@ import numpy as np
 
 from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.tracks.turns import Path
-from geotraj.tracks.walks import dots, norms, offsets_at, owners_of, pairs_within, spanned
+from geotraj.tracks.walks import dots, norms, pairs_within, spanned
 
 HALT, DOUBT, TURN, AGAIN, END = KINDS = range(5)
 """The kinds of sighting: a mover stood; it made a stop that may have been a hold-up; it turned
@@ -26,8 +26,6 @@ AROUND = 16
 """In radii: two horizons."""
 SECTORS = 16
 """Like passes come from, and go to, the same or the next of so many points of the compass."""
-PRIOR = 2
-"""A pass with few like it goes by all passes of its spot, which count as so many more."""
 BLOCK = 16
 """The steps of a path that share one look at the index."""
 
@@ -175,10 +173,7 @@ class Verdicts(NamedTuple):
             other += (goes + right - 1) % SECTORS
             found = ways.searchsorted(other) % max(len(ways), 1)
             like += counts[found] * (ways[found] == other)[:, None]
-        spots = offsets_at(np.diff(spot, prepend=-1) > 0)
-        whole = np.add.reduceat(counts, spots[:-1])[owners_of(spots)]
-        blend = like + PRIOR * whole / whole[:, :1]
-        return cls(ways, like[:, 0], blend[:, 1:] / blend[:, :1])
+        return cls(ways, like[:, 0], like[:, 1:] / like[:, :1])
 
 
 @inlined
