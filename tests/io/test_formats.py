@@ -409,3 +409,27 @@ def test_paths(tmp_path):
     for ending in FORMATS:
         assert len(again(layer(), folder / f"v1.2 [船].{ending.upper()}")) == 3
     assert len(gt.read(folder / "*.GPKG")) == 3
+
+
+def test_files_with_and_without_heights(tmp_path):
+    gt.write(layer(POINTS), tmp_path / "a.gpkg")
+    gt.write(layer(shapely.force_3d(POINTS, 5)), tmp_path / "b.gpkg")
+    assert gt.read(tmp_path / "*").geometry.tolist() == [*POINTS, *shapely.force_3d(POINTS, 5)]
+
+
+def test_files_with_and_without_a_crs(tmp_path):
+    gt.write(layer(), tmp_path / "a.gpkg")
+    gt.write(layer(crs=None), tmp_path / "b.gpkg")
+    with pytest.raises(gt.GeotrajError, match=r"Only one of a\.gpkg and b\.gpkg"):
+        gt.read(tmp_path / "*")
+
+
+def test_a_feature_that_gdal_passes_over_is_counted(tmp_path, caplog):
+    (tmp_path / "a.geojson").write_text(layer().to_json().replace('"Feature"', '"Thing"', 1))
+    assert len(gt.read(tmp_path / "a.geojson")) == 2 and "Left out 1 features" in caplog.text
+
+
+@pytest.mark.parametrize("shapes", [LINES, POINTS])
+def test_flat_shapes_and_bare_coordinates_in_well_known_binary(shapes):
+    given = shapes if shapes is LINES else shapely.get_coordinates(shapes)
+    assert to_wkb(given).to_pylist() == shapely.to_wkb(shapes).tolist()
