@@ -36,7 +36,7 @@ lowest:
 	$(PYTHON) -m venv --clear build/lowest
 	sed -n '/^dependencies/,/^test = /p' pyproject.toml | tr '"' '\n' \
 		| sed -n 's/\[.*\]//; s/>=\([^,]*\).*/==\1/p' > build/lowest/pins.txt
-	build/lowest/bin/python -m pip install --quiet --constraint build/lowest/pins.txt --editable ".[test]"
+	build/lowest/bin/python -m pip install --constraint build/lowest/pins.txt --editable ".[test]"
 	NUMBA_CACHE_DIR=build/lowest/kernels build/lowest/bin/pytest --ignore tests/qgis $(ONLY)
 
 clean:
