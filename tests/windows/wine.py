@@ -18,6 +18,8 @@ SITECUSTOMIZE = 'import os\nos.add_dll_directory(os.path.join(os.environ["OSGEO4
 NATIVE_DLLS = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,vcomp140=n,b;mscoree,mshtml="
 ONLY_ON_WINDOWS = ("colorama", "tzdata")
 """pip reads environment markers for the machine that it runs on."""
+NOT_EXCEL = "not (workbook or sheet or xlsx)"
+"""python-calamine needs bcryptprimitives.dll, which wine 8 lacks."""
 FOR_TESTS = ("pytest", "hypothesis", "openpyxl")
 
 
@@ -79,7 +81,7 @@ def main(folder, *pytest_options):
     wine(private, "-m", "pip", "install", "--quiet", *offline, *FOR_TESTS)
     shutil.copytree(PROJECT / "tests", library / "tests")  # Beside the compiled kernels.
     shutil.copy(PROJECT / "pyproject.toml", library)
-    wine(private, "-m", "pytest", "-q", "tests/io", *pytest_options)
+    wine(private, "-m", "pytest", "-q", "tests/io", "-k", NOT_EXCEL, *pytest_options)
 
 
 if __name__ == "__main__":
