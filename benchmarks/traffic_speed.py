@@ -14,7 +14,7 @@ from benchmarks.harness import Row, measure, public_data, shown, versus
 def gates_over(fixes, n, seed=0):
     """Lines of 1 to 5 km, each through a fix, at any angle."""
     rng = np.random.default_rng(seed)
-    plane = fixes.geometry.sample(n, random_state=seed).to_crs(fixes.estimate_utm_crs())
+    plane = fixes.geometry.dropna().sample(n, random_state=seed).to_crs(fixes.estimate_utm_crs())
     middles = shapely.get_coordinates(plane) + rng.normal(0, 50, (n, 2))
     angles = rng.uniform(0, np.pi, n)
     halves = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.uniform(500, 2500, (n, 1))
@@ -65,7 +65,7 @@ def against_movingpandas():
             ships = mpd.TrajectoryCollection(fixes, "trip_id", t="time")
             theirs = measure(partial(ships.clip, area, point_based=whole_fixes), 1)
         ours = measure(partial(gt.crossings, fixes, area))
-        movers = {piece.df["trip_id"].iloc[0] for piece in theirs.answer}
+        movers = {str(piece.id).split("_")[0] for piece in theirs.answer}
         answers = f"{ours.answer['mover'].nunique():,} and {len(movers):,} ships enter"
         job = f"crossings, {len(fixes):,} fixes, one polygon"
         peer = f"MovingPandas' clip{', with no interpolation' * whole_fixes}, of a ready collection"

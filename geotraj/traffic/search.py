@@ -7,7 +7,7 @@ import numpy as np
 
 from geotraj.core.kernels import Array, in_chunks, kernel, plain
 
-BLOCK = 16
+BLOCK = 8
 """So many steps of a path descend the tree together."""
 ROOM = 8
 """The meetings for each step that there is room for at first; room that is unused costs nothing."""

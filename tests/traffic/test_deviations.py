@@ -79,6 +79,17 @@ def test_a_loose_variant_is_made_of_strays_and_a_tight_one_is_a_route(
     assert found["route"].tolist() == routes_judged_by
 
 
+def test_a_gps_error_is_no_detour_on_a_short_route():
+    short = [(0, 0), (3000, 0)]
+    fixes, wobble = fleet(12 * [short]), [(0, 0), (1400, 0), (1500, 35), (1600, 0), (3000, 0)]
+    assert among(fixes, mined(fixes), odd(wobble)).empty
+
+
+def test_a_move_in_a_harbour_follows_no_route(usual, routes):
+    berthing = odd([(1000, 0), (1300, 0)], waits=[(200, 2000)], noise=0)
+    assert among(usual, routes, berthing).empty
+
+
 def test_a_corner_that_the_line_cuts_is_no_detour(usual, routes):
     cut = shapely.LineString([(0, 0), (5600, 0), (6000, 400), (6000, 4000)])
     routes = routes.assign(width=100.0).set_geometry([cut])

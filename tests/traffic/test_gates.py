@@ -122,6 +122,14 @@ def test_a_visit_lasts_through_a_stop_but_not_through_a_silence():
     assert visits[["direction", "partial"]].to_numpy().tolist() == [[1, True], [0, True]]
 
 
+def test_a_turn_inside_an_area_ends_the_trip_but_not_the_visit():
+    laps = [(-6000, 0), (0, 0)] * 6 + [(-6000, 0)]
+    fixes = driven(laps, interval=20)
+    assert len(gt.build_tracks(fixes)) == 12
+    visits = gt.crossings(fixes, shapely.box(-1000, -500, 1000, 500))
+    assert visits["duration"].to_numpy() == pytest.approx([200] * 6, abs=3)
+
+
 def test_a_gate_before_the_pier_is_crossed_both_ways():
     way = [(-6000, 0), (200, 0), (-6000, 0)]
     fixes = driven(way, speed=5, interval=120, waits=[(6200, 7200)])
