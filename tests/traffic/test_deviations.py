@@ -90,6 +90,30 @@ def test_a_move_in_a_harbour_follows_no_route(usual, routes):
     assert among(usual, routes, berthing).empty
 
 
+def test_the_width_sets_the_least_tolerance_and_all_of_it_for_a_lone_track(usual, routes):
+    wide = routes.assign(width=1400.0)
+    assert among(usual, wide, odd(DETOUR)).empty
+    wide = routes.assign(width=400.0)
+    assert len(among(usual, wide, odd(DETOUR))) == 1
+    assert among(usual.iloc[:0], wide, odd(DETOUR)).empty
+
+
+def test_a_detour_that_nears_the_route_is_still_one(usual, routes):
+    humps = [(0, 0), (2000, 0), (2200, 300), (2400, 38), (2800, 38), (3000, 300), (3200, 0)]
+    assert len(among(usual, routes, odd([*humps, *LINE[1:]]))) == 1
+
+
+def test_a_halt_is_measured_by_the_length_of_the_trip(usual, routes):
+    assert among(usual, routes.assign(duration=10_000), odd(LINE, waits=[(3000, 900)])).empty
+
+
+def test_of_two_directions_a_stray_follows_the_one_that_runs_its_way(usual):
+    both = pd.concat([usual, fleet(8 * [np.subtract(LINE[::-1], (0, 20))], first=20)])
+    way = [(0, 0), (2000, 0), (1500, 1500), (3000, 1500), (3000, 0), *LINE[1:]]
+    found = among(both, mined(both), odd(way[::-1]))
+    assert found[["route", "kind"]].to_numpy().tolist() == [[1, "detour"]]
+
+
 def test_a_corner_that_the_line_cuts_is_no_detour(usual, routes):
     cut = shapely.LineString([(0, 0), (5600, 0), (6000, 400), (6000, 4000)])
     routes = routes.assign(width=100.0).set_geometry([cut])

@@ -75,6 +75,11 @@ def test_a_line_counts_only_what_runs_along_it_and_within_its_width():
     assert set(gt.profile(fleet(ways), lines_of(STREET), width=500, **UNCUT)["n_tracks"]) == {2}
 
 
+def test_a_track_that_only_just_enters_a_step_is_not_counted_there():
+    steps = gt.profile(fleet([[(2400, 0), (5000, 0)]]), lines_of(STREET), step=2500, **UNCUT)
+    assert steps["n_tracks"].tolist() == [0, 1]
+
+
 def test_a_short_line_between_two_fixes_and_a_second_lap():
     lap = [(0, 0), (90_000, 0), (90_000, 9000), (0, 9000)]
     fixes = fixes_at(2 * lap, seconds=9000)
