@@ -35,7 +35,12 @@ DAYFIRST = Option(
     choices=("yes", "no"),
     advanced=True,
 )
-ENCODING = Option("encoding", Kind.TEXT, "Encoding", "The file's text encoding, such as cp1251.")
+ENCODING = Option(
+    "encoding",
+    Kind.TEXT,
+    "Encoding",
+    "The code page of the text, such as cp1251, where the one that the account names is wrong.",
+)
 READING = (X, Y, CRS, LAYER, DAYFIRST, ENCODING)
 """How a file is read. QGIS has opened its layers already, and shows only DAYFIRST."""
 

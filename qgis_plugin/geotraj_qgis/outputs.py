@@ -66,10 +66,11 @@ class Output:
     def __init__(self, layer: Layer, name: str, values: dict[str, Any], context: Any) -> None:
         self.layer, self.name, self.value = layer, name, values[name]
         target = destination(self.value, context)
-        is_file = Path(target).suffix != "" and not _NO_PLAIN_FILE.match(target)
-        self.file = Path(target).resolve() if is_file else None
+        self.file = _file(target)
+        is_file = self.file is not None
         self.is_geopackage = is_file and target.lower().endswith(".gpkg") and _is_plain(self.value)
-        shared = [destination(value, context) for value in values.values()].count(target) > 1
+        places = [_file(destination(value, context)) for value in values.values()]
+        shared = self.file is not None and places.count(self.file) > 1
         if self.file and not self.file.parent.is_dir():
             raise QgsProcessingException(f"There is no folder {self.file.parent}; make it first.")
         if self.file and shared and not self.is_geopackage:
@@ -150,6 +151,12 @@ class Output:
         value.sink = QgsProperty.fromValue(f"ogr:{uri.uri()}")
         value.createOptions = {**value.createOptions, "layerOptions": options}
         return value
+
+
+def _file(target: str) -> Path | None:
+    """The file that a destination names, however it is spelt; None if it is no plain file."""
+    is_file = Path(target).suffix != "" and not _NO_PLAIN_FILE.match(target)
+    return Path(target).resolve() if is_file else None
 
 
 def _is_plain(value: Any) -> bool:

@@ -10,6 +10,7 @@ UNSET = {"GEOTRAJ_PYTHON": ""}
 def test_mine_routes_into_one_geopackage(profile, scene, tmp_path):
     target = tmp_path / "found.gpkg"
     outputs = dict.fromkeys(["ROUTES", "TRACKS", "REGIONS", "FLOWS", "LANES"], target)
+    outputs["FLOWS"] = f"{tmp_path}/./{target.name}"
     ended = profile.process("geotraj:mineroutes", INPUT=scene / "fixes.gpkg", **outputs)
     assert ended.returncode == 0, ended.stderr
     assert set(gpd.list_layers(target).name) == {name.lower() for name in outputs}
