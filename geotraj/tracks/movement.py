@@ -132,13 +132,17 @@ class Movement:
         return turns[again]
 
     def _lone_halts(self) -> Array:
-        """The fixes in no stay that yet fell within a call: time was lost before and after each."""
-        stays, lost = self.stays, np.diff(self.stood)
-        lost[spanned(stays.firsts, stays.lasts)] = 0
+        """The fixes in no stay that yet fell within a call.
+
+        Time was lost in the step to each and in the step from it, but not beyond, as in slow water.
+        """
+        lost = np.diff(self.stood)
+        lost[spanned(self.stays.firsts, self.stays.lasts)] = 0
         fixes = np.flatnonzero(np.minimum(lost[:-1], lost[1:]) > 0) + 1
         call = 1e3 * self.habits.call[self.walks.owners(fixes)]
-        before, after = lost[fixes - 1], lost[fixes]
-        return fixes[(before + after >= call) & (np.minimum(before, after) >= call / 4)]
+        near, beyond = (lost.take([fixes - lag, fixes + lag - 1], mode="clip") for lag in (1, 2))
+        halted = (near.sum(axis=0) >= call) & (near.min(axis=0) >= call / 4)
+        return fixes[halted & (beyond.max(axis=0) < call / 2)]
 
     def ballots(self, spots: vote.Spots) -> Ballots:
         """What these movers did at each pass of a spot."""

@@ -76,7 +76,7 @@ class Spots(NamedTuple):
         stood, stand = stood[wanted], stand[wanted]
 
         turned, radii, within, around = _peaks(points, radii, seen.counts, TURN)
-        habitual = (2 * within[:, AGAIN] >= within[:, TURN]) & (within[:, AGAIN] >= LEAST_HALTS)
+        habitual = (3 * within[:, AGAIN] >= within[:, TURN]) & (within[:, AGAIN] >= LEAST_HALTS)
         n = within[:, TURN] + within[:, END] / 2
         tight = habitual | (n >= 2) & (n >= TIGHT * around[:, TURN])
         # Among many turns at random, a few fall together. Most of those around must be shared.

@@ -4,6 +4,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+import geotraj as gt
+
 UTM = "EPSG:32631"
 START = pd.Timestamp("2024-05-01")
 
@@ -17,6 +19,11 @@ def layer(*movers, crs=UTM, origin=(500_000, 5_000_000), **columns):
         "time": START + pd.to_timedelta(np.round(seconds * 1e3), unit="ms"),
     }
     return gpd.GeoDataFrame(table | columns, geometry=gpd.points_from_xy(*xy.T), crs=crs)
+
+
+def trips_of_each(*movers, **options):
+    tracks = gt.build_tracks(layer(*movers), **options)
+    return np.bincount(tracks.mover, minlength=len(movers)).tolist()
 
 
 def _in_plane(xy):

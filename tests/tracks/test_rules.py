@@ -8,17 +8,21 @@ from hypothesis import strategies as st
 
 import geotraj as gt
 from geotraj.tracks.walks import quantiles, runs_of
-from tests.tracks.scenes import at_anchor, bus, layer, shuttle, steady, timetable, wanderer
+from tests.tracks.scenes import (
+    at_anchor,
+    bus,
+    layer,
+    shuttle,
+    steady,
+    timetable,
+    trips_of_each,
+    wanderer,
+)
 
 
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-def trips_of_each(*movers, **options):
-    tracks = gt.build_tracks(layer(*movers), **options)
-    return np.bincount(tracks.mover, minlength=len(movers)).tolist()
 
 
 @pytest.mark.parametrize("waits", ["even", "uniform", "exponential"])
@@ -193,6 +197,29 @@ def test_real_passages_run_the_length_of_the_canal(data):
     passed = ((latitudes.min() < 30.1) & (latitudes.max() > 31.2)).sum()
     bounds = gt.build_tracks(fixes).bounds
     assert ((bounds.miny < 30.1) & (bounds.maxy > 31.2)).sum() > 0.75 * passed
+
+
+@pytest.mark.parametrize("name", ["austin_2015", "austin_2017", "austin_sparse"])
+def test_real_fleets_are_cut_where_their_operators_cut_them(data, name):
+    """The rest are mostly where a bus takes up another line with no wait and no turn."""
+    fixes = gt.read(data / "fleets" / f"buses_{name}.parquet")
+    tracks = gt.label_fixes(fixes[["vehicle", "time", "geometry"]]).track_id
+    pairs = fixes.assign(track=tracks)[tracks >= 0].value_counts(["truth_trip", "track"])
+    main = pairs.reset_index().groupby("truth_trip").track.first()
+    assert main.duplicated(keep=False).mean() < 0.12
+    assert tracks.nunique() < 1.3 * len(main)
+
+
+def test_real_deer_do_not_turn_at_places(data):
+    fixes = gt.read(data / "real/deer.parquet")
+    tracks = gt.build_tracks(fixes)
+    assert (tracks.t_start == tracks.t_end.shift()).mean() < 0.08
+
+
+def test_real_storks_make_stopovers(data):
+    """A plain scan for three days within 20 km of a fix finds 52."""
+    stops = gt.find_stops(gt.read(data / "real/storks.parquet"), stops="3D", stop_radius=20_000)
+    assert len(stops) == pytest.approx(52, abs=4)
 
 
 def test_real_birds_commute(data):

@@ -9,7 +9,7 @@ import shapely
 import geotraj as gt
 from geotraj.tracks.turns import Path
 from geotraj.tracks.vote import Counts, Passes
-from tests.tracks.scenes import UTM, layer, ranging, there_and_back, tour
+from tests.tracks.scenes import UTM, layer, ranging, there_and_back, tour, trips_of_each
 
 ORIGIN = np.array([500_000, 5_000_000])
 LINE = [(0, 0), (6000, 0)]
@@ -18,11 +18,6 @@ LINE = [(0, 0), (6000, 0)]
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-def trips_of_each(*movers, **options):
-    tracks = gt.build_tracks(layer(*movers), **options)
-    return np.bincount(tracks.mover, minlength=len(movers)).tolist()
 
 
 def discs(*centres, radius=150):
@@ -73,8 +68,9 @@ def test_a_ferry_is_cut_at_a_pier_on_its_way(rng, interval):
     assert trips_of_each(*(tour(rng, calls, 5, interval, 10, 0.03) for _ in range(2))) == [40, 40]
 
 
-def test_two_ends_of_a_line_close_to_those_of_others(rng):
-    lines = [[(700 * i, 0), (700 * i + 3000, 5000)] for i in range(6)]
+@pytest.mark.parametrize("apart", [400, 700])
+def test_the_ends_of_lines_that_lie_close_together(rng, apart):
+    lines = [[(apart * i, 0), (apart * i + 3000, 5000)] for i in range(6)]
     assert trips_of_each(*(tour(rng, there_and_back(x, 0, 10), 8, 20) for x in lines)) == [10] * 6
 
 
@@ -156,6 +152,30 @@ def test_an_animal_in_its_range_is_neither_moored_nor_cut_up(rng, metres):
     tracks = gt.build_tracks(layer((seconds, xy)))
     assert tracks["length"].sum() > 0.9 * np.hypot(*np.diff(xy, axis=0).T).sum()
     assert len(tracks) <= 3
+
+
+def test_animals_that_roam_and_rest_are_cut_only_where_they_rest(rng):
+    def animal():
+        seconds, xy = ranging(rng, 900)
+        rests = np.where(np.arange(len(xy)) % 200 == 100, 8, 1)
+        return np.arange(rests.sum()) * seconds[1], xy.repeat(rests, axis=0)
+
+    animals = [(t, xy + 1e4 * i) for i, (t, xy) in enumerate(animal() for _ in range(20))]
+    tracks = gt.build_tracks(layer(*animals))
+    walked = sum(np.hypot(*np.diff(xy, axis=0).T).sum() for _, xy in animals)
+    assert tracks["length"].sum() > 0.95 * walked
+    assert len(tracks) == pytest.approx(20 * 6, rel=0.1)
+
+
+@pytest.mark.parametrize(("n_ships", "metres"), [(10, 6000), (200, 6000), (200, 2500)])
+def test_ships_that_go_slowly_through_a_channel_make_no_call(rng, n_ships, metres):
+    def ship():
+        x = np.arange(0, 60_000.0, 10)
+        seconds = np.cumsum(10 / np.where(np.abs(x - 30_000) < metres / 2, 3.5, 7))
+        heard = np.arange(rng.uniform(0, 300), seconds[-1], 300)
+        return heard, np.interp(heard, seconds, x)
+
+    assert trips_of_each(*(ship() for _ in range(n_ships))) == [1] * n_ships
 
 
 def test_the_users_word_wins(rng):
