@@ -15,6 +15,7 @@ from geotraj.routes.corridors import match
 from geotraj.routes.fragments import join_fragments
 from geotraj.routes.ledger import Ledger, Route, corridors_of
 from geotraj.routes.options import Options
+from geotraj.routes.shapes import sketches
 from geotraj.routes.source import Source, shapes_of
 
 MOST_TRACKS = 50_000
@@ -64,7 +65,8 @@ def find_cores(ledger: Ledger) -> None:
 
 def find_bundles(shapes: Array, least: int, metric: str) -> tuple[list[Bundle], Array]:
     """The bundles that make routes, and each shape's fate should it lie in no corridor."""
-    like, fates = LikeTracks(shapes), np.full(len(shapes), "isolated", object)
+    sketch = sketches(shapes)
+    like, fates = LikeTracks(sketch), np.full(len(shapes), "isolated", object)
     labels, bundles = like.groups(least), []
     fates[labels >= 0] = "outside"
     groups = [rows for rows in runs(labels) if len(rows) >= least]
@@ -78,9 +80,9 @@ def find_bundles(shapes: Array, least: int, metric: str) -> tuple[list[Bundle], 
             "outside" if is_bundle else "isolated",
             not is_bundle,
         )
-    others, kept = shapes[is_free], []
+    others, kept = sketch[is_free], []
     for found in (found for found, is_bundle in zip(bundles, verdicts, strict=True) if is_bundle):
-        if has_edge(found, shapes, others):
+        if has_edge(found, sketch, others):
             kept.append(found)
         else:
             fates[found.rows] = "diffuse"

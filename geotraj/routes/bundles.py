@@ -7,7 +7,7 @@ import numpy as np
 
 from geotraj.cluster.modes import find_modes
 from geotraj.cluster.rows import runs, spaced
-from geotraj.cluster.stretch import complete, rough
+from geotraj.cluster.stretch import complete
 from geotraj.core.kernels import Array
 from geotraj.routes.corridors import measure, mismatch, two_laps
 from geotraj.routes.shapes import sizes, sketches, vectors
@@ -24,9 +24,9 @@ JUDGES = 32
 SAMPLE = 256
 CLOSED = 0.15
 WIDE = 0.04
-DIFFUSE = 0.3
+DIFFUSE = 0.35
 RIM = 2
-EDGE = 0.5
+EDGE = 0.8
 BACK = 0.6
 
 
@@ -52,7 +52,7 @@ def split(shapes: Array, rows: Array, least: int, metric: str) -> list[Bundle]:
     for course in runs(find_modes(vectors(sketch), least, COURSES * size)):
         whole = bundle(shapes, rows[course], metric)
         offsets = laid(shapes, whole.rows, carrier(shapes, whole))[1]
-        strands = runs(find_modes(offsets, least, LANES * size))
+        strands = runs(find_modes(vectors(offsets), least, LANES * size))
         bundles += (
             [bundle(shapes, whole.rows[s], metric) for s in strands] if strands[1:] else [whole]
         )
@@ -71,7 +71,7 @@ def laid(shapes: Array, rows: Array, line: Array) -> tuple[Array, Array]:
     ahead /= np.maximum(np.linalg.norm(ahead, axis=1, keepdims=True), 1e-300)
     offsets = completed - line
     offsets -= ahead * np.einsum("ijk,jk->ij", offsets, ahead)[..., None]
-    return spans[:, :2], vectors(sketches(offsets))
+    return spans[:, :2], sketches(offsets)
 
 
 def bundle(shapes: Array, rows: Array, metric: str) -> Bundle:
@@ -95,19 +95,17 @@ def is_closed(shapes: Array) -> Array:
     return np.linalg.norm(shapes[:, 0] - shapes[:, -1], axis=1) < CLOSED * sizes(shapes)
 
 
-def has_edge(found: Bundle, shapes: Array, others: Array) -> bool:
+def has_edge(found: Bundle, sketch: Array, others: Array) -> bool:
     """Whether a bundle is narrow or, if wide, is no mere part of a flow that goes on beside it.
 
-    `others` are the shapes of the tracks that are in no bundle.
+    `others` are the sketches of the tracks that are in no bundle.
     """
-    line = carrier(shapes, found)[None]
-    size, cover = sizes(line)[0], np.array([found.cover / (1 + found.is_loop)])
+    size = sizes(sketch[found.line, None])[0]
     if not WIDE * size < found.reach < DIFFUSE * size:
         return bool(found.reach <= WIDE * size)
-    own = rough(shapes[found.rows], line, cover, np.ones(1), np.full(len(found.rows), np.inf), 1)
-    rim = RIM * _quantiles(own[:, 0], [0.9])[0]
-    beside = rough(others, line, cover, np.ones(1), np.full(len(others), rim), 1) < rim
-    return bool(beside.sum() <= EDGE * len(found.rows))
+    middle = sketch[found.rows].mean(axis=0)
+    own, beside = (np.linalg.norm(s - middle, axis=(1, 2)) for s in (sketch[found.rows], others))
+    return bool((beside < RIM * _quantiles(own, [0.9])[0]).sum() <= EDGE * len(own))
 
 
 def _quantiles(values: Array, shares: Sequence[float]) -> list[float]:

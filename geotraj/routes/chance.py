@@ -12,7 +12,7 @@ import numpy as np
 
 from geotraj.cluster.neighbours import build_tree, components, kth_nearest
 from geotraj.core.kernels import Array
-from geotraj.routes.shapes import sizes, sketches, vectors
+from geotraj.routes.shapes import sizes, vectors
 
 NEAREST = 0.005
 REACH = 0.17
@@ -31,8 +31,7 @@ WAYS = 3
 class LikeTracks:
     """The neighbours of some tracks, from their sketches. Rows are positions among these."""
 
-    def __init__(self, shapes: Array) -> None:
-        sketch = sketches(shapes)
+    def __init__(self, sketch: Array) -> None:
         self._sketch, self._size, self._points = sketch, sizes(sketch), vectors(sketch)
         self._tree = build_tree(self._points)
 

@@ -9,15 +9,18 @@ from geotraj.cluster.modes import find_modes
 from geotraj.cluster.rows import runs
 from geotraj.cluster.stretch import rough
 from geotraj.core.kernels import Array
-from geotraj.routes.bundles import LANES, LEAST_COVER, Bundle, bundle, is_closed, laid
+from geotraj.routes.bundles import LEAST_COVER, Bundle, bundle, is_closed, laid
 from geotraj.routes.corridors import measure, two_laps
 from geotraj.routes.shapes import sizes
 
-APART = 0.05
+APART = 0.06
+HOOK = 0.2
+RES=0.015
 SHARP = 0.07
-ALONG = 1.0
+NEAREST = 0.025
 FURTHEST = 0.05
-ASIDE = 3
+ASIDE = 1.5
+FINEST = 0.006
 
 
 def join_fragments(bundles: list[Bundle], shapes: Array, least: int, metric: str) -> list[Bundle]:
@@ -26,7 +29,7 @@ def join_fragments(bundles: list[Bundle], shapes: Array, least: int, metric: str
         return bundles
     own = shapes[[b.line for b in bundles]]
     lines = np.where(is_closed(own)[:, None, None], two_laps(own), own)
-    reach = np.minimum(ALONG * np.array([b.width for b in bundles]), FURTHEST * sizes(own))
+    reach = np.clip([b.width for b in bundles], NEAREST * sizes(own), FURTHEST * sizes(own))
     covers = np.full(len(lines), LEAST_COVER / 2)
     hosts, pieces = np.nonzero(rough(own, lines, covers, reach, np.full(len(lines), 3.0), 1).T < 3)
     is_along = measure(own, lines, covers, (pieces, hosts), metric)[0] <= reach[hosts]
@@ -47,23 +50,25 @@ def join_fragments(bundles: list[Bundle], shapes: Array, least: int, metric: str
 
 def _are_fragments(bundles: list[Array], line: Array, shapes: Array, least: int) -> Array:
     """Which of the later sets of rows run as the first does along its line, but end raggedly."""
-    ends, offsets = laid(shapes, np.concatenate(bundles), line)
+    rows, size = np.concatenate(bundles), sizes(line[None])[0]
+    ends, offsets = laid(shapes, rows, line)
     members = runs(np.repeat(np.arange(len(bundles)), [len(rows) for rows in bundles]))
-    modes = find_modes(ends, least, APART / 3)
+    modes = find_modes(ends, least, RES)
     mode = np.array([np.bincount(modes[some]).argmax() for some in members])
-    scatter = np.array(
-        [np.diff(np.quantile(ends[s], [0.25, 0.75], axis=0), axis=0).max() for s in runs(modes)]
-    )
+    scatter = np.array([np.diff(np.quantile(ends[s], [0.25, 0.75], axis=0), axis=0).max() for s in runs(modes)])
     middles = np.array([np.median(ends[some], axis=0) for some in members])
-    differs = np.abs(middles - middles[0]).max(axis=1) > APART
-    is_ragged = (scatter[mode] > SHARP) | (differs & (mode == mode[0]))
-    finest = LANES * sizes(line[None])[0]
-    is_beside = [_is_beside(offsets[some], offsets[members[0]], finest) for some in members]
-    return (is_ragged & ~np.array(is_beside))[1:]
+    places = line[np.round(middles * (len(line) - 1)).astype(int)]
+    along, across = np.abs(middles - middles[0]), np.linalg.norm(places - places[0], axis=2) / size
+    differs = (np.clip(across, along - HOOK, along) > APART).any(axis=1)
+    is_service = differs & (mode != mode[0]) & (scatter[mode] < SHARP)
+    is_beside = [_is_beside(offsets[some], offsets[members[0]], FINEST * size) for some in members]
+    return ~(is_service | is_beside)[1:]
 
 
 def _is_beside(own: Array, theirs: Array, finest: float) -> bool:
-    """Whether two sets of offsets from a line lie ASIDE standard deviations apart."""
+    """Whether two sets of offsets from a line lie apart for most of the way."""
     apart = own.mean(axis=0) - theirs.mean(axis=0)
-    variance = ((own @ apart).var() + (theirs @ apart).var()) / 2 + apart @ apart * finest**2
-    return bool((apart @ apart) ** 2 > ASIDE**2 * variance)
+    variance = sum(np.einsum("ijk,jk->ij", s, apart).var(axis=0) for s in (own, theirs)) / 2
+    squared = (apart**2).sum(axis=1)
+    return bool(np.mean((squared**2 > ASIDE**2 * variance) & (squared > finest**2)) > MOST)
+MOST = 0.4
