@@ -21,6 +21,10 @@ SHALLOW = 0.8
 PROOF = 1.5
 """The standard deviations that a valley needs, beyond the allowances for having searched. With it
 one mode is split about once in 100 tries, and an even spread, the hardest, in 40."""
+WINDOWS = 4.5
+"""The bandwidths that two modes span at least. A view that spans more is searched in more places."""
+EMPTY = 0.3
+"""Added to each count, so that the root of a very small one is no noisier than the rest."""
 RIDGE = 20
 """So many points of round spread steady Fisher's direction, which else fits noise in a few."""
 
@@ -28,16 +32,17 @@ _GAPS = np.arange(BINS)[:, None, None] - np.arange(BINS)
 _BELLS = np.exp(-0.5 * (_GAPS / BANDWIDTHS[:, None]) ** 2).reshape(BINS, -1).astype(np.float32)
 
 
-def find_modes(points: Array, least: int, resolution: float) -> Array:
+def find_modes(points: Array, least: int, resolution: float, wide: float = np.inf) -> Array:
     """A label from 0 up for each point.
 
     A mode needs `least` points. Detail finer than `resolution` is smoothed away, so modes under
-    about three times that far apart are one.
+    about three times that far apart are one. Points whose spread nears `wide` are unlikely to be
+    one mode, and need down to half the proof.
     """
     labels, waiting, count = np.zeros(len(points), np.int64), [np.arange(len(points))], 0
     while waiting:
         rows = waiting.pop()
-        is_beyond = _beyond_valley(points[rows], least, resolution)
+        is_beyond = _beyond_valley(points[rows], least, resolution, wide)
         if is_beyond is None:
             labels[rows], count = count, count + 1
         else:
@@ -45,7 +50,7 @@ def find_modes(points: Array, least: int, resolution: float) -> Array:
     return labels
 
 
-def _beyond_valley(points: Array, least: int, resolution: float) -> Array | None:
+def _beyond_valley(points: Array, least: int, resolution: float, wide: float) -> Array | None:
     """Which points lie beyond the clearest valley, if there is one."""
     n = len(points)
     if n < 2 * least:
@@ -57,11 +62,12 @@ def _beyond_valley(points: Array, least: int, resolution: float) -> Array | None
     views = _views(points @ axes[:, : -AXES - 1 : -1], variances[: -AXES - 1 : -1], resolution)
     ordered = np.sort(views, axis=1)
     low, high = ordered[:, least // 2], ordered[:, -1 - least // 2]
-    step = np.maximum((high - low) / (BINS - 20), resolution)
+    step = np.maximum((high - low) / (0.8 * BINS), resolution)
     bins = np.floor((views - (low + high)[:, None] / 2) / step[:, None] + (BINS + 1) / 2)
     scores = _valleys(bins, (high - low) / step, least)
+    proof = PROOF * max(0.5, 1 - variances[-1] / wide**2)
     view, cut = np.unravel_index(scores.argmax(), scores.shape)
-    return bins[view] > cut if scores[view, cut] > 0 else None
+    return bins[view] > cut if scores[view, cut] > proof else None
 
 
 def _views(points: Array, variances: Array, resolution: float) -> Array:
@@ -92,13 +98,13 @@ def _views(points: Array, variances: Array, resolution: float) -> Array:
 
 
 def _valleys(bins: Array, spans: Array, least: int) -> Array:
-    """(views, BINS): by how many standard deviations a cut after each bin exceeds its proof."""
+    """(views, BINS): by how many standard deviations a cut after each bin beats chance."""
     views, n = bins.shape
     slots = (bins.clip(-1, BINS) + 1 + (BINS + 2) * np.arange(views)[:, None]).astype(np.int64)
     counts = np.bincount(slots.ravel(), minlength=views * (BINS + 2)).reshape(views, -1)
     before = counts.cumsum(axis=1)[:, 1:-1]
     # The root of a count has the same noise whatever the count.
-    roots = np.sqrt(counts[:, 1:-1].astype(np.float32) @ _BELLS + 0.3).reshape(views, -1, BINS)
+    roots = np.sqrt(counts[:, 1:-1].astype(np.float32) @ _BELLS + EMPTY).reshape(views, -1, BINS)
     left = np.maximum.accumulate(roots, axis=2)
     right = np.maximum.accumulate(roots[..., ::-1], axis=2)[..., ::-1]
     lower = np.minimum(left, right)
@@ -107,7 +113,7 @@ def _valleys(bins: Array, spans: Array, least: int) -> Array:
     dip += np.minimum(dip, np.sqrt(left * right) - lower)
     # The smaller the peak and the finer the smoothing, the more places chance had to make one.
     searched = np.sqrt(np.log(np.maximum(n / 2 / lower**2, 1)))
-    searched += 0.9 * np.log(np.maximum(spans[:, None] / 4.5 / BANDWIDTHS, 1))[..., None]
-    scores = 2**0.75 * dip - searched - PROOF
+    searched += 0.9 * np.log(np.maximum(spans[:, None] / WINDOWS / BANDWIDTHS, 1))[..., None]
+    scores = 2**0.75 * dip - searched
     scores[roots**2 > SHALLOW * lower**2] = 0
     return np.where((before >= least) & (before <= n - least), scores.max(axis=1), 0)

@@ -56,12 +56,11 @@ def rough(
     return scores
 
 
-def offsets(tracks: Array, routes: Array, track_rows: Array, route_rows: Array) -> Array:
-    """(pairs, points): the distance from each point of a listed track to its route's line."""
+def offsets(points: Array, routes: Array, route_rows: Array) -> Array:
+    """The distance from each of the (n, m, d) points to the line of its row's route."""
     steps = np.linalg.norm(np.diff(routes, axis=1), axis=2).max(axis=1)
-    rows = plain(track_rows, np.int64), plain(route_rows, np.int64)
-    found = np.empty((len(track_rows), tracks.shape[1]))
-    _offsets(plain(tracks), plain(routes), plain(steps), *rows, found)
+    found = np.empty(points.shape[:2])
+    _offsets(plain(points), plain(routes), plain(1 / steps), plain(route_rows, np.int64), found)
     return found
 
 
@@ -219,21 +218,21 @@ def _rough(
 
 
 @kernel
-def _offsets(
-    tracks: Array, routes: Array, steps: Array, track_rows: Array, route_rows: Array, found: Array
-) -> None:
-    """Each search begins where the last ended. No segment is longer than its route's step."""
-    last = routes.shape[1] - 1
-    for pair in range(len(track_rows)):
-        track, route, near = track_rows[pair], route_rows[pair], 0
-        for number in range(last + 1):
-            point, best, segment, tried = _point(tracks, track, number), np.inf, near, 0
+def _offsets(points: Array, routes: Array, paces: Array, route_rows: Array, found: Array) -> None:
+    """Each search begins where the last should lead. `paces` is 1 over a route's longest step."""
+    last, count = routes.shape[1] - 1, points.shape[1]
+    for row in range(len(points)):
+        route, near = route_rows[row], -last
+        for number in range(count):
+            point, best, tried = _point(points, row, number), np.inf, 0
+            segment = min(max(near + last // count, 0), last - 1)
             while tried < last:
-                along = min(max(_beyond(tracks, track, number, routes, route, segment), 0.0), 1.0)
+                along = min(max(_beyond(points, row, number, routes, route, segment), 0.0), 1.0)
                 gap = math.sqrt(_apart(point, _at(routes, route, segment + along)))
                 if gap < best:
                     best, near = gap, segment
                 # The line cannot come nearer faster than it runs.
-                skipped = 1 + int(min((gap - best) / steps[route], last - 1 - segment))
-                tried, segment = tried + skipped, (segment + skipped) % last
-            found[pair, number] = best
+                skipped = 1 + int(min((gap - best) * paces[route], last - 1 - segment))
+                tried += skipped
+                segment = segment + skipped if segment + skipped < last else 0
+            found[row, number] = best

@@ -4,18 +4,17 @@ import numpy as np
 import pandas as pd
 
 from geotraj.cluster.rows import runs, spaced
-from geotraj.core.kernels import Array
-from geotraj.core.progress import report
+from geotraj.core.kernels import Array, in_threads
 from geotraj.routes import filters
-from geotraj.routes.bundles import Bundle, bundle, has_edge, split
-from geotraj.routes.chance import LikeTracks
+from geotraj.routes.bundles import Bundle, bundle, split
+from geotraj.routes.likeness import have_edges, like_groups
 from geotraj.routes.classic import SAMPLE, medoids
 from geotraj.routes.copies import are_copies
 from geotraj.routes.corridors import match
 from geotraj.routes.fragments import join_fragments
 from geotraj.routes.ledger import Ledger, Route, corridors_of
 from geotraj.routes.options import Options
-from geotraj.routes.shapes import sketches
+from geotraj.routes.shapes import sizes, sketches, vectors
 from geotraj.routes.source import Source, shapes_of
 
 MOST_TRACKS = 50_000
@@ -66,27 +65,15 @@ def find_cores(ledger: Ledger) -> None:
 def find_bundles(shapes: Array, least: int, metric: str) -> tuple[list[Bundle], Array]:
     """The bundles that make routes, and each shape's fate should it lie in no corridor."""
     sketch = sketches(shapes)
-    like, fates = LikeTracks(sketch), np.full(len(shapes), "isolated", object)
-    labels, bundles = like.groups(least), []
-    fates[labels >= 0] = "outside"
-    groups = [rows for rows in runs(labels) if len(rows) >= least]
-    for done, rows in enumerate(groups):
-        report(done / len(groups), "Finding bundles")
-        bundles += split(shapes, rows, least, metric)
-    centres, counts = np.array([(b.centre, len(b.rows)) for b in bundles], int).reshape(-1, 2).T
-    verdicts, is_free = like.are_bundles(centres, counts), np.ones(len(shapes), bool)
-    for found, is_bundle in zip(bundles, verdicts, strict=True):
-        fates[found.rows], is_free[found.rows] = (
-            "outside" if is_bundle else "isolated",
-            not is_bundle,
-        )
-    others, kept = sketch[is_free], []
-    for found in (found for found, is_bundle in zip(bundles, verdicts, strict=True) if is_bundle):
-        if has_edge(found, sketch, others):
-            kept.append(found)
-        else:
-            fates[found.rows] = "diffuse"
-    return join_fragments(kept, shapes, least, metric), fates
+    points, size = vectors(sketch), sizes(sketch)
+    groups = [rows for rows in runs(like_groups(points, size, least)) if len(rows) >= least]
+    parts = in_threads(lambda rows: split(shapes, rows, least, metric), groups, "Finding bundles")
+    bundles, kept = [found for some in parts for found in some], []
+    fates = np.full(len(shapes), "isolated", object)
+    for found, has_edge in zip(bundles, have_edges(bundles, points, size), strict=True):
+        fates[found.rows] = "outside" if has_edge else "diffuse"
+        kept += [found] if has_edge else []
+    return join_fragments(kept, shapes, float(np.median(size)), least, metric), fates
 
 
 def _search(source: Source, rows: Array, options: Options) -> tuple[list[Route], Array]:
@@ -119,7 +106,9 @@ def _assign(
     too_few = np.isin(found["route"], np.flatnonzero(~is_busy))
     if not is_busy.all():
         routes = [route for route, busy in zip(routes, is_busy, strict=True) if busy]
-        found = _match(source, rows, routes, options.metric)
+        again = too_few | (found["route"] < 0)
+        found["route"] = (np.cumsum(is_busy) - 1)[found["route"]]
+        found[again] = _match(source, rows[again], routes, options.metric)
     return routes, found, too_few
 
 

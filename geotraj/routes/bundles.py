@@ -9,36 +9,50 @@ from geotraj.cluster.modes import find_modes
 from geotraj.cluster.rows import runs, spaced
 from geotraj.cluster.stretch import complete
 from geotraj.core.kernels import Array
-from geotraj.routes.corridors import measure, mismatch, two_laps
+from geotraj.routes.corridors import WHOLE_WAY, measure, mismatch, two_laps
 from geotraj.routes.shapes import sizes, sketches, vectors
 
+# As shares of a route's size:
 COURSES = 0.01
-LANES = 0.002
+"""Courses are smoothed by this, since along the way they differ by where each fix fell."""
+SIDEWAYS = 0.002
+"""Offsets across the way are smoothed by this: 20 m on a bus line, about a street's width."""
+DISTINCT = 0.12
+"""Tracks that spread so far are more often two routes than one, and need less proof of it."""
 NARROWEST = 0.003
+"""The least width of a corridor, so that identical tracks have one too."""
 WIDEST = 0.15
+"""A corridor is wider only as far as its own tracks go: beyond, it would fill with clutter."""
 UNLIKE_ENDS = 0.02
-CAP = 0.1
-LEAST_COVER = 0.2
-CANDIDATES = 4
-JUDGES = 32
-SAMPLE = 256
+"""What missing or overshooting a whole line weighs in the choice of a medoid."""
+ASTRAY = 0.1
+"""A track further from a line counts as only this far, so that a few depot runs choose no line."""
 CLOSED = 0.15
-WIDE = 0.04
-DIFFUSE = 0.35
-RIM = 2
-EDGE = 0.8
-BACK = 0.6
+"""A line is closed if its ends are nearer than this: a twentieth of a lap."""
+
+# As shares of a route's line that a track must follow:
+LEAST_COVER = 0.2
+"""Less is a scrap, which says nothing of where the trip was going."""
+USUAL_COVER = 0.3
+"""Enough in a narrow corridor, even if all the route's own tracks run the whole way."""
+BY_CHANCE = 4
+"""In widths: a stretch so short fits in the corridor whichever way it runs."""
+BOTH_WAYS = 0.6
+"""Of the part that doubles back: over half, so that neither direction is on the route alone."""
+
+CANDIDATES, JUDGES, SAMPLE = 4, 32, 160
+"""The medoid is the best of so many central and long tracks, as judged by so many others, and its
+corridor is measured on so many. More change the width by a few percent."""
 
 
 class Bundle(NamedTuple):
-    """`rows` are its tracks, `line` its medoid, and `centre` the track in the thick of them.
+    """`rows` are its tracks, and `line` its medoid.
 
     Nine in ten of them lie within `reach` of the line. The rest describes its corridor.
     """
 
     rows: Array
     line: int
-    centre: int
     reach: float
     width: float
     cover: float
@@ -49,23 +63,17 @@ def split(shapes: Array, rows: Array, least: int, metric: str) -> list[Bundle]:
     """The bundles among some rows: first by their whole course, then side by side."""
     sketch = sketches(shapes[rows])
     size, bundles = float(np.median(sizes(sketch))), []
-    for course in runs(find_modes(vectors(sketch), least, COURSES * size)):
+    for course in runs(find_modes(vectors(sketch), least, COURSES * size, DISTINCT * size)):
         whole = bundle(shapes, rows[course], metric)
-        offsets = laid(shapes, whole.rows, carrier(shapes, whole))[1]
-        strands = runs(find_modes(vectors(offsets), least, LANES * size))
-        bundles += (
-            [bundle(shapes, whole.rows[s], metric) for s in strands] if strands[1:] else [whole]
-        )
+        line = two_laps(shapes[whole.line, None])[0] if whole.is_loop else shapes[whole.line]
+        offsets = laid(shapes, whole.rows, line)[1]
+        sides = runs(find_modes(vectors(offsets), least, SIDEWAYS * size))
+        bundles += [bundle(shapes, whole.rows[s], metric) for s in sides] if sides[1:] else [whole]
     return bundles
 
 
-def carrier(shapes: Array, found: Bundle) -> Array:
-    """The shape that a bundle's tracks are laid along: its line, or two laps of a loop."""
-    return two_laps(shapes[found.line, None])[0] if found.is_loop else shapes[found.line]
-
-
 def laid(shapes: Array, rows: Array, line: Array) -> tuple[Array, Array]:
-    """Where each row begins and ends along a line, as shares, and a vector of its offsets across."""
+    """Where each row begins and ends along a line, as shares, and its offsets across it."""
     completed, spans = complete(shapes, line[None], np.array([LEAST_COVER / 2]), rows, 0 * rows)
     ahead = np.gradient(line, axis=0)
     ahead /= np.maximum(np.linalg.norm(ahead, axis=1, keepdims=True), 1e-300)
@@ -87,25 +95,12 @@ def bundle(shapes: Array, rows: Array, metric: str) -> Bundle:
     width = _width(median, reach, len(dist), size)
     (followed,) = _quantiles(np.diff(spans[dist <= max(width, dist.min()), :2])[:, 0], [0.1])
     cover = _cover(shapes[line], followed * (1 + is_loop), width / size)
-    return Bundle(rows, sample[line], sample[central[0]], reach, width, cover, is_loop)
+    return Bundle(rows, sample[line], reach, width, cover, is_loop)
 
 
 def is_closed(shapes: Array) -> Array:
     """Which shapes end about where they begin."""
     return np.linalg.norm(shapes[:, 0] - shapes[:, -1], axis=1) < CLOSED * sizes(shapes)
-
-
-def has_edge(found: Bundle, sketch: Array, others: Array) -> bool:
-    """Whether a bundle is narrow or, if wide, is no mere part of a flow that goes on beside it.
-
-    `others` are the sketches of the tracks that are in no bundle.
-    """
-    size = sizes(sketch[found.line, None])[0]
-    if not WIDE * size < found.reach < DIFFUSE * size:
-        return bool(found.reach <= WIDE * size)
-    middle = sketch[found.rows].mean(axis=0)
-    own, beside = (np.linalg.norm(s - middle, axis=(1, 2)) for s in (sketch[found.rows], others))
-    return bool((beside < RIM * _quantiles(own, [0.9])[0]).sum() <= EDGE * len(own))
 
 
 def _quantiles(values: Array, shares: Sequence[float]) -> list[float]:
@@ -128,12 +123,12 @@ def _width(median: float, reach: float, count: int, size: float) -> float:
 def _cover(line: Array, followed: float, width: float) -> float:
     """The share of a line that a track must follow, given what nine in ten of its own do.
 
-    The wider the corridor, as a share of its size, the more: a short track fits by chance. Where
-    the line doubles back, more than either way of it, so that the two directions never share it.
+    `width` is the corridor's, as a share of its size.
     """
     length = np.linalg.norm(np.diff(line, axis=0), axis=1).sum()
     doubled = 1 - np.linalg.norm(line[-1] - line[0]) / length
-    return float(max(LEAST_COVER, BACK * doubled, min(0.9 * followed, 0.3 + 4 * width, 0.9)))
+    own = min(max(WHOLE_WAY * followed, BY_CHANCE * width), USUAL_COVER + BY_CHANCE * width)
+    return float(np.clip(max(own, BOTH_WAYS * doubled), LEAST_COVER, WHOLE_WAY))
 
 
 def _medoid(shapes: Array, sketch: Array, central: Array, metric: str) -> tuple[int, Array, bool]:
@@ -150,7 +145,7 @@ def _medoid(shapes: Array, sketch: Array, central: Array, metric: str) -> tuple[
     judges = spaced(len(shapes), JUDGES)
     pairs = np.tile(judges, len(lines)), np.repeat(np.arange(len(lines)), len(judges))
     dist, spans = measure(shapes, lines, np.full(len(lines), LEAST_COVER), pairs, metric)
-    cost = np.minimum(np.hypot(dist / size.mean(), UNLIKE_ENDS * mismatch(spans)), CAP)
+    cost = np.minimum(np.hypot(dist / size.mean(), UNLIKE_ENDS * mismatch(spans)), ASTRAY)
     best = cost.reshape(len(lines), -1).sum(axis=1).argmin()
     return int(np.append(tried, closed)[best]), lines[best], bool(best >= len(tried))
 

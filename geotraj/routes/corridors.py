@@ -112,16 +112,16 @@ def distances(tracks: Array, route: Array, corridors: Corridors) -> tuple[Array,
     These are measured from whichever line is nearest to each point. Their anomaly is 1 plus the
     geometric mean in widths, so a track that mostly keeps to known ways ranks low.
     """
-    on, greatest = np.flatnonzero(route >= 0), corridors.metric == "frechet"
-    dist = np.empty(len(tracks))
-    dist[on] = _pooled(offsets(tracks, corridors.lines, on, route[on]), greatest)
-    if len(on) == len(tracks):
+    is_on, greatest = route >= 0, corridors.metric == "frechet"
+    points, dist = tracks[:, :: 1 if greatest else 1 + tracks.shape[1] // 32], np.empty(len(tracks))
+    dist[is_on] = _pooled(offsets(points[is_on], corridors.lines, route[is_on]), greatest)
+    if is_on.all():
         return dist, np.empty(0)
-    points = tracks[route < 0, :: 1 if greatest else 1 + tracks.shape[1] // 32]
+    points = points[~is_on]
     flat, marks = points.reshape(-1, points.shape[2]), corridors.marks
     gaps, mark = kth_nearest(marks, flat, 1, np.zeros(len(flat)), np.full(len(flat), np.inf))
     in_widths = gaps / corridors.widths[mark * len(corridors.lines) // len(marks.rows)]
-    dist[route < 0] = _pooled(gaps.reshape(len(points), -1), greatest)
+    dist[~is_on] = _pooled(gaps.reshape(len(points), -1), greatest)
     return dist, 1 + np.exp(np.log(in_widths + TOUCHING).reshape(len(points), -1).mean(axis=1))
 
 

@@ -20,11 +20,9 @@ from geotraj.routes.source import Part, Source
 
 STRAY = 3
 """An end so many times the median distance from the middle of its route's ends is elsewhere."""
-SMALLEST, LARGEST = 0.01, 0.04
+SMALLEST, LARGEST = 0.01, 0.06
 """As shares of a route's size: how far a region reaches from that middle. Within the first lie a
 terminus's arrival and departure stands; ends beyond the second are on the way, not at a place."""
-FEWEST = 0.25
-"""A region holds at least this share of the ends of the tracks that run the whole route."""
 
 
 def pooled(ledger: Ledger, source: Source, subsets: list[Array], options: Options) -> Regions:
@@ -50,14 +48,14 @@ def pooled(ledger: Ledger, source: Source, subsets: list[Array], options: Option
 
 
 def by_route(ledger: Ledger, ground: Ground) -> Regions:
-    """A region tight about each end of each route; those that overlap are one."""
+    """A region tight about each end at which most of a route's tracks meet; overlaps are joined."""
     clusters, margins = [], []
     for route, rows in enumerate(ledger.members()):
         size, rows = ledger.size[ledger.routes[route].line], rows[ledger.is_full[rows]]
         for ends in ledger.ends[rows].transpose(1, 0, 2) if len(rows) else ():
             gaps = np.linalg.norm(ends - np.median(ends, axis=0), axis=1)
             near = ends[gaps <= min(max(STRAY * np.median(gaps), SMALLEST * size), LARGEST * size)]
-            if len(near) >= FEWEST * len(ends):
+            if 2 * len(near) > len(ends):
                 clusters.append(near)
                 margins.append(SMALLEST * size / 2)
     if not clusters:

@@ -1,6 +1,7 @@
 """Join to a route the bundles that are only pieces of it: trips that join late or leave early.
 
-A bundle that begins or ends sharply at a point of its own is a service, and stays apart.
+A bundle that begins or ends sharply at a place of its own is a service, and stays apart. So does
+one that runs beside the route. Distances below are shares of the route's size.
 """
 
 import numpy as np
@@ -10,37 +11,50 @@ from geotraj.cluster.rows import runs
 from geotraj.cluster.stretch import rough
 from geotraj.core.kernels import Array
 from geotraj.routes.bundles import LEAST_COVER, Bundle, bundle, is_closed, laid
-from geotraj.routes.corridors import measure, two_laps
+from geotraj.routes.corridors import HOPELESS, measure, two_laps
 from geotraj.routes.shapes import sizes
 
-APART = 0.06
+ALONG = 0.025, 0.05
+"""A line lies along a route within its width, kept to this range: a terminal loop is inside the
+first, and the next street is beyond the second."""
+PLACE = 0.08
+"""Of the median track's size: ends nearer than this are at one place, such as a bus station."""
+APART = 0.06, 0.15
+"""The range to which that is kept, for routes much longer or shorter than most."""
 HOOK = 0.2
-RES=0.015
+"""A longer stretch between two ends is a trip of its own, even if it comes back to the place."""
 SHARP = 0.07
-NEAREST = 0.025
-FURTHEST = 0.05
-ASIDE = 1.5
-FINEST = 0.006
+"""Ends are sharp if the middle half of them lie within this: a few minutes between fixes."""
+ASIDE, FINEST = 1.5, 0.006
+"""Two bundles run side by side where they are so many standard deviations apart, and this far."""
+MUCH = 0.4
+"""They must do so for this share of the way. Lanes that merge are apart for about half of it."""
 
 
-def join_fragments(bundles: list[Bundle], shapes: Array, least: int, metric: str) -> list[Bundle]:
-    """The bundles, each with the tracks of its fragments, and without those."""
+def join_fragments(
+    bundles: list[Bundle], shapes: Array, usual: float, least: int, metric: str
+) -> list[Bundle]:
+    """The bundles, longest first, each with the tracks of its fragments and without those.
+
+    `usual` is the median track's size.
+    """
     if len(bundles) < 2:
         return bundles
-    own = shapes[[b.line for b in bundles]]
+    own = shapes[[found.line for found in bundles]]
     lines = np.where(is_closed(own)[:, None, None], two_laps(own), own)
-    reach = np.clip([b.width for b in bundles], NEAREST * sizes(own), FURTHEST * sizes(own))
-    covers = np.full(len(lines), LEAST_COVER / 2)
-    hosts, pieces = np.nonzero(rough(own, lines, covers, reach, np.full(len(lines), 3.0), 1).T < 3)
+    reach = np.clip([found.width for found in bundles], *np.outer(ALONG, sizes(own)))
+    covers, limits = np.full(len(lines), LEAST_COVER / 2), np.full(len(lines), HOPELESS)
+    hosts, pieces = np.nonzero(rough(own, lines, covers, reach, limits, 1).T < HOPELESS)
     is_along = measure(own, lines, covers, (pieces, hosts), metric)[0] <= reach[hosts]
+    hosts, pieces = hosts[is_along], pieces[is_along]
     lengths = np.linalg.norm(np.diff(own, axis=1), axis=2).sum(axis=1)
     is_free, joined = np.ones(len(bundles), bool), []
     for host in np.argsort(-lengths, kind="stable"):
         if is_free[host]:
             is_free[host], whole = False, bundles[host]
-            if len(along := pieces[is_along & (hosts == host) & is_free[pieces]]):
+            if len(along := pieces[(hosts == host) & is_free[pieces]]):
                 some = [bundles[piece].rows for piece in (host, *along)]
-                along = along[_are_fragments(some, lines[host], shapes, least)]
+                along = along[_are_fragments(some, lines[host], shapes, usual, least)]
             if len(along):
                 rows = np.concatenate([bundles[piece].rows for piece in (host, *along)])
                 is_free[along], whole = False, bundle(shapes, np.sort(rows), metric)
@@ -48,27 +62,32 @@ def join_fragments(bundles: list[Bundle], shapes: Array, least: int, metric: str
     return joined
 
 
-def _are_fragments(bundles: list[Array], line: Array, shapes: Array, least: int) -> Array:
-    """Which of the later sets of rows run as the first does along its line, but end raggedly."""
-    rows, size = np.concatenate(bundles), sizes(line[None])[0]
-    ends, offsets = laid(shapes, rows, line)
-    members = runs(np.repeat(np.arange(len(bundles)), [len(rows) for rows in bundles]))
-    modes = find_modes(ends, least, RES)
-    mode = np.array([np.bincount(modes[some]).argmax() for some in members])
-    scatter = np.array([np.diff(np.quantile(ends[s], [0.25, 0.75], axis=0), axis=0).max() for s in runs(modes)])
+def _are_fragments(
+    sets: list[Array], line: Array, shapes: Array, usual: float, least: int
+) -> Array:
+    """Which of the later sets of rows are fragments of the first, whose line this is."""
+    size = sizes(line[None])[0]
+    ends, offsets = laid(shapes, np.concatenate(sets), line)
+    members = runs(np.repeat(np.arange(len(sets)), [len(rows) for rows in sets]))
     middles = np.array([np.median(ends[some], axis=0) for some in members])
     places = line[np.round(middles * (len(line) - 1)).astype(int)]
     along, across = np.abs(middles - middles[0]), np.linalg.norm(places - places[0], axis=2) / size
-    differs = (np.clip(across, along - HOOK, along) > APART).any(axis=1)
-    is_service = differs & (mode != mode[0]) & (scatter[mode] < SHARP)
+    apart = np.clip(across, along - HOOK, along).max(axis=1)
+    if (is_service := apart > np.clip(PLACE * usual / size, *APART)).any():
+        # A piece cut by chance from evenly scattered ends looks sharp until they are seen together.
+        modes = find_modes(ends, least, APART[0] / 4)
+        mode = np.array([np.bincount(modes[some]).argmax() for some in members])
+        quartiles = np.array(
+            [np.quantile(ends[rows], [0.25, 0.75], axis=0) for rows in runs(modes)]
+        )
+        is_service &= (mode != mode[0]) & (np.ptp(quartiles, axis=1).max(axis=1) < SHARP)[mode]
     is_beside = [_is_beside(offsets[some], offsets[members[0]], FINEST * size) for some in members]
     return ~(is_service | is_beside)[1:]
 
 
 def _is_beside(own: Array, theirs: Array, finest: float) -> bool:
-    """Whether two sets of offsets from a line lie apart for most of the way."""
+    """Whether two sets of offsets from a line lie apart for much of the way."""
     apart = own.mean(axis=0) - theirs.mean(axis=0)
     variance = sum(np.einsum("ijk,jk->ij", s, apart).var(axis=0) for s in (own, theirs)) / 2
     squared = (apart**2).sum(axis=1)
-    return bool(np.mean((squared**2 > ASIDE**2 * variance) & (squared > finest**2)) > MOST)
-MOST = 0.4
+    return bool(np.mean((squared**2 > ASIDE**2 * variance) & (squared > finest**2)) > MUCH)

@@ -164,9 +164,10 @@ def _opposites(sketch: Array, kinds: Array) -> Array:
 
 
 def _commonest(route: Array, places: Array, n_routes: int) -> Array:
-    """For each route, the region that most of its tracks use, or -1 if they use none."""
-    pairs, counts = np.unique(np.stack([route, places])[:, places >= 0], axis=1, return_counts=True)
-    rising = np.argsort(counts, kind="stable")
+    """For each route, the region that over half of its tracks use, or -1."""
+    pairs, counts = np.unique((places + 1) * n_routes + route, return_counts=True)
+    place, owner = np.divmod(pairs, max(1, n_routes))
+    is_most = 2 * counts > np.bincount(route, minlength=n_routes)[owner]
     commonest = np.full(n_routes, -1)
-    commonest[pairs[0, rising]] = pairs[1, rising]
+    commonest[owner[is_most]] = place[is_most] - 1
     return commonest

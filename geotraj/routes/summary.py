@@ -15,7 +15,7 @@ _ADVICE = {
     "invalid": "Check that the layer holds lines.",
     "isolated": "Try a longer period or a lower min_tracks=. If tracks hold several trips each, "
     "cut them with stops= or max_gap=; k= forces a number of routes.",
-    "diffuse": "Its lanes show a broad flow. Mine like movers apart with by=, or force a number of routes with k=.",
+    "diffuse": "See the lanes, mine like movers apart with by=, or force routes with k=.",
     "outside": "Try a longer period or a lower min_tracks=.",
     "too_few": "Try a lower min_tracks= or a longer period.",
     "no_region": "Try a larger eps= or a lower min_samples=, or wider polygons as regions=.",
