@@ -1,22 +1,16 @@
-"""The groups among points: PAM's clusters, joined wherever no gap parts them.
-
-The best mean silhouette cannot do this alone. It never says "one group", it halves any long or
-skewed cloud, and PAM would rather split a big group than give a small one its medoid.
-"""
-
-from itertools import combinations
+"""The groups among the rows of a table: its modes, or PAM's k clusters, without the odd rows."""
 
 import numpy as np
 
+from geotraj.cluster.modes import find_modes
 from geotraj.cluster.pam import partition
-from geotraj.cluster.silhouette import silhouette
 from geotraj.core.kernels import Array, in_chunks, kernel, plain
 
-PARTS = (3, 6, 12, 24)
 NO_GROUP = -1
-WINDOW = 1 / 6
-STATIONS = np.array([0, 1, 0.3, 0.4, 0.5, 0.6, 0.7])
-"""Where points are counted, within WINDOW, on the way from one centre (0) to another (1)."""
+RESOLUTION = 0.1
+"""In spreads inside a group: finer detail is rounding."""
+EXTREME = 4
+"""A row so many times the usual distance from the middle counts as only that far."""
 
 
 def least_group(n: int) -> float:
@@ -27,25 +21,18 @@ def least_group(n: int) -> float:
 def find_groups(points: Array, k: int | None, least: float) -> Array:
     """Labels from 0 up for some thousand points, or NO_GROUP in a cluster of under `least`.
 
-    With no k, PAM cuts the points into more and more parts. Of the joined results, the one with
-    the most groups wins, and among those the one with the best mean silhouette.
+    With no k, they are the modes. Extreme rows would hide those, or each claim a medoid.
     """
-    n = len(points)
-    distances = distance_sums(points, points, np.arange(n))
-    # Capped, so that a few extreme rows cannot each claim a medoid.
-    if cap := 4 * np.quantile(distances[:: 1 + n // 100], 0.8):
-        np.minimum(distances, cap, out=distances)
     if k is not None:
+        distances = distance_sums(points, points, np.arange(len(points)))
+        if cap := EXTREME * np.quantile(distances[:: 1 + len(points) // 100], 0.8):
+            np.minimum(distances, cap, out=distances)
         return _given(distances, k, least)
-    tried = [
-        _compact(points, _large(_joined(points, partition(distances, parts, 1).labels), least))
-        for parts in sorted({min(parts, 1 + n // 4) for parts in PARTS})
-    ]
-    most = max(labels.max() for labels in tried)
-    tried = [labels for labels in tried if labels.max() == most]
-    if most < 1:
-        return max(tried, key=np.sum)
-    return max(tried, key=lambda labels: silhouette(distances, labels + 1)[labels >= 0].sum())
+    offsets = points - np.median(points, axis=0)
+    gaps = np.linalg.norm(offsets, axis=1)
+    cap = max(EXTREME * np.quantile(gaps, 1 - least / len(points) / 2), RESOLUTION)
+    drawn_in = offsets * (cap / np.maximum(gaps, cap))[:, None]
+    return _compact(points, _large(find_modes(drawn_in, max(2, int(least)), RESOLUTION), least))
 
 
 def distance_sums(points: Array, members: Array, labels: Array) -> Array:
@@ -106,37 +93,6 @@ def _compact(points: Array, labels: Array) -> Array:
 def _only(labels: Array, kept: Array) -> Array:
     numbers = np.where(kept, kept.cumsum() - 1, NO_GROUP)
     return np.where(labels == NO_GROUP, NO_GROUP, numbers[labels])
-
-
-def _joined(points: Array, labels: Array) -> Array:
-    """Join the nearest two parts that no gap divides, until there are none."""
-    parts = {label: points[labels == label] for label in range(labels.max() + 1)}
-    centres = {label: np.median(part, axis=0) for label, part in parts.items()}
-    waiting = {(a, b): np.linalg.norm(centres[a] - centres[b]) for a, b in combinations(parts, 2)}
-    while waiting:
-        a, b = min(waiting, key=waiting.__getitem__)
-        del waiting[a, b]
-        both = np.vstack([parts[a], parts[b]])
-        if not _has_gap(both, centres[a], centres[b]):
-            del parts[b]
-            parts[a], centres[a] = both, np.median(both, axis=0)
-            labels = np.where(labels == b, a, labels)
-            waiting = {
-                pair: far for pair, far in waiting.items() if a not in pair and b not in pair
-            }
-            waiting |= {(a, c): np.linalg.norm(centres[a] - centres[c]) for c in parts if c != a}
-    return labels
-
-
-def _has_gap(points: Array, a: Array, b: Array) -> bool:
-    """Whether, between two centres, points thin to under half of the sparser one, beyond chance."""
-    if not (squared := (b - a) @ (b - a)):
-        return False
-    along = (points - a) @ (b - a) / squared
-    counts = (np.abs(along - STATIONS[:, None]) <= WINDOW).sum(axis=1)
-    end, middle = counts[:2].min(), counts[2:].min()
-    beyond_chance = end - middle >= 2.5 * np.sqrt(end + middle) if middle else end >= 4
-    return bool(2 * middle < end and beyond_chance)
 
 
 @kernel

@@ -22,9 +22,11 @@ PROOF = 1.5
 """The standard deviations that a valley needs, beyond the allowances for having searched. With it
 one mode is split about once in 100 tries, and an even spread, the hardest, in 40."""
 WINDOWS = 4.5
-"""The bandwidths that two modes span at least. A view that spans more is searched in more places."""
+"""The bandwidths that two modes span at least. A wider view is searched in more places."""
 EMPTY = 0.3
 """Added to each count, so that the root of a very small one is no noisier than the rest."""
+LEAST_PROOF = 0.25
+"""The share of that which points need however widely they spread."""
 RIDGE = 20
 """So many points of round spread steady Fisher's direction, which else fits noise in a few."""
 
@@ -37,7 +39,7 @@ def find_modes(points: Array, least: int, resolution: float, wide: float = np.in
 
     A mode needs `least` points. Detail finer than `resolution` is smoothed away, so modes under
     about three times that far apart are one. Points whose spread nears `wide` are unlikely to be
-    one mode, and need down to half the proof.
+    one mode, and need less proof.
     """
     labels, waiting, count = np.zeros(len(points), np.int64), [np.arange(len(points))], 0
     while waiting:
@@ -65,7 +67,7 @@ def _beyond_valley(points: Array, least: int, resolution: float, wide: float) ->
     step = np.maximum((high - low) / (0.8 * BINS), resolution)
     bins = np.floor((views - (low + high)[:, None] / 2) / step[:, None] + (BINS + 1) / 2)
     scores = _valleys(bins, (high - low) / step, least)
-    proof = PROOF * max(0.5, 1 - variances[-1] / wide**2)
+    proof = PROOF * max(LEAST_PROOF, 1 - variances[-1] / wide**2)
     view, cut = np.unravel_index(scores.argmax(), scores.shape)
     return bins[view] > cut if scores[view, cut] > proof else None
 

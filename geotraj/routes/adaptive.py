@@ -7,12 +7,12 @@ from geotraj.cluster.rows import runs, spaced
 from geotraj.core.kernels import Array, in_threads
 from geotraj.routes import filters
 from geotraj.routes.bundles import Bundle, bundle, split
-from geotraj.routes.likeness import have_edges, like_groups
 from geotraj.routes.classic import SAMPLE, medoids
 from geotraj.routes.copies import are_copies
 from geotraj.routes.corridors import match
 from geotraj.routes.fragments import join_fragments
 from geotraj.routes.ledger import Ledger, Route, corridors_of
+from geotraj.routes.likeness import have_edges, like_groups
 from geotraj.routes.options import Options
 from geotraj.routes.shapes import sizes, sketches, vectors
 from geotraj.routes.source import Source, shapes_of

@@ -17,7 +17,7 @@ NEAREST = 0.01
 """Tracks this near are as good as the same, so the search for nearer ones stops."""
 REACH = 0.17
 """Tracks further apart differ as a line does from itself turned by a third of a right angle."""
-LINK = 1.2
+LINK = 1.5
 """In radii: tracks share a group if each is this near the other. So clutter, whose radii are
 large, does not join a tight bundle, nor bridge two."""
 LINKED = 0.02
@@ -27,12 +27,10 @@ RIM = 1.7
 """In a bundle's radii: how far out its edge is looked for. That triples an area."""
 CHANCE = 0.05
 """How often a layer of clutter may yield a route."""
-BESIDE, DOUBT = 0.8, 4
-"""The rim may hold this share of a bundle's count, less so many tracks, but always one."""
-FEW = 10
-"""Fewer tracks than this beside a route are its strays, unless they stand well clear of it."""
-TIGHTER = 3
-"""Tracks that spread so many times wider about a route than its own do are its strays too."""
+BESIDE, DOUBT = 0.6, 3
+"""The rim may hold this share of a bundle's count, give or take so many, and fewer than it."""
+TIGHTER, BUSIER = 3, 20
+"""A bundle with a route in its rim that is so many times tighter, or busier, is only its strays."""
 DIFFUSE = 0.35
 """A bundle that reaches further is all the traffic there is, and has an edge for that reason."""
 
@@ -58,7 +56,7 @@ def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
     for number, found in enumerate(bundles):
         owner[found.rows] = number
     spread = np.array([max(found.reach, NEAREST * size[found.line]) for found in bundles])
-    neighbours = []
+    counts, neighbours = np.array([len(found.rows) for found in bundles]), []
     for number, found in enumerate(bundles):
         middle, count = points[found.rows].mean(axis=0), len(found.rows)
         squared = squares - points @ (2 * middle) + middle @ middle
@@ -66,9 +64,11 @@ def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
         own = min(np.sort(squared[found.rows])[math.ceil(0.9 * count) - 1], (2 * found.reach) ** 2)
         wider = RIM**2 * (len(points) / CHANCE) ** (1 / (count - 1))
         others = owner[(squared < wider * own) & (owner != number)]
-        is_stray_of = (TIGHTER * spread[others] < spread[number]) | (count < FEW)
+        is_stray_of = (TIGHTER * spread[others] < spread[number]) | (
+            BUSIER * count < counts[others]
+        )
         neighbours.append(np.where(is_stray_of, -1, others))
-    allowed = np.array([max(1, BESIDE * len(found.rows) - DOUBT) for found in bundles])
+    allowed = np.maximum(1, np.minimum(counts - DOUBT, BESIDE * counts + DOUBT))
     stands = np.array([*(found.reach < DIFFUSE * size[found.line] for found in bundles), False])
     while True:  # The tracks of a bundle that falls count against its neighbours.
         falls = stands[:-1] & ([(~stands[others]).sum() for others in neighbours] > allowed)
