@@ -40,6 +40,8 @@ BY_CHANCE = 4
 BOTH_WAYS = 0.6
 """Of the part that doubles back: over half, so that neither direction is on the route alone."""
 
+TAIL = 4
+"""In medians: the ninth decile of a route's spread is nearer, so a further one is clutter's."""
 CANDIDATES, JUDGES, SAMPLE = 4, 32, 160
 """The medoid is the best of so many central and long tracks, as judged by so many others, and its
 corridor is measured on so many. More change the width by a few percent."""
@@ -48,7 +50,7 @@ corridor is measured on so many. More change the width by a few percent."""
 class Bundle(NamedTuple):
     """`rows` are its tracks, and `line` its medoid.
 
-    Nine in ten of them lie within `reach` of the line. The rest describes its corridor.
+    Nine in ten of them, clutter apart, lie within `reach` of the line. The rest describes its corridor.
     """
 
     rows: Array
@@ -95,7 +97,7 @@ def bundle(shapes: Array, rows: Array, metric: str) -> Bundle:
     width = _width(median, reach, len(dist), size)
     (followed,) = _quantiles(np.diff(spans[dist <= max(width, dist.min()), :2])[:, 0], [0.1])
     cover = _cover(shapes[line], followed * (1 + is_loop), width / size)
-    return Bundle(rows, sample[line], reach, width, cover, is_loop)
+    return Bundle(rows, sample[line], min(reach, TAIL * median), width, cover, is_loop)
 
 
 def is_closed(shapes: Array) -> Array:

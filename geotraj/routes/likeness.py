@@ -17,40 +17,39 @@ NEAREST = 0.01
 """Tracks this near are as good as the same, so the search for nearer ones stops."""
 REACH = 0.17
 """Tracks further apart differ as a line does from itself turned by a third of a right angle."""
+STRAY = 3
+"""A track this many times further from its neighbours than they are from theirs only passes by."""
 LINK = 1.5
 """In radii: tracks share a group if each is this near the other. So clutter, whose radii are
 large, does not join a tight bundle, nor bridge two."""
 LINKED = 0.02
 """Tracks this near always share a group: only a valley in their density may part them."""
 
-RIM = 1.7
-"""In a bundle's radii: how far out its edge is looked for. That triples an area."""
-CHANCE = 0.05
-"""How often a layer of clutter may yield a route."""
-BESIDE, DOUBT = 0.6, 3
-"""The rim may hold this share of a bundle's count, give or take so many, and fewer than it."""
+RIMS = 1.7 * 1.3 ** np.arange(7)
+"""In a bundle's radii: how far out its edge is looked for. The first triples an area."""
+BESIDE = 0.6
+"""The first rim may hold this share of a bundle's count. A broad flow's holds more."""
+CHANCE = 0.001
+"""The odds against clutter at each rim, over a layer. One in 25 layers then yields a route."""
 TIGHTER, BUSIER = 3, 20
 """A bundle with a route in its rim that is so many times tighter, or busier, is only its strays."""
-DIFFUSE = 0.35
-"""A bundle that reaches further is all the traffic there is, and has an edge for that reason."""
+DIFFUSE = 0.45
+"""A wider bundle is all the traffic there is, and has an edge for that reason."""
 
 
 def like_groups(points: Array, size: Array, least: int) -> Array:
     """A label for each group of like tracks; -1 for a track with under `least` within reach."""
     limits = NEAREST * size, REACH * size
-    radius = kth_nearest(build_tree(points), points, least, *limits, "Finding like tracks")[0]
-    labels, rows = np.full(len(points), -1), np.flatnonzero(radius < REACH * size)
+    radius, other = kth_nearest(build_tree(points), points, least, *limits, "Finding like tracks")
+    is_stray = (radius > STRAY * radius[other]) & (radius > NEAREST * size)
+    labels, rows = np.full(len(points), -1), np.flatnonzero((radius < REACH * size) & ~is_stray)
     if len(rows):
         labels[rows] = components(points[rows], np.maximum(LINK * radius, LINKED * size)[rows])
     return labels
 
 
 def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
-    """Whether each bundle has an edge: a wider look takes in few more tracks, other routes apart.
-
-    In clutter and in a broad flow, counts grow at least with the square of the radius. The fewer a
-    bundle's tracks, the further out they must fail to, for that to be no accident.
-    """
+    """Whether a wider look about each bundle takes in few more tracks, other routes apart."""
     points = points - points.mean(axis=0)
     owner, squares = np.full(len(points), -1), (points**2).sum(axis=1)
     for number, found in enumerate(bundles):
@@ -62,16 +61,38 @@ def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
         squared = squares - points @ (2 * middle) + middle @ middle
         # Ragged ends stretch a bundle along its line, where no edge is to be expected.
         own = min(np.sort(squared[found.rows])[math.ceil(0.9 * count) - 1], (2 * found.reach) ** 2)
-        wider = RIM**2 * (len(points) / CHANCE) ** (1 / (count - 1))
-        others = owner[(squared < wider * own) & (owner != number)]
-        is_stray_of = (TIGHTER * spread[others] < spread[number]) | (
-            BUSIER * count < counts[others]
+        rows = np.flatnonzero((squared < own * RIMS[-1] ** 2) & (owner != number))
+        others = owner[rows]
+        is_host = (TIGHTER * spread[others] < spread[number]) | (counts[others] > BUSIER * count)
+        neighbours.append(
+            (np.where(is_host, -1, others), np.searchsorted(own * RIMS**2, squared[rows]))
         )
-        neighbours.append(np.where(is_stray_of, -1, others))
-    allowed = np.maximum(1, np.minimum(counts - DOUBT, BESIDE * counts + DOUBT))
-    stands = np.array([*(found.reach < DIFFUSE * size[found.line] for found in bundles), False])
+    stands = np.array([*(found.width < DIFFUSE * size[found.line] for found in bundles), False])
     while True:  # The tracks of a bundle that falls count against its neighbours.
-        falls = stands[:-1] & ([(~stands[others]).sum() for others in neighbours] > allowed)
+        standing = np.flatnonzero(stands)
+        beside = [
+            np.bincount(rim[~stands[others]], minlength=len(RIMS))
+            for others, rim in (neighbours[number] for number in standing)
+        ]
+        falls = ~_beats_chance(
+            counts[standing],
+            np.array(beside, int).reshape(-1, len(RIMS)).cumsum(axis=1),
+            len(points),
+        )
         if not falls.any():
             return stands[:-1]
-        stands[:-1] &= ~falls
+        stands[standing[falls]] = False
+
+
+def _beats_chance(counts: Array, beside: Array, n_tracks: int) -> Array:
+    """Whether bundles of these counts, with so many tracks within each rim, are no accident.
+
+    In clutter, counts grow at least with the square of the radius. The chance of so few beside so
+    many is then binomial, and each track of the layer was a place for it to happen.
+    """
+    inside, share = np.ceil(0.9 * counts).astype(int)[:, None] - 1, RIMS**-2.0
+    factorials = np.log(np.arange(n_tracks + 1).clip(1)).cumsum()
+    ways = factorials[inside + beside] - factorials[inside] - factorials[beside]
+    chance = ways + inside * np.log(share) + beside * np.log1p(-share)
+    is_rare = (chance < math.log(CHANCE / n_tracks)) & (beside * share < inside * (1 - share))
+    return is_rare.any(axis=1) & (beside[:, 0] <= BESIDE * counts)
