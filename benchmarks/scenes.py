@@ -81,3 +81,27 @@ def labelled(folder, name):
     track = pd.factorize(rows["track"])[0]
     lines = shapely.linestrings(rows[["x", "y"]].to_numpy(), indices=track)
     return gpd.GeoDataFrame({"truth": rows.groupby(track)["truth"].first()}, geometry=lines)
+
+
+def operators_trips(folder, name):
+    """A bus fleet's trips as its operator cut them, with their pattern as `truth`."""
+    rows = pd.read_parquet(folder / "fleets" / f"buses_{name}.parquet").dropna(subset="truth_trip")
+    rows = rows[rows.duplicated("truth_trip", keep=False)].sort_values(["truth_trip", "time"])
+    trip = pd.factorize(rows["truth_trip"])[0]
+    lines = shapely.linestrings(rows[["lon", "lat"]].to_numpy(), indices=trip)
+    truth = pd.factorize(rows.groupby(trip)["truth_route"].first())[0]
+    return gpd.GeoDataFrame({"truth": truth}, geometry=lines, crs=4326)
+
+
+def street_grid(n_routes, n_trips=20, seed=0):
+    """Trips with a fix every 250 m, on routes of two turns over 20 by 20 blocks of 500 m."""
+    rng, paths = np.random.default_rng(seed), {}
+    while len(paths) < n_routes:
+        start, end = rng.integers(0, 20, (2, 2))
+        turn = rng.integers(min(start[0], end[0]), max(start[0], end[0]) + 1)
+        path = shapely.LineString(500 * np.array([start, (turn, start[1]), (turn, end[1]), end]))
+        if path.length >= 4000:
+            paths[path.simplify(0).wkb] = shapely.get_coordinates(path.segmentize(250))
+    trips = [shapely.linestrings(rng.normal(xy, 10, (n_trips, *xy.shape))) for xy in paths.values()]
+    truth = np.repeat(np.arange(n_routes), n_trips)
+    return gpd.GeoDataFrame({"truth": truth}, geometry=np.concatenate(trips))

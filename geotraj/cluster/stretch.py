@@ -6,6 +6,7 @@ missing parts, kept at the track's sideways offset, so that DTW measures only ho
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +16,7 @@ SLACK = 0.1
 """The share of a track that may stick out beyond each end of the route without counting."""
 PROBES = 8
 FEET = 8
+PIECES = 4
 Point = tuple[float, float, float]
 
 
@@ -42,7 +44,13 @@ def rough(
     the track's `keep` least.
     """
     tracks, routes, covers, widths = plain(tracks), plain(routes), plain(covers), plain(widths)
-    boxes = plain(np.stack([routes.min(axis=1), routes.max(axis=1)], axis=1))
+    # The box about each of a few pieces of every route, and first about the whole.
+    cuts = np.linspace(0, routes.shape[1] - 1, PIECES + 1).astype(int)
+    by_place = plain(routes.transpose(1, 0, 2))
+    pieces = [by_place[first : last + 1] for first, last in pairwise(cuts)]
+    boxes = np.array([(piece.min(axis=0), piece.max(axis=0)) for piece in pieces])
+    whole = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
+    boxes = plain(np.concatenate([[whole], boxes]).transpose(0, 2, 1, 3))
     scores, least = (
         np.full((len(tracks), len(routes)), np.inf),
         limits[:, None].repeat(keep, axis=1),
@@ -185,6 +193,20 @@ def _complete(
                 shapes[pair, i, 2] = point[2]
 
 
+@inlined
+def _outside(tracks: Array, track: int, point: int, boxes: Array, piece: int, route: int) -> float:
+    """The squared distance from a point of the track to a box."""
+    squared = 0.0
+    for axis in range(tracks.shape[2]):
+        value, low, high = (
+            tracks[track, point, axis],
+            boxes[piece, route, 0, axis],
+            boxes[piece, route, 1, axis],
+        )
+        squared += max(low - value, value - high, 0.0) ** 2
+    return squared
+
+
 @kernel
 def _rough(
     tracks: Array,
@@ -196,17 +218,21 @@ def _rough(
     least: Array,
     scores: Array,
 ) -> None:
-    """`least` holds each track's best scores in order. A route's box bounds a score from below."""
+    """`least` holds each track's best scores in order. A route's boxes bound a score from below."""
     worst, last = least.shape[1] - 1, routes.shape[1] - 1
     for track in range(len(tracks)):
         for route in range(len(routes)):
-            outside = 0.0
-            for point in (last // 8, last // 2, last - last // 8):
-                for axis in range(tracks.shape[2]):
-                    value = tracks[track, point, axis]
-                    gap = max(boxes[route, 0, axis] - value, value - boxes[route, 1, axis], 0.0)
-                    outside += gap * gap
-            if outside / PROBES > (least[track, worst] * widths[route]) ** 2:
+            most, outside = PROBES * (least[track, worst] * widths[route]) ** 2, 0.0
+            for point in (last // 2, last // 8, last - last // 8):
+                nearest = _outside(tracks, track, point, boxes, 0, route)
+                if outside + nearest <= most:
+                    nearest = np.inf
+                    for piece in range(1, len(boxes)):
+                        nearest = min(nearest, _outside(tracks, track, point, boxes, piece, route))
+                outside += nearest
+                if outside > most:
+                    break
+            if outside > most:
                 continue
             score = _stretch(tracks, track, routes, route, covers[route], feet)[0] / widths[route]
             scores[track, route] = score

@@ -79,9 +79,11 @@ def laid(shapes: Array, rows: Array, line: Array) -> tuple[Array, Array]:
     completed, spans = complete(shapes, line[None], np.array([LEAST_COVER / 2]), rows, 0 * rows)
     ahead = np.gradient(line, axis=0)
     ahead /= np.maximum(np.linalg.norm(ahead, axis=1, keepdims=True), 1e-300)
-    offsets = completed - line
-    offsets -= ahead * np.einsum("ijk,jk->ij", offsets, ahead)[..., None]
-    return spans[:, :2], sketches(offsets)
+    # Taking the part across the line, and then each piece's mean, is one linear map.
+    across = np.eye(line.shape[1]) - ahead[:, :, None] * ahead[:, None]
+    mapping = sketches(np.eye(len(line))[None])[0].T[:, None, :, None] * across[:, :, None]
+    offsets = (completed - line).reshape(len(rows), -1) @ mapping.reshape(line.size, -1)
+    return spans[:, :2], offsets.reshape(len(rows), -1, line.shape[1])
 
 
 def bundle(shapes: Array, rows: Array, metric: str) -> Bundle:

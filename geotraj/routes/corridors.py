@@ -22,7 +22,7 @@ MARKS = 4
 """Off the routes, distances are taken to so many marks on each step of their shapes."""
 TOUCHING = 0.1
 """In widths. It is added to each distance, so that crossing a line does not zero their product."""
-CHUNK = 512
+CHUNK = 2048
 MATCH = np.dtype(
     [
         ("route", np.int64),

@@ -81,8 +81,10 @@ def _are_fragments(
             [np.quantile(ends[rows], [0.25, 0.75], axis=0) for rows in runs(modes)]
         )
         is_service &= (mode != mode[0]) & (np.ptp(quartiles, axis=1).max(axis=1) < SHARP)[mode]
-    is_beside = [_is_beside(offsets[some], offsets[members[0]], FINEST * size) for some in members]
-    return ~(is_service | is_beside)[1:]
+    is_fragment, theirs = ~is_service, offsets[members[0]]
+    for piece in np.flatnonzero(is_fragment)[1:]:
+        is_fragment[piece] = not _is_beside(offsets[members[piece]], theirs, FINEST * size)
+    return is_fragment[1:]
 
 
 def _is_beside(own: Array, theirs: Array, finest: float) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from geotraj.ground.packed import Lines
 from geotraj.ground.resample import resample
 
 SKETCH = 8
+_WAVES = np.cos(np.pi * np.outer(np.arange(SKETCH), np.arange(SKETCH) + 0.5) / SKETCH)
+_WAVES /= np.linalg.norm(_WAVES, axis=1, keepdims=True) * math.sqrt(SKETCH)
 
 
 def steady_shapes(lines: Lines, count: int) -> Array:
@@ -49,12 +52,16 @@ def _where_long(lines: Lines, count: int, shapes_of: Callable[[Array], Array]) -
     return shapes
 
 
-def sketches(shapes: Array, pieces: int = SKETCH) -> Array:
-    """(n, pieces, d): the mean point of each of a few equal pieces of every shape."""
-    count = shapes.shape[1]
-    edges = np.arange(pieces + 1)[:, None] * count / pieces
-    shares = np.diff(np.clip(edges - np.arange(count), 0, 1), axis=0) * pieces / count
-    return shares @ shapes
+def sketches(shapes: Array) -> Array:
+    """(n, SKETCH, d): the mean point of each of a few equal pieces of every shape."""
+    return _shares(shapes.shape[1]) @ shapes
+
+
+@cache
+def _shares(count: int) -> Array:
+    """(SKETCH, count): each point's part in the mean of each piece."""
+    edges = np.arange(SKETCH + 1)[:, None] * count / SKETCH
+    return np.diff(np.clip(edges - np.arange(count), 0, 1), axis=0) * SKETCH / count
 
 
 def vectors(sketch: Array) -> Array:
@@ -62,10 +69,7 @@ def vectors(sketch: Array) -> Array:
 
     A cosine transform puts place, direction and bend on separate axes, which suits a k-d tree.
     """
-    n, pieces, dims = sketch.shape
-    waves = np.cos(np.pi * np.outer(np.arange(pieces), np.arange(pieces) + 0.5) / pieces)
-    waves /= np.linalg.norm(waves, axis=1, keepdims=True) * math.sqrt(pieces)
-    return (waves @ sketch).reshape(n, pieces * dims)
+    return (_WAVES @ sketch).reshape(len(sketch), SKETCH * sketch.shape[2])
 
 
 def sizes(shapes: Array) -> Array:

@@ -20,8 +20,8 @@ ONE_MODE = {
 @pytest.mark.parametrize("name", ONE_MODE)
 def test_one_mode_of_any_shape_and_size_is_seldom_split(name):
     rng = np.random.default_rng(0)
-    splits = [find_modes(ONE_MODE[name](rng, n), 5, 1e-3).any() for n in [12, 40, 150, 1000] * 5]
-    assert sum(splits) <= 1
+    splits = [find_modes(ONE_MODE[name](rng, n), 5, 1e-3).any() for n in [12, 40, 150, 1000] * 25]
+    assert sum(splits) <= 5
 
 
 def test_far_modes_of_any_sizes_are_never_merged_and_seldom_split():
@@ -38,6 +38,23 @@ def test_long_modes_side_by_side_are_told_apart():
     truth = np.repeat([0, 1], 150)
     points = np.random.default_rng(0).normal(size=(300, 2)) * [8, 1] + np.outer(truth, [0, 9])
     assert score(truth, find_modes(points, 5, 1e-3)) == 1
+
+
+def test_a_shallow_dip_beside_a_busier_mode_is_mostly_seen():
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1, 2], [60, 270, 140])
+    counts = [
+        find_modes(rng.normal(size=(470, 1)) + 4.2 * truth[:, None], 5, 1e-3).max() + 1
+        for _ in range(20)
+    ]
+    assert counts.count(3) >= 14
+
+
+def test_wide_points_need_less_proof():
+    points = np.random.default_rng(0).normal(size=(60, 40, 1)) + np.repeat([0, 4], 20)[:, None]
+    strict, lenient = (
+        sum(find_modes(p, 5, 1e-3, wide).any() for p in points) for wide in (np.inf, 2)
+    )
+    assert lenient > 1.5 * strict
 
 
 def test_modes_nearer_than_the_resolution_are_one():

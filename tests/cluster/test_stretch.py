@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geotraj.cluster.stretch import PROBES, SLACK, complete, rough
+from geotraj.cluster.stretch import PROBES, SLACK, complete, offsets, rough
 
 COUNT = 64
 
@@ -65,6 +66,15 @@ def walks(rng, n):
     steps = np.exp(1j * (rng.uniform(0, 7, (n, 1)) + rng.normal(0, 0.1, (n, COUNT)).cumsum(axis=1)))
     points = steps.cumsum(axis=1) + rng.uniform(0, 150, (n, 1)) + 1j * rng.uniform(0, 150, (n, 1))
     return np.stack([points.real, points.imag], axis=-1)
+
+
+@given(st.integers(0, 999))
+def test_offsets_are_the_distances_to_the_line(seed):
+    rng = np.random.default_rng(seed)
+    tracks, routes, which = walks(rng, 6), walks(rng, 3), rng.integers(3, size=6)
+    routes[0] = arc(turns=2.5, radius=20) + 75
+    expected = shapely.distance(shapely.points(tracks), shapely.linestrings(routes)[which, None])
+    np.testing.assert_allclose(offsets(tracks, routes, which), expected, atol=1e-9)
 
 
 @given(st.integers(0, 999))

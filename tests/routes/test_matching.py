@@ -120,7 +120,7 @@ def test_broken_lines_are_on_no_route(found):
     assert matched[["dist", "anomaly"]].isna().all(axis=None)
 
 
-@pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".geojson", ".parquet"])
+@pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".geojson", ".parquet", ".csv"])
 def test_with_no_routes_every_track_is_on_none(suffix, new, tmp_path):
     routes = gt.mine_routes(new[-3:]).routes
     gt.write(routes, tmp_path / f"routes{suffix}")
@@ -166,12 +166,29 @@ def test_spoilt_routes_are_refused(spoil, message, found, new):
         gt.match_routes(new, spoil(found.routes))
 
 
-@pytest.mark.parametrize("names", [["cross"], ["i5"], LABELLED], ids=["cross", "i5", "pooled"])
-def test_the_score_tells_wanderers_from_regular_tracks(names, data):
-    """Alone, labomni and t11 fall short (see the benchmark): half of each is too few."""
-    wanders, scores = [], []
-    for name in names:
-        tracks = labelled(data, f"{name}_cluttered").sample(frac=1, random_state=0)
-        wanders += list(tracks["truth"][1::2] < 0)
-        scores += list(gt.match_routes(tracks[1::2], gt.mine_routes(tracks[::2]))["anomaly"])
-    assert roc_auc_score(wanders, scores) >= 0.98
+@pytest.mark.parametrize("name", LABELLED)
+def test_the_score_tells_wanderers_from_regular_tracks(name, data):
+    areas = []
+    for seed in range(3):
+        tracks = labelled(data, f"{name}_cluttered").sample(frac=1, random_state=seed)
+        scores = gt.match_routes(tracks[1::2], gt.mine_routes(tracks[::2]))["anomaly"]
+        areas.append(roc_auc_score(tracks["truth"][1::2] < 0, scores))
+    assert np.mean(areas) >= 0.98
+
+
+def test_a_kind_too_rare_for_a_route_matches_none():
+    kinds = ["tanker"] * 20 + ["yacht"] * 3
+    tracks = layer(bundle([(0, 0), (9000, 0)], 23), kind=kinds)
+    matched = gt.match_routes(tracks, gt.mine_routes(tracks, by="kind"))
+    assert matched["route"].tolist() == [0] * 20 + [-1] * 3
+
+
+@pytest.mark.parametrize("values", [["1.1", "1.10"], ["007", "7"]])
+@pytest.mark.parametrize("suffix", [".csv", ".shp"])
+def test_values_that_look_like_one_number_stay_apart(values, suffix, tmp_path):
+    lines = bundle([(500_000, 0), (509_000, 0)], 30)
+    tracks = layer(lines, UTM, vessel_category=np.repeat(values, [18, 12]))
+    found = gt.mine_routes(tracks, by="vessel_category")
+    gt.write(found.routes, tmp_path / f"routes{suffix}")
+    matched = gt.match_routes(tracks, gt.read(tmp_path / f"routes{suffix}"))
+    assert matched["route"].tolist() == [0] * 18 + [1] * 12

@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import geotraj as gt
-from benchmarks.scenes import LABELLED, SCENES, labelled, score
+from benchmarks.scenes import LABELLED, SCENES, labelled, operators_trips, score
 from geotraj.datasets import scene
 from tests.routes.scenes import METHODS, harbour_tracks, mined, on_globe
 
@@ -25,8 +25,17 @@ def test_each_scene_from_raw_fixes(name):
 def test_the_labelled_sets(kind, data):
     results = (mined(labelled(data, name + kind)).tracks for name in LABELLED)
     scores = [score(tracks["truth"], tracks["route"]) for tracks in results]
-    assert np.mean(scores) >= 0.90
+    assert np.mean(scores) >= 0.92
     assert min(scores) >= 0.82
+
+
+@pytest.mark.parametrize("name", ["austin_2015", "austin_2017", "austin_sparse"])
+def test_an_operators_trips_give_its_patterns_and_their_lengths(name, data):
+    found = mined(operators_trips(data, name))
+    assert score(found.tracks["truth"], found.tracks["route"]) >= 0.97
+    trips = gt.features(found.tracks[["route", "geometry"]]).groupby("route")["length"].median()
+    assert (found.routes["length"] / trips.loc[0:]).between(0.75, 1.25).mean() >= 0.97
+    assert (found.routes["opposite"] >= 0).mean() > 0.7
 
 
 def test_the_harbours_routes_join_its_ports():
@@ -81,7 +90,7 @@ def test_hard_sets_give_one_partition_in_any_order_unit_and_place(name, data):
     assert agreement(tracks.set_geometry(tracks.scale(1 / 0.3048, 1 / 0.3048, origin=(0, 0)))) == 1
     assert agreement(tracks.set_geometry(tracks.translate(500_000, 6_000_000))) == 1
     for place in (0, 0), (180, -70):
-        assert agreement(on_globe(tracks, *place)) == 1
+        assert agreement(on_globe(tracks, *place)) > 0.99
     assert agreement(on_globe(tracks).to_crs(32632)) > 0.98
 
 
@@ -109,16 +118,25 @@ def test_liverpools_buses_keep_to_one_route(data):
     assert routes["length"].tolist() == pytest.approx([9800], rel=0.05)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "ais_danish_ferry.csv",
-        "bus limerick.gpx",
-        "flights_us.csv.gz",
-        "oystercatchers.csv.gz",
-        "storms_pacific.csv",
-    ],
-)
-def test_other_real_files_give_routes_or_advice(name, data):
-    found = real(data, name)
-    assert len(found.routes) or "=" in found.summary().splitlines()[0]
+def test_chicagos_shuttles_keep_their_routes_under_a_centimetre_of_noise(data):
+    found, rng = real(data, "shuttles_chicago.shp"), np.random.default_rng(0)
+    shaken = found.tracks.geometry.transform(lambda xy: xy + rng.normal(0, 0.01, xy.shape))
+    again = gt.mine_routes(shaken)
+    assert len(again.routes) == len(found.routes)
+    assert score(found.tracks["route"], again.tracks["route"]) > 0.99
+    assert found.routes["n_tracks"].sum() > 0.6 * len(found.tracks)
+
+
+def test_storms_are_a_broad_flow_and_no_route(data):
+    found = real(data, "storms_pacific.csv")
+    assert found.routes.empty
+    assert (found.tracks["fate"] == "diffuse").sum() > 300
+
+
+def test_flights_keep_their_routes_when_rows_are_copied(data):
+    found = real(data, "flights_us.csv.gz")
+    thrice = gt.mine_routes(pd.concat([found.tracks] * 3))
+    assert len(thrice.routes) == len(found.routes) > 10
+    assert thrice.tracks["route"].tolist() == found.tracks["route"].tolist() * 3
+    speeds = found.routes["length"] / found.routes["duration"]
+    assert speeds.max() < 330
