@@ -1,6 +1,6 @@
 """Routes as corridors, and which of them each track lies in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,13 +9,16 @@ from geotraj.cluster import dtw
 from geotraj.cluster.neighbours import Tree, build_tree, kth_nearest
 from geotraj.cluster.stretch import complete, offsets, rough
 from geotraj.core.kernels import Array, in_chunks
-from geotraj.routes.shapes import sketches, vectors
+from geotraj.routes.shapes import sizes, sketches, vectors
 
 SHORTLIST = 3
 HOPELESS = 4.0
 """In widths: a track that is roughly this far from a route is not measured against it."""
 UNLIKE_ENDS = 2.0
 """In widths: what missing or overshooting a whole route weighs when corridors overlap."""
+LEAST_ENDS = 0.1
+"""The least that it weighs, as a share of the route's size. Else a track of a narrow route would
+go to whichever service has its line on that side of the road, wherever that begins."""
 WHOLE_WAY = 0.9
 """A track that follows this share of a line runs all of it: ends scatter by a fix or a berth."""
 MARKS = 4
@@ -47,11 +50,12 @@ class Corridors:
     covers: Array
     loops: Array
     metric: str
+    least_ends: float = LEAST_ENDS
 
     def take(self, routes: Array) -> "Corridors":
         """The chosen corridors."""
-        chosen = (values[routes] for values in (self.lines, self.widths, self.covers, self.loops))
-        return Corridors(*chosen, metric=self.metric)  # type: ignore[misc]
+        arrays = "lines", "widths", "covers", "loops"
+        return replace(self, **{name: getattr(self, name)[routes] for name in arrays})
 
     @cached_property
     def shapes(self) -> Array:
@@ -138,7 +142,8 @@ def _in_corridors(tracks: Array, corridors: Corridors) -> Array:
     dist.flat[hopeful], spans = measure(tracks, routes, covers, pairs, corridors.metric)
     unlike.flat[hopeful], followed.flat[hopeful] = mismatch(spans), spans[:, 1] - spans[:, 0]
     anomaly = dist / widths[picks]
-    cost = np.hypot(dist, UNLIKE_ENDS * widths[picks] * unlike)
+    weights = np.maximum(UNLIKE_ENDS * widths, corridors.least_ends * sizes(routes))
+    cost = np.hypot(dist, weights[picks] * unlike)
 
     rows = np.flatnonzero((anomaly <= 1).any(axis=1))
     best = rows, np.where(anomaly <= 1, cost, np.inf).argmin(axis=1)[rows]

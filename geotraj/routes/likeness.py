@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from geotraj.cluster.neighbours import build_tree, components, kth_nearest
+from geotraj.cluster.rows import spaced
 from geotraj.core.kernels import Array
 from geotraj.routes.bundles import Bundle
 
@@ -29,8 +30,14 @@ RIMS = 1.7 * 1.3 ** np.arange(7)
 """In a bundle's radii: how far out its edge is looked for. The first triples an area."""
 BESIDE = 0.6
 """The first rim may hold this share of a bundle's count. A broad flow's holds more."""
-CHANCE = 0.001
-"""The odds against clutter at each rim, over a layer. One in 25 layers then yields a route."""
+CHANCE = 0.0001
+"""The odds against clutter at each rim, over a layer. They are long, since the search picks the
+best of many overlapping sets of tracks."""
+GROWTH = 2.0, 4.0
+"""Straight tracks between two points of a border differ in just two ways, and clump easily.
+Wanderers differ in many, but only the first few tell at a route's scale."""
+NEAR_AND_FAR = 3, 12
+"""The neighbours between which that growth is measured."""
 TIGHTER, BUSIER = 3, 20
 """A bundle with a route in its rim that is so many times tighter, or busier, is only its strays."""
 DIFFUSE = 0.45
@@ -68,6 +75,7 @@ def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
             (np.where(is_host, -1, others), np.searchsorted(own * RIMS**2, squared[rows]))
         )
     stands = np.array([*(found.width < DIFFUSE * size[found.line] for found in bundles), False])
+    growth = _growth(points[owner < 0])
     while True:  # The tracks of a bundle that falls count against its neighbours.
         standing = np.flatnonzero(stands)
         beside = [
@@ -78,19 +86,31 @@ def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
             counts[standing],
             np.array(beside, int).reshape(-1, len(RIMS)).cumsum(axis=1),
             len(points),
+            growth,
         )
         if not falls.any():
             return stands[:-1]
         stands[standing[falls]] = False
 
 
-def _beats_chance(counts: Array, beside: Array, n_tracks: int) -> Array:
+def _growth(clutter: Array) -> float:
+    """The power of the radius with which counts grow among these tracks, within GROWTH."""
+    if len(clutter) < 4 * NEAR_AND_FAR[1]:
+        return GROWTH[1]
+    tree, some = build_tree(clutter), clutter[spaced(len(clutter), 64)]
+    limits = np.tile([[1e-300], [np.inf]], len(some))
+    near, far = (kth_nearest(tree, some, k + 1, *limits)[0] for k in NEAR_AND_FAR)
+    widening = max(np.median(np.log(far / near)), 1e-9)
+    return float(np.clip(math.log(NEAR_AND_FAR[1] / NEAR_AND_FAR[0]) / widening, *GROWTH))
+
+
+def _beats_chance(counts: Array, beside: Array, n_tracks: int, growth: float) -> Array:
     """Whether bundles of these counts, with so many tracks within each rim, are no accident.
 
-    In clutter, counts grow at least with the square of the radius. The chance of so few beside so
+    In clutter, counts grow with a power of the radius. The chance of so few beside so
     many is then binomial, and each track of the layer was a place for it to happen.
     """
-    inside, share = np.ceil(0.9 * counts).astype(int)[:, None] - 1, RIMS**-2.0
+    inside, share = np.ceil(0.9 * counts).astype(int)[:, None] - 1, RIMS**-growth
     factorials = np.log(np.arange(n_tracks + 1).clip(1)).cumsum()
     ways = factorials[inside + beside] - factorials[inside] - factorials[beside]
     chance = ways + inside * np.log(share) + beside * np.log1p(-share)

@@ -1,5 +1,6 @@
 """`match_routes`: new tracks against routes that were mined earlier."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def match_routes(
     """
     routes = checked_routes(routes.routes if isinstance(routes, RouteResult) else routes)
     tracks = unwrap(tracks, lines=True)
-    if (geometry_of(tracks).crs is None) != (routes.crs is None):
+    if (geometry_of(tracks).crs is None) != (routes.crs is None) and len(routes):
         raise GeotrajError("Only one of the tracks and the routes has a CRS; set one on the other.")
     with reporting(progress):
         found = _match(tracks, routes)
@@ -60,19 +61,21 @@ def match_routes(
 
 def _match(tracks: Layer, routes: GeoDataFrame) -> Array:
     """Measured on the routes' ground, so that a track's result does not depend on the others."""
+    if routes.empty:
+        return np.full(len(pack_lines(tracks)), UNMATCHED)
     if routes.crs != tracks.crs:  # The tracks may lie where the routes' projection does not reach.
         routes = routes.to_crs(routes.crs.geodetic_crs)
     route_lines = pack_lines(routes)
     ground: Ground = route_lines.ground
     lines = pack_lines(tracks.geometry.to_crs(routes.crs) if routes.crs else tracks, ground)
     found = np.full(len(lines), UNMATCHED)
-    if routes.empty:
-        return found
     covers, count = routes["cover"].to_numpy(float), check_count(int(routes["resample"].max()))
     shapes_of = steady_shapes if (covers < 1).any() else plain_shapes
     shapes, widths = shapes_of(lines, count), routes["width"].to_numpy(float)
     loops, metric = routes["loop"].to_numpy(bool), routes["metric"].iloc[0]
     corridors = Corridors(shapes_of(route_lines, count), widths, covers, loops, metric)
+    if (routes["version"] < 2).all():  # These match as they did when they were saved.
+        corridors = replace(corridors, least_ends=0.0)
     for rows, allowed in _pairings(tracks, routes):
         found[rows] = match(shapes, rows, corridors.take(allowed))
         numbers = np.append(routes["route"].to_numpy(np.int64)[allowed], -1)

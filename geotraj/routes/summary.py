@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from geotraj.core.wording import counted, distance, duration
@@ -127,7 +128,8 @@ def routes_table(found: "RouteResult") -> pd.DataFrame:
         "width": routes["width"].map(lambda metres: distance(metres, routes.crs)),
         "silhouette": routes["silhouette"].map("{:.2f}".format, na_action="ignore"),
     }
-    return pd.DataFrame(table).dropna(axis=1, how="all").astype(object).fillna("-")
+    shown = pd.DataFrame(table).dropna(axis=1, how="all").astype(object)
+    return pd.DataFrame(np.where(shown.isna(), "-", shown), shown.index, shown.columns)
 
 
 def parameters_shown(found: "RouteResult") -> dict[str, str]:

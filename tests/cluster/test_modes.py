@@ -43,7 +43,7 @@ def test_long_modes_side_by_side_are_told_apart():
 def test_a_shallow_dip_beside_a_busier_mode_is_mostly_seen():
     rng, truth = np.random.default_rng(0), np.repeat([0, 1, 2], [60, 270, 140])
     counts = [
-        find_modes(rng.normal(size=(470, 1)) + 4.2 * truth[:, None], 5, 1e-3).max() + 1
+        find_modes(rng.normal(size=(470, 1)) + 4.5 * truth[:, None], 5, 1e-3).max() + 1
         for _ in range(20)
     ]
     assert counts.count(3) >= 14

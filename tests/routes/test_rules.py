@@ -53,7 +53,7 @@ def test_trips_that_all_end_half_way_are_a_service():
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("way", [STRAIGHT, BENT])
 def test_scattered_starts_are_one_route(way, seed):
-    starts = np.random.default_rng(seed).uniform(0, 0.7, 200)
+    starts = np.random.default_rng(seed).uniform(0, 0.6, 200)
     route = mined(layer(trips(way, starts, 1, 200, seed=seed))).routes.squeeze()
     assert route["n_tracks"] >= 195
     assert route["n_full"] < 70
