@@ -1,5 +1,6 @@
 """The library call behind each tool, and the layers and the sentence that it gives."""
 
+import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,8 @@ _COUNTED_BY = {"gate": "time", "lane": "time", "route": "t_start", "place": "t_s
 """What traffic is counted for, and the column with the time of each row."""
 _LISTED_GATES = 10
 _TRACK_COLUMNS = ("track_id", "mover", "t_start", "t_end", "n_fixes", "length", "duration")
+
+log = logging.getLogger(__name__)
 
 
 def _here(function: str, data: Any, **options: Any) -> Any:
@@ -57,7 +60,11 @@ class Outcome(NamedTuple):
 
 def _routes(request: Request, share: float = CORRIDOR_SHARE, **options: Any) -> Outcome:
     found = request.call("mine_routes", **options)
-    lanes = found.lanes if "lanes" in request.wanted else None
+    try:
+        lanes = found.lanes if "lanes" in request.wanted else None
+    except GeotrajError as error:  # Such as too little memory; the routes are still worth saving.
+        log.warning("The lanes are left out. %s", error)
+        lanes = None
     corridors = found.corridors(share) if "corridors" in request.wanted else None
     layers = found.routes, found.tracks, found.regions, found.flows, lanes, corridors
     shown = {"lanes": False} if lanes is None else {}

@@ -15,6 +15,7 @@ import shapely
 from geopandas import GeoSeries
 
 import geotraj as gt
+from geotraj.core.errors import GeotrajError
 from geotraj.core.progress import report, reporting
 from geotraj.io.fixes import Fixes
 from geotraj.io.staging import check_place
@@ -40,6 +41,8 @@ def do(job: dict[str, Any]) -> str:
     outcome = running.run(tool, inputs, options, job["outputs"])
     for layer, frame in zip(tool.outputs, outcome.layers, strict=True):
         if place := job["outputs"].get(layer.name):
+            if frame is None:
+                raise GeotrajError(f"{layer.label} could not be made; skip that output.")
             write(frame, place["path"], layer=place["layer"], key_by_fid=True)
     running.write_extras(outcome, job["extras"], job["source"], partial(in_labels, tool))
     return outcome.summary

@@ -54,6 +54,16 @@ def test_routes_switches_layers_on_and_off_and_leaves_none_stale(geotraj, found)
     assert layers("out.gpkg") == {"routes", "tracks", "regions", "flows"}
 
 
+def test_routes_are_saved_when_their_lanes_are_refused(geotraj, monkeypatch, caplog):
+    def refuse(found):
+        raise gt.GeotrajError("It needs more memory.")
+
+    monkeypatch.setattr(gt.RouteResult, "network", property(refuse))
+    geotraj("routes tracks.parquet -o out.gpkg --plot out.png")
+    assert layers("out.gpkg") == {"routes", "tracks", "regions", "flows"}
+    assert "The lanes are left out. It needs more memory." in caplog.text
+
+
 def test_lanes_and_their_traffic(geotraj, tracks):
     geotraj("lanes fixes.csv -o out.gpkg --min-tracks 6 --plot out.png")
     network = gt.find_lanes(tracks, min_tracks=6)
