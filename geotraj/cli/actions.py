@@ -62,7 +62,8 @@ def demo(output: Path) -> None:
             output.parent.mkdir(parents=True, exist_ok=True)
             _check(tool, {}, output, wanted, extras)
             console.say("Generating the raw fixes of ferries, cargo ships and yachts.")
-            outcome = running.run(tool, {"input": Fixes.of(datasets.ferries())}, {}, wanted)
+            fixes = Fixes.of(datasets.ferries().drop(columns="truth"))
+            outcome = running.run(tool, {"input": fixes}, {}, wanted)
         _finish(outcome, _write(tool, outcome, output), extras, {}, console)
 
 

@@ -96,7 +96,7 @@ def _warm_up(folder: Path) -> str:
 
     logging.disable(logging.INFO)
     fixes = gt.datasets.ferries(days=1)
-    fixes.loc[::997, "geometry"] = fixes.geometry[::997].translate(0, 1)  # Faults have kernels too:
+    fixes.loc[::101, "geometry"] = fixes.geometry[::101].translate(0, 1)  # Faults have kernels too:
     fixes.loc[:99, "geometry"] = fixes.geometry[0]  # jumps, and a frozen position.
     gt.write(fixes, **place("fixes"))
     corners = fixes.total_bounds.reshape(2, 2)
