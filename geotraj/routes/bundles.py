@@ -41,7 +41,7 @@ BOTH_WAYS = 0.6
 """Of the part that doubles back: over half, so that neither direction is on the route alone."""
 
 TAIL = 4
-"""In medians: the ninth decile of a route's spread is nearer, so a further one is clutter's."""
+"""In medians: a ninth decile of distances that lies further out is that of clutter."""
 CANDIDATES, JUDGES, SAMPLE = 4, 32, 160
 """The medoid is the best of so many central and long tracks, as judged by so many others, and its
 corridor is measured on so many. More change the width by a few percent."""
