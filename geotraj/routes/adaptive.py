@@ -30,7 +30,7 @@ def find_routes(
 ) -> None:
     """Add the routes of some tracks, and put every track that lies in a corridor on its route."""
     is_copy = are_copies(ledger.sketch, table, rows)
-    routes, fates = _search(source, rows[~is_copy], options)
+    routes, fates = _search(source, rows[~is_copy], _steps(ledger, table), options)
     fates = fates[np.cumsum(~is_copy) - 1]  # In this order a copy follows its twin.
     routes, found, too_few = _assign(source, rows, is_copy, routes, options)
     if options.k and len(routes) != options.k <= len(rows):
@@ -62,7 +62,9 @@ def find_cores(ledger: Ledger) -> None:
         ledger.decide(rows, "core")
 
 
-def find_bundles(shapes: Array, least: int, metric: str) -> tuple[list[Bundle], Array]:
+def find_bundles(
+    shapes: Array, steps: Array, least: int, metric: str
+) -> tuple[list[Bundle], Array]:
     """The bundles that make routes, and each shape's fate should it lie in no corridor."""
     sketch = sketches(shapes)
     points, size = vectors(sketch), sizes(sketch)
@@ -73,10 +75,21 @@ def find_bundles(shapes: Array, least: int, metric: str) -> tuple[list[Bundle], 
     for found, has_edge in zip(bundles, have_edges(bundles, points, size), strict=True):
         fates[found.rows] = "outside" if has_edge else "diffuse"
         kept += [found] if has_edge else []
-    return join_fragments(kept, shapes, float(np.median(size)), least, metric), fates
+    return join_fragments(kept, shapes, steps, float(np.median(size)), least, metric), fates
 
 
-def _search(source: Source, rows: Array, options: Options) -> tuple[list[Route], Array]:
+def _steps(ledger: Ledger, table: pd.DataFrame) -> Array:
+    """The mean distance between each track's fixes; 0 for a line that was drawn, not sampled."""
+    fixes = table.get("n_fixes")
+    if fixes is None or not pd.api.types.is_numeric_dtype(fixes):
+        return np.zeros(len(table))
+    gaps = fixes.to_numpy(float, na_value=0) - 1
+    return np.where(gaps > 1, ledger.length / gaps.clip(1), 0)
+
+
+def _search(
+    source: Source, rows: Array, steps: Array, options: Options
+) -> tuple[list[Route], Array]:
     """The routes among the rows, and each row's fate should it lie in no corridor.
 
     Of too many rows an even sample is searched, and then what its routes leave unexplained.
@@ -86,7 +99,7 @@ def _search(source: Source, rows: Array, options: Options) -> tuple[list[Route],
     while len(left):
         fates[left], sample = "isolated", left[spaced(len(left), MOST_TRACKS)]
         shapes = source.each(shapes_of, rows[sample])
-        bundles, fates[sample] = find_bundles(shapes, least, options.metric)
+        bundles, fates[sample] = find_bundles(shapes, steps[rows[sample]], least, options.metric)
         new = [Route(rows[sample[b.line]], b.width, b.cover, b.is_loop) for b in bundles]
         routes += new
         if len(sample) == len(left) or not new:

@@ -50,7 +50,8 @@ corridor is measured on so many. More change the width by a few percent."""
 class Bundle(NamedTuple):
     """`rows` are its tracks, and `line` its medoid.
 
-    Nine in ten of them, clutter apart, lie within `reach` of the line. The rest describes its corridor.
+    Nine in ten of them, clutter apart, lie within `reach` of the line. The rest describes
+    its corridor.
     """
 
     rows: Array

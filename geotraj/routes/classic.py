@@ -15,8 +15,7 @@ from geotraj.ground.packed import pack_lines
 from geotraj.ground.resample import resample
 from geotraj.routes import filters
 from geotraj.routes.bundles import NARROWEST
-from geotraj.routes.corridors import distances
-from geotraj.routes.ledger import Ledger, Route, corridors_of
+from geotraj.routes.ledger import Ledger, Route
 from geotraj.routes.options import MOST_POINTS, Options
 from geotraj.routes.source import Part, Source, geometries_of
 from geotraj.tracks.distances import auto_count
@@ -55,19 +54,6 @@ def find_routes(
         routes = [Route(line, width, 1.0) for line, width in zip(lines, widths, strict=True)]
         ledger.add_routes(routes, rows, labels)
         ledger.decide(rows, "core")
-    _measure(ledger, source, options.metric)
-
-
-def _measure(ledger: Ledger, source: Source, metric: str) -> None:
-    """Put each track's metres from the routes in place of the distance that PAM worked with."""
-    ledger.dist[:] = np.nan
-    corridors = corridors_of(source, ledger.routes, metric)
-    for route, rows in enumerate(runs(ledger.route[ledger.order] + 1) if ledger.routes else (), -1):
-
-        def metres(part: Part, rows: Array, route: int = route) -> Array:
-            return distances(part.shapes[rows], np.full(len(rows), route), corridors)[0]
-
-        ledger.dist[ledger.order[rows]] = source.each(metres, ledger.order[rows])
 
 
 def medoids(shapes: Array, k: int | None, metric: str) -> Partition:

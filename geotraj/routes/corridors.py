@@ -101,7 +101,7 @@ def match(shapes: Array, rows: Array, corridors: Corridors) -> Array:
     def fill(start: int, stop: int) -> None:
         tracks = shapes[rows[usable[start:stop]]]
         some = _in_corridors(tracks, corridors)
-        some["dist"], off_routes = distances(tracks, some["route"], corridors)
+        some["dist"], off_routes = _distances(tracks, some["route"], corridors)
         some["anomaly"][some["route"] < 0] = off_routes
         found[usable[start:stop]] = some
 
@@ -110,7 +110,7 @@ def match(shapes: Array, rows: Array, corridors: Corridors) -> Array:
     return found
 
 
-def distances(tracks: Array, route: Array, corridors: Corridors) -> tuple[Array, Array]:
+def _distances(tracks: Array, route: Array, corridors: Corridors) -> tuple[Array, Array]:
     """Each track's metres from its route's line, and the anomalies of those whose route is -1.
 
     These are measured from whichever line is nearest to each point. Their anomaly is 1 plus the

@@ -21,6 +21,9 @@ PLACE = 0.08
 """Of the median track's size: ends nearer than this are at one place, such as a bus station."""
 APART = 0.06, 0.15
 """The range to which that is kept, for routes much longer or shorter than most."""
+CORNER = 0.25
+"""In steps between fixes: how far lines on one way differ by cutting its corners. Their ends differ
+by up to a whole step."""
 HOOK = 0.2
 """A longer stretch between two ends is a trip of its own, even if it comes back to the place."""
 SHARP = 0.07
@@ -32,17 +35,19 @@ MUCH = 0.4
 
 
 def join_fragments(
-    bundles: list[Bundle], shapes: Array, usual: float, least: int, metric: str
+    bundles: list[Bundle], shapes: Array, steps: Array, usual: float, least: int, metric: str
 ) -> list[Bundle]:
     """The bundles, longest first, each with the tracks of its fragments and without those.
 
-    `usual` is the median track's size.
+    `steps` is each track's distance between fixes, or 0, and `usual` the median track's size.
     """
     if len(bundles) < 2:
         return bundles
     own = shapes[[found.line for found in bundles]]
     lines = np.where(is_closed(own)[:, None, None], two_laps(own), own)
     reach = np.clip([found.width for found in bundles], *np.outer(ALONG, sizes(own)))
+    step = np.array([np.median(steps[found.rows]) for found in bundles])
+    reach = np.maximum(reach, CORNER * step)
     covers, limits = np.full(len(lines), LEAST_COVER / 2), np.full(len(lines), HOPELESS)
     hosts, pieces = np.nonzero(rough(own, lines, covers, reach, limits, 1).T < HOPELESS)
     is_along = measure(own, lines, covers, (pieces, hosts), metric)[0] <= reach[hosts]
@@ -54,7 +59,7 @@ def join_fragments(
             is_free[host], whole = False, bundles[host]
             if len(along := pieces[(hosts == host) & is_free[pieces]]):
                 some = [bundles[piece].rows for piece in (host, *along)]
-                along = along[_are_fragments(some, lines[host], shapes, usual, least)]
+                along = along[_are_fragments(some, lines[host], shapes, step[host], usual, least)]
             if len(along):
                 rows = np.concatenate([bundles[piece].rows for piece in (host, *along)])
                 is_free[along], whole = False, bundle(shapes, np.sort(rows), metric)
@@ -63,7 +68,7 @@ def join_fragments(
 
 
 def _are_fragments(
-    sets: list[Array], line: Array, shapes: Array, usual: float, least: int
+    sets: list[Array], line: Array, shapes: Array, step: float, usual: float, least: int
 ) -> Array:
     """Which of the later sets of rows are fragments of the first, whose line this is."""
     size = sizes(line[None])[0]
@@ -73,7 +78,7 @@ def _are_fragments(
     places = line[np.round(middles * (len(line) - 1)).astype(int)]
     along, across = np.abs(middles - middles[0]), np.linalg.norm(places - places[0], axis=2) / size
     apart = np.clip(across, along - HOOK, along).max(axis=1)
-    if (is_service := apart > np.clip(PLACE * usual / size, *APART)).any():
+    if (is_service := apart > max(step / size, np.clip(PLACE * usual / size, *APART))).any():
         # A piece cut by chance from evenly scattered ends looks sharp until they are seen together.
         modes = find_modes(ends, least, APART[0] / 4)
         mode = np.array([np.bincount(modes[some]).argmax() for some in members])
@@ -81,9 +86,10 @@ def _are_fragments(
             [np.quantile(ends[rows], [0.25, 0.75], axis=0) for rows in runs(modes)]
         )
         is_service &= (mode != mode[0]) & (np.ptp(quartiles, axis=1).max(axis=1) < SHARP)[mode]
+    finest = max(FINEST * size, CORNER * step / 2)
     is_fragment, theirs = ~is_service, offsets[members[0]]
     for piece in np.flatnonzero(is_fragment)[1:]:
-        is_fragment[piece] = not _is_beside(offsets[members[piece]], theirs, FINEST * size)
+        is_fragment[piece] = not _is_beside(offsets[members[piece]], theirs, finest)
     return is_fragment[1:]
 
 

@@ -115,4 +115,5 @@ def _beats_chance(counts: Array, beside: Array, n_tracks: int, growth: float) ->
     ways = factorials[inside + beside] - factorials[inside] - factorials[beside]
     chance = ways + inside * np.log(share) + beside * np.log1p(-share)
     is_rare = (chance < math.log(CHANCE / n_tracks)) & (beside * share < inside * (1 - share))
-    return is_rare.any(axis=1) & (beside[:, 0] <= BESIDE * counts)
+    is_alone = beside[:, -1] == 0  # All that a pair can show, if min_tracks allows one.
+    return (is_rare.any(axis=1) | is_alone) & (beside[:, 0] <= BESIDE * counts)

@@ -27,6 +27,8 @@ _ADVICE = {
 def summary(found: "RouteResult", lanes: bool) -> str:
     """All of the account, as plain text."""
     opening = "\n".join([headline(found), *_shares(found, lanes)])
+    if found.routes.empty and lanes and len(found.lanes):
+        opening = f"No routes, but tracks share stretches: see the lanes.\n{opening}"
     parts = [opening, "\n  ".join([_text(steps_table(found)), *steps_notes(found)])]
     if len(found.routes):
         parts.append(_text(routes_table(found).head(MOST_ROWS)))
@@ -68,13 +70,12 @@ def headline(found: "RouteResult") -> str:
 
 
 def _shares(found: "RouteResult", lanes: bool) -> list[str]:
-    """A sentence on how much of the distance travelled is explained, if any was travelled."""
-    if not found.steps["have a length"].any():
-        return []
-    on_lanes = ""
-    if lanes:
-        on_lanes = f" and {found.network.share:.0%} on {counted(len(found.lanes), 'lane')}"
-    return [f"Of the distance travelled, {found.share:.0%} is on routes{on_lanes}."]
+    """A sentence on how much of the distance travelled is explained, if any is."""
+    shares = [f"{found.share:.0%} is on routes"] if len(found.routes) else []
+    if lanes and len(found.lanes):
+        verb = "" if shares else " is"
+        shares.append(f"{found.network.share:.0%}{verb} on {counted(len(found.lanes), 'lane')}")
+    return [f"Of the distance travelled, {' and '.join(shares)}."] if shares else []
 
 
 def steps_table(found: "RouteResult") -> pd.DataFrame:

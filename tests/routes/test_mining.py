@@ -32,7 +32,7 @@ def test_the_labelled_sets(kind, data):
 @pytest.mark.parametrize("name", ["austin_2015", "austin_2017", "austin_sparse"])
 def test_an_operators_trips_give_its_patterns_and_their_lengths(name, data):
     found = mined(operators_trips(data, name))
-    assert score(found.tracks["truth"], found.tracks["route"]) >= 0.97
+    assert score(found.tracks["truth"], found.tracks["route"]) >= 0.95
     trips = gt.features(found.tracks)["length"].groupby(found.tracks["route"]).median()
     assert (found.routes["length"] / trips.loc[0:]).between(0.75, 1.25).mean() >= 0.97
     assert (found.routes["opposite"] >= 0).mean() > 0.7

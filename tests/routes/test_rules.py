@@ -75,6 +75,16 @@ def test_stands_in_one_terminal_are_one_end():
     assert counts(long + short) == [200, 80]
 
 
+def test_where_sparse_fixes_fall_makes_no_service():
+    line, rng = shapely.LineString([(0, 0), (5000, 2500), (9000, 1000)]), np.random.default_rng(0)
+    firsts = rng.choice([0, 0.17], (120, 1)) + rng.uniform(0, 0.02, (120, 1))
+    fixes = shapely.line_interpolate_point(line, firsts + np.arange(5) / 5, normalized=True)
+    lines = shapely.linestrings(rng.normal(shapely.get_coordinates(fixes).reshape(-1, 5, 2), 15))
+    assert len(mined(layer(lines)).routes) == 2
+    (n,) = mined(layer(lines, n_fixes=[5] * 120)).routes["n_tracks"]
+    assert n >= 115
+
+
 def test_a_second_round_from_the_same_place_is_a_service():
     one, both = BLOCK, [*BLOCK, (-2000, 0), (-2000, -2000), (0, -2000), (0, 0)]
     assert counts(bundle(one, 30, 10, vertices=60) + bundle(both, 20, 10, vertices=90)) == [30, 20]
@@ -167,11 +177,10 @@ def test_opposites_run_the_same_way_back():
     assert mined(layer(lines)).routes["opposite"].tolist() == [1, 0, -1]
 
 
-@pytest.mark.parametrize("method", ["adaptive", "classic"])
-def test_dist_is_metres_from_the_line_for_every_track(method):
+def test_dist_is_metres_from_the_line_for_every_track():
     shuffle = shapely.LineString([(20_000, 3000), (19_900, 3000)])
     lines = [*trips(STRAIGHT, 0, 1, 30), *trips(BENT, 0, 1, 20), shuffle]
-    found = mined(layer([*lines, *shapely.reverse(lines[:1])]), method=method)
+    found = mined(layer([*lines, *shapely.reverse(lines[:1])]))
     ways = np.append(found.routes.geometry.to_numpy(), found.routes.union_all())
     marks = shapely.line_interpolate_point(
         found.tracks.geometry.to_numpy()[:, None], np.linspace(0, 1, 200), normalized=True
