@@ -51,10 +51,10 @@ def header_row(rows: Rows) -> int:
     return max(above, key=lambda i: (widths[i], -i))
 
 
-def is_remark(row: Sequence[str], width: int) -> bool:
-    """Whether a row is a comment or a line of prose, in a table of this width."""
-    is_short = len(row) < width and (len(row) <= 1 or row[0].strip().startswith("#"))
-    return is_short and not any(map(is_value, row))
+def is_remark(line: str, separator: str) -> bool:
+    """Whether a line that is too short for its table is a comment or prose."""
+    cells = [cell.strip(' "') for cell in line.split(separator)]
+    return (len(cells) == 1 or cells[0].startswith("#")) and not any(map(is_value, cells))
 
 
 def labels(header: Sequence[str]) -> list[str]:

@@ -11,12 +11,14 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
@@ -29,10 +31,8 @@ log = logging.getLogger(__name__)
 _SEPARATORS = ";\t| "
 _HEAD_BYTES = 1 << 17
 _BLOCK_BYTES = 1 << 22
-_KEPT_BYTES = 31 << 20
-"""Once glibc has freed so much at once, it reuses the parser's buffers and maps none anew."""
-_PARSING: dict[str, Any] = {"header": None, "dtype_backend": "pyarrow", "low_memory": False}
-_PARSING |= {"keep_default_na": False, "na_values": [""]}
+_END = "\x04"
+"""Fills a row that is put after each block, and that a quote left open would swallow."""
 _WESTERN = "Windows-1252"
 _NMEA = re.compile(r"[$!][A-Z]{5},.*\*[0-9A-F]{2}\b")
 
@@ -76,8 +76,16 @@ def read_text(file: Any, encoding: str | None) -> pd.DataFrame:
     return _Text(pa.BufferReader(as_utf8(file.read_at(file.size(), 0), encoding))).frame()
 
 
+class _OpenQuoteError(GeotrajError):
+    """A cell that runs on past the end of its block, or over other rows."""
+
+
 class _Text:
-    """Delimited text in UTF-8, whose rows under the header begin at the byte `start`."""
+    """Delimited text in UTF-8, whose rows under the header begin at the byte `start`.
+
+    Arrow parses it in blocks. Each is typed while it is still in the cache, which is as quick as
+    giving Arrow the types, and leaves the text to show where a type would lose something.
+    """
 
     def __init__(self, file: Any) -> None:
         head = file.read_at(_HEAD_BYTES, 0).decode(errors="surrogateescape")
@@ -91,26 +99,21 @@ class _Text:
         self.header, n_lines = top[layout.header_row([row for row, _ in top])]
         above = "".join(lines[:n_lines]).encode(errors="surrogateescape").decode()
         self.start = len(above.encode()) + 3 * head.startswith("\ufeff")
-        self.is_padded = self.separator == " " or f"{self.separator} " in "".join(lines[n_lines:])
+        self.width = max(len(self.header), median_low(len(row) for row, _ in top))
 
     def frame(self) -> pd.DataFrame:
         """Every row, parsed in blocks of whole lines."""
         marks = range(self.start + _BLOCK_BYTES, size := self.file.size(), _BLOCK_BYTES)
         ends = [(mark, self.file.read_at(_HEAD_BYTES, mark).find(b"\n") + 1) for mark in marks]
         edges = sorted({self.start, *(mark + end for mark, end in ends if end)} - {size})
-        np.empty(_KEPT_BYTES, np.uint8)
         frame = partial(_frame, self._cells, self.header, decimal_comma=self.separator == ";")
-        with suppress(pd.errors.ParserError):  # A block may end inside a cell of several lines.
+        with suppress(_OpenQuoteError):  # A block may end inside a cell of several lines.
             return frame(list(pairwise([*(edges or [size]), size])))
-        try:
-            return frame([(self.start, size)])
-        except pd.errors.ParserError as error:
-            line = self._line(self.start) + int(re.findall(r"\d+", f"1 {error}")[-1]) - 1
-            raise GeotrajError(f"A quote near line {line} is not closed; mend it.") from error
+        return frame([(self.start, size)])
 
-    def _cells(self, span: tuple[int, int], as_text: bool) -> Any:
-        """The Arrow table of some lines: text, or numbers too where the parser can lose nothing."""
-        (start, stop), width, separator = span, len(self.header), self.separator
+    def _cells(self, span: tuple[int, int]) -> Any:
+        """The rows of data among some lines, as an Arrow table of text."""
+        (start, stop), width = span, len(self.header)
         data = self.file.read_at(stop - start, start)
         if (zero := data.find(b"\0")) >= 0 and (zero := data.find(bytes(2), zero)) >= 0:
             raise GeotrajError(
@@ -119,74 +122,101 @@ class _Text:
             )
         if not data.isascii():
             data.decode()
-        tail = b"" if data.endswith(b"\n") else data[-_HEAD_BYTES:]
-        if len(lines := tail.decode(errors="ignore").split("\n")[-2:]) == 2:
-            before, last = (next(_rows([line.strip("\r")], separator)) for line in lines)
-            if len(last) < width <= len(before) and not layout.is_remark(last, width):
-                raise GeotrajError(
-                    "It ends in the middle of a row, as a download that was cut short does; fetch "
-                    "it again, or delete its last line."
-                )
-        if not as_text and stop < self.file.size() and start > self.start and self._is_plain(data):
-            with suppress(OverflowError, pd.errors.ParserError):
-                table = self._parsed(data, width, None)
-                kinds = {column.type for column in table.columns} - {pa.string()}
-                # A column full of numbers shows that no row is blank, a remark or a header.
-                is_data = any(c.type in kinds and not c.null_count for c in table.columns[1:])
-                is_whole = len(table) == data.count(b"\n") if b'"' in data else True
-                if kinds <= {pa.int64(), pa.float64()} and is_data and is_whole:
-                    return table
-        table = self._parsed(data, width, pd.ArrowDtype(pa.string()))
+        table = self._even_rows(self._unpadded(data), self.width, start)
         for place in range(table.num_columns, width, -1):
-            for row in layout.rows_of(
-                table.filter(pc.match_substring_regex(table[place - 1], r"\S"))[:1]
-            ):
+            filled = pc.match_substring_regex(table[place - 1], r"\S")
+            for row in layout.rows_of(table.filter(filled)[:1]):
                 raise GeotrajError(
                     f"The row that begins {' '.join(row[:4])[:60]!r} has {place} cells but the "
                     f"header has {width}; put quotes round any cell that holds a separator."
                 )
-        cells = rf"([^\n{separator}]*[{separator}]){{{min(width - 1, 999)}}}"
-        for column in table.columns if b'"' in data and len(table) < data.count(b"\n") else []:
-            patterns = rf"\n{cells}[^\n{separator}]*\n", rf"\d[{separator}]-?\d"
-            has_row = pc.and_(*(pc.match_substring_regex(column, p) for p in patterns))
-            if (at := pc.index(has_row, True).as_py()) >= 0:
-                raise pd.errors.ParserError(at + 1)  # Two stray quotes have swallowed rows.
-        if table[width - 1].null_count and width > 1:  # The parser has filled out any remark.
-            is_short = pc.or_kleene(pc.starts_with(table[0], "#"), table[1].is_null())
-            if pc.any(is_short := pc.and_(is_short, table[width - 1].is_null())).as_py():
-                lines = re.findall(rf"(?m)^(?:#.*|[^{separator}\n]+)$", data.decode())
-                rows = _rows((line.strip("\r") for line in lines), separator)
-                remarks = [row[0] for row in rows if row and layout.is_remark(row, width)]
-                is_remark = pc.is_in(table[0], pa.array(remarks, pa.string()))
-                table = table.filter(pc.invert(pc.and_kleene(is_short, is_remark)))
+        table = table.select(range(width))
         return layout.tidy(table, self.header, start == self.start, stop == self.file.size())
 
-    def _is_plain(self, data: bytes) -> bool:
-        """Whether no cell begins as 007 does, nor with a space."""
-        codes = np.frombuffer(data, np.uint8)
-        starts = (codes[:-2] == ord(self.separator)) | (codes[:-2] <= ord('"'))
-        at = np.flatnonzero(starts & (codes[1:-1] == ord("0")))
-        at = at[(codes[at] != ord(" ")) | (codes[at - 1] == ord(self.separator))]
-        is_zeroed = (codes[at + 2] - np.uint8(ord("0")) < 10).any() or re.match(rb"\s*0\d", data)
-        return not self.is_padded and not is_zeroed
+    def _unpadded(self, data: bytes) -> bytes:
+        """The text without the spaces that Arrow would take for separators, or that hide quotes."""
+        sign = self.separator.encode()
+        if sign != b" " and not (
+            b'"' in data and re.search(rb'[%b] +"[^%b\r\n]' % (sign, sign), data[:_HEAD_BYTES])
+        ):
+            return data
+        parts, padding = data.lstrip(b" ").split(b'"'), re.compile(re.escape(sign) + b" +")
+        parts[::2] = (padding.sub(sign, part).replace(b"\n ", b"\n") for part in parts[::2])
+        return b'"'.join(parts)
 
-    def _parsed(self, data: bytes, width: int, dtype: Any) -> Any:
-        first = (self.separator.join(width * "1") + "\n").encode()  # It sets the width.
-        options = {"sep": self.separator, "skipinitialspace": self.is_padded, **_PARSING}
-        try:
-            frame = pd.read_csv(io.BytesIO(first + data), dtype=dtype, **options)
-        except pd.errors.ParserError as error:
-            if dtype and (wider := re.search(r"Expected \d+ fields .* saw (\d+)", str(error))):
-                return self._parsed(data, int(wider[1]), dtype)
-            raise
-        # Copied to Arrow's memory, so that the parser's own serves the next block.
-        columns = (
-            pa.concat_arrays(pa.chunked_array(pa.array(frame[i].array)).chunks) for i in frame
-        )
-        return pa.table(list(columns), list(map(str, frame)))[1:]
+    def _even_rows(self, data: bytes, width: int, start: int) -> Any:
+        """A row of at least this width for each line: a short one filled out, a remark blank."""
+        sign, is_ended = self.separator, data[-1:] in b"\r\n"
+        last = b"\n" * (not is_ended) + sign.join(width * _END).encode()
+        table, uneven = _parsed(data + last, sign, width)
+        is_open = table[-1][-1:].to_pylist() != [_END]
+        if (row := len(table) + len(uneven) if is_open else _swallower(table, data, sign)) > 0:
+            line = self._line(start) + row - 1
+            raise _OpenQuoteError(f"A quote near line {line} is not closed; mend it.")
+        if not uneven:
+            return table[:-1]
+        if (widest := max(row.actual_columns for row in uneven)) > width:
+            return self._even_rows(data, widest, start)
+        lines = [
+            ""
+            if layout.is_remark(row.text, sign)
+            else row.text + sign * (width - row.actual_columns)
+            for row in uneven
+        ]
+        places = np.array([row.number - 1 for row in uneven]) - np.arange(len(uneven))
+        is_last_alone = places[-1] == len(table) - 1 > max(places[:-1], default=0)
+        if (
+            not is_ended
+            and is_last_alone
+            and lines[-1]
+            and uneven[-1].actual_columns < len(self.header)
+        ):
+            raise GeotrajError(
+                "It ends in the middle of a row, as a download that was cut short does; fetch it "
+                "again, or delete its last line."
+            )
+        filled, _ = _parsed("\n".join([*lines, ""]).encode(), sign, width)
+        order = np.insert(np.arange(len(table) - 1), places, len(table) + np.arange(len(filled)))
+        return pa.concat_tables([table, filled]).take(order)
 
     def _line(self, byte: int) -> int:
         return self.file.read_at(byte, 0).count(b"\n") + 1
+
+
+def _parsed(data: bytes, separator: str, width: int) -> tuple[Any, list[Any]]:
+    """The rows of this width as an Arrow table of text, and Arrow's account of each other row."""
+    uneven, text = [], dict.fromkeys(map(str, range(width)), pa.string())
+
+    def set_aside(row: Any) -> str:
+        uneven.append(row)
+        return "skip"
+
+    return pa.csv.read_csv(
+        pa.BufferReader(data),
+        pa.csv.ReadOptions(
+            use_threads=False, block_size=min(len(data) + 1, 1 << 30), column_names=list(text)
+        ),
+        pa.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=len(data) >= 1 << 30,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pa.csv.ConvertOptions(
+            check_utf8=False, column_types=text, null_values=[""], strings_can_be_null=True
+        ),
+    ), uneven
+
+
+def _swallower(table: Any, data: bytes, separator: str) -> int:
+    """The number of a row in which two stray quotes hold whole other rows, or 0."""
+    if b'"' not in data or len(table) > data.count(b"\n"):
+        return 0
+    cell = rf"[^\n{separator}]*"
+    row = rf"\n({cell}[{separator}]){{{min(table.num_columns - 1, 999)}}}{cell}\n"
+    patterns = row, rf"\d[{separator}]-?\d"
+    found = (pc.and_(*(pc.match_substring_regex(c, p) for p in patterns)) for c in table.columns)
+    return 1 + max(pc.index(has_row, True).as_py() for has_row in found)
 
 
 def _rows(lines: Any, separator: str) -> Any:
@@ -215,18 +245,12 @@ def _frame(
     labels = layout.labels(header)
     are_ids = [names.is_id(name, labels) for name in labels]
 
-    def convert(column: Any, is_id: bool) -> Any:
-        if column.type == pa.string():
-            return typed(column, is_id, decimal_comma)
-        return None if is_id and column.type == pa.float64() else column  # 1.10 is not 1.1.
-
-    parts = in_threads(
-        lambda b: list(map(convert, cells(b, False).columns, are_ids)), blocks, "Reading"
-    )
+    convert = partial(typed, decimal_comma=decimal_comma)
+    parts = in_threads(lambda b: list(map(convert, cells(b).columns, are_ids)), blocks, "Reading")
     columns = list(map(_joined, zip(*parts, strict=True)))
     del parts
     if torn := [place for place, column in enumerate(columns) if column is None]:
-        text = pa.concat_tables(in_threads(lambda block: cells(block, True).select(torn), blocks))
+        text = pa.concat_tables(in_threads(lambda block: cells(block).select(torn), blocks))
         for place, column in zip(torn, text.columns, strict=True):
             columns[place] = convert(column, are_ids[place])
     n_rows, named = len(columns[0]), zip(labels, header, columns, strict=True)
@@ -239,8 +263,6 @@ def _frame(
 
 def _joined(parts: tuple[Any, ...]) -> Any:
     """The parts of a column, each typed alone, as one; None if their types do not agree."""
-    if any(part is None for part in parts):
-        return None
     blank = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in parts]
     with suppress(pa.ArrowException):
         whole = pa.concat_tables(
@@ -275,7 +297,7 @@ def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
     header, *body = rows[layout.header_row(rows[: layout.TOP]) :]
     columns = ([cell or None for cell in column[1:]] for column in zip(header, *body, strict=True))
     table = pa.table({str(i): pa.array(cells, pa.string()) for i, cells in enumerate(columns)})
-    return _frame(lambda *_: layout.tidy(table, header, True, True), header, [None])
+    return _frame(lambda _: layout.tidy(table, header, True, True), header, [None])
 
 
 def _sheet_rows(sheet: Any) -> list[list[str]]:
