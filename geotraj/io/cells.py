@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geotraj.core.kernels import in_threads
+from geotraj.io import names
 
 MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "-", "--", "?", "\\n", "<na>", "#n/a")
 """What people and programs write, in lower case, for a number or a time that is not there."""
@@ -23,7 +24,13 @@ _VALUE = re.compile(rf"\s*({_NUMBER}|SRID=|(MULTI)?(POINT|LINESTRING)\b.*\()")
 _GLANCE = 50
 
 
-def typed(text: Any, is_id: bool, decimal_comma: bool = False) -> Any:
+def from_text(text: dict[str, Any], n_rows: int, decimal_comma: bool = False) -> pd.DataFrame:
+    """The frame of columns of Arrow text, each in the type that it spells. They leave the dict."""
+    are_ids = {name: names.is_id(name, text) for name in text}
+    return to_pandas(text, n_rows, lambda name, cells: _typed(cells, are_ids[name], decimal_comma))
+
+
+def _typed(text: Any, is_id: bool, decimal_comma: bool) -> Any:
     """A column of Arrow text in the type that it spells, if no cell is lost by that.
 
     A parser's own inference would make 7 of 007. `decimal_comma` settles 1,234 as a fraction;
@@ -45,19 +52,18 @@ def typed(text: Any, is_id: bool, decimal_comma: bool = False) -> Any:
     return unguarded(text) if values is None or values.null_count == len(text) else values
 
 
-def to_pandas(columns: dict[str, Any], n_rows: int) -> pd.DataFrame:
+def to_pandas(columns: dict[str, Any], n_rows: int, convert: Any = None) -> pd.DataFrame:
     """The frame of Arrow columns, each taken out of the dict so that its memory serves the next."""
 
     def series(name: str) -> pd.Series:
-        column = columns.pop(name)
+        column = convert(name, columns.pop(name)) if convert else columns.pop(name)
         if getattr(column.type, "extension_name", "").startswith("arrow."):
             column = column.cast(column.type.storage_type)
         if column.null_count and (pa.types.is_integer(kind := column.type) or kind == pa.bool_()):
             nullable = pd.array(np.empty(0, kind.to_pandas_dtype())).dtype
             return column.to_pandas(types_mapper={kind: nullable}.get)
-        made = column.to_pandas()
-        is_shared = isinstance(made.dtype, np.dtype) and not np.asarray(made.array).flags.writeable
-        return made.copy() if is_shared else made
+        is_shared = pa.chunked_array(column).num_chunks == 1  # Then it would be read-only.
+        return column.to_pandas().copy(deep=is_shared)
 
     made = dict(zip(labels := list(columns), in_threads(series, labels), strict=True))
     return pd.DataFrame(made, pd.RangeIndex(n_rows), copy=False)

@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from geotraj.core.errors import GeotrajError
 from geotraj.io import names
-from geotraj.io.cells import MISSING, is_value, unguarded
+from geotraj.io.cells import MISSING, from_text, is_value, unguarded
 
 log = logging.getLogger(__name__)
 Rows = Sequence[Sequence[str]]
@@ -57,26 +58,33 @@ def is_remark(line: str, separator: str) -> bool:
     return (len(cells) == 1 or cells[0].startswith("#")) and not any(map(is_value, cells))
 
 
-def labels(header: Sequence[str]) -> list[str]:
-    """A name of its own for each column."""
-    cells = unguarded(pa.array([cell.strip() for cell in header], pa.string()))
-    return names.unique(cells.to_pylist(), any_case=False)
+def to_frame(blocks: list[Any], header: list[str], decimal_comma: bool = False) -> pd.DataFrame:
+    """The data in Arrow tables of text, which are taken out of the list to free their memory."""
+    cells = unguarded(pa.array([cell.strip() for cell in header], pa.string())).to_pylist()
+    labels, table = names.unique(cells, any_case=False), _trimmed(pa.concat_tables(blocks))
+    named, n_rows = zip(labels, cells, table.columns, strict=True), len(table)
+    text = {name: column for name, cell, column in named if cell or column.null_count < n_rows}
+    del table, named, blocks[:]
+    return from_text(text, n_rows, decimal_comma)
 
 
-def tidy(table: Any, header: Sequence[str], is_first: bool, is_last: bool) -> Any:
-    """The rows of data in the first, the last or another part of an Arrow table of text."""
-    for cells in [""] * len(header), [cell.strip() for cell in header]:  # Joined files repeat it.
-        same = pa.scalar(True)
-        for column, cell in zip(table.columns, cells, strict=False):
-            same = pc.and_(same, pc.equal(pc.ascii_trim(column, " \t"), cell).fill_null(not cell))
-            if not pc.any(same).as_py():
-                break
-        else:
-            table = table.filter(pc.invert(same))
-    while is_first and len(table) > 1 and _is_units(rows_of(table[:20])):
+def filled_rows(table: Any, header: Sequence[str]) -> Any:
+    """An Arrow table of text without its blank rows, nor the header that joined files repeat."""
+    is_idle = pa.scalar(True)
+    for column, cell in zip(table.columns, header, strict=True):
+        idle = pa.array([None, "", cell.strip()])
+        is_idle = pc.and_(is_idle, pc.is_in(pc.ascii_trim_whitespace(column), idle))
+        if not pc.any(is_idle).as_py():
+            return table
+    return table.filter(pc.invert(is_idle))
+
+
+def _trimmed(table: Any) -> Any:
+    """The table without its rows of units and of totals."""
+    while len(table) > 1 and _is_units(rows_of(table[:20])):
         log.info("Skipped a row of units under the header.")
         table = table[1:]
-    if is_last and len(table) > 1 and _is_total(*rows_of(table[-2:])):
+    if len(table) > 1 and _is_total(*rows_of(table[-2:])):
         log.info("Skipped a row of totals at the end.")
         table = table[:-1]
     return table

@@ -153,7 +153,7 @@ SEGMENT = "track_seg_id"  # As GDAL calls the number of a GPX segment.
 def is_id(name: Any, beside: Iterable[Any] = ()) -> bool:
     """Whether a column's name says that it holds labels, which must be kept as written."""
     named = ranked([name], [*TRIP, *VEHICLE, *BARE_ID]) or words(name)[-1:] == ["id"]
-    return bool(named) and not may_be_course(name, beside)
+    return name == "by_value" or (bool(named) and not may_be_course(name, beside))
 
 
 def may_be_course(name: Any, beside: Iterable[Any]) -> bool:

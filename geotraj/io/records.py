@@ -16,7 +16,7 @@ from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.result_columns import clashes
 from geotraj.io import names
-from geotraj.io.cells import to_pandas, typed
+from geotraj.io.cells import from_text
 from geotraj.io.coordinates import point_columns
 from geotraj.io.formats import TOO_LARGE
 from geotraj.io.positions import position_columns
@@ -53,7 +53,7 @@ def read_json(path: Path, encoding: str | None) -> pd.DataFrame:
         table = table.rename(columns=clashes(table.columns, inner.columns)).join(inner)
     table = table.rename(columns={"crs.properties.name": "crs"})
     text = {str(name): pa.array(map(_text, cells), pa.string()) for name, cells in table.items()}
-    return to_pandas({n: typed(text[n], names.is_id(n, text)) for n in text}, len(table))
+    return from_text(text, len(table))
 
 
 def check_features(path: Path, table: pd.DataFrame) -> None:

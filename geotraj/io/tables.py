@@ -5,7 +5,6 @@ import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -23,8 +22,7 @@ import pyarrow.csv
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import in_threads
-from geotraj.io import layout, names
-from geotraj.io.cells import to_pandas, typed
+from geotraj.io import layout
 from geotraj.io.formats import TOO_LARGE
 
 log = logging.getLogger(__name__)
@@ -83,8 +81,7 @@ class _OpenQuoteError(GeotrajError):
 class _Text:
     """Delimited text in UTF-8, whose rows under the header begin at the byte `start`.
 
-    Arrow parses it in blocks. Each is typed while it is still in the cache, which is as quick as
-    giving Arrow the types, and leaves the text to show where a type would lose something.
+    Arrow parses every cell as text, since its own inference would make 7 of 007.
     """
 
     def __init__(self, file: Any) -> None:
@@ -106,13 +103,14 @@ class _Text:
         marks = range(self.start + _BLOCK_BYTES, size := self.file.size(), _BLOCK_BYTES)
         ends = [(mark, self.file.read_at(_HEAD_BYTES, mark).find(b"\n") + 1) for mark in marks]
         edges = sorted({self.start, *(mark + end for mark, end in ends if end)} - {size})
-        frame = partial(_frame, self._cells, self.header, decimal_comma=self.separator == ";")
-        with suppress(_OpenQuoteError):  # A block may end inside a cell of several lines.
-            return frame(list(pairwise([*(edges or [size]), size])))
-        return frame([(self.start, size)])
+        try:
+            blocks = in_threads(self._cells, list(pairwise([*(edges or [size]), size])), "Reading")
+        except _OpenQuoteError:  # A block may end inside a cell of several lines.
+            blocks = [self._cells((self.start, size))]
+        return layout.to_frame(blocks, self.header, decimal_comma=self.separator == ";")
 
     def _cells(self, span: tuple[int, int]) -> Any:
-        """The rows of data among some lines, as an Arrow table of text."""
+        """Some lines as an Arrow table of text."""
         (start, stop), width = span, len(self.header)
         data = self.file.read_at(stop - start, start)
         if (zero := data.find(b"\0")) >= 0 and (zero := data.find(bytes(2), zero)) >= 0:
@@ -130,8 +128,7 @@ class _Text:
                     f"The row that begins {' '.join(row[:4])[:60]!r} has {place} cells but the "
                     f"header has {width}; put quotes round any cell that holds a separator."
                 )
-        table = table.select(range(width))
-        return layout.tidy(table, self.header, start == self.start, stop == self.file.size())
+        return layout.filled_rows(table.select(range(width)), self.header)
 
     def _unpadded(self, data: bytes) -> bytes:
         """The text without the spaces that Arrow would take for separators, or that hide quotes."""
@@ -198,6 +195,7 @@ def _parsed(data: bytes, separator: str, width: int) -> tuple[Any, list[Any]]:
         ),
         pa.csv.ParseOptions(
             delimiter=separator,
+            quote_char=b'"' in data and '"',
             newlines_in_values=len(data) >= 1 << 30,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
@@ -226,7 +224,7 @@ def _rows(lines: Any, separator: str) -> Any:
 def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, int]:
     """How well a separator parts the lines: into known names, and into rows of one width.
 
-    csv.Sniffer is misled by titles and by decimal commas.
+    The sniffers of csv, CleverCSV and DuckDB are each misled by titles, padding or EWKT.
     """
     rows = [row for row in islice(_rows(lines, separator), layout.TOP) if any(row)]
     widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -236,40 +234,6 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, int]:
         named = [row for row in named if len(row) == width]
         count, width = (count, width) if count == len(rows) else (0, 0)
     return bool(named), separator != " " and 2 * count > len(rows), count, width
-
-
-def _frame(
-    cells: Callable[..., Any], header: list[str], blocks: list[Any], decimal_comma: bool = False
-) -> pd.DataFrame:
-    """The frame of the text that `cells` gives for each block, without its blank columns."""
-    labels = layout.labels(header)
-    are_ids = [names.is_id(name, labels) for name in labels]
-
-    convert = partial(typed, decimal_comma=decimal_comma)
-    parts = in_threads(lambda b: list(map(convert, cells(b).columns, are_ids)), blocks, "Reading")
-    columns = list(map(_joined, zip(*parts, strict=True)))
-    del parts
-    if torn := [place for place, column in enumerate(columns) if column is None]:
-        text = pa.concat_tables(in_threads(lambda block: cells(block).select(torn), blocks))
-        for place, column in zip(torn, text.columns, strict=True):
-            columns[place] = convert(column, are_ids[place])
-    n_rows, named = len(columns[0]), zip(labels, header, columns, strict=True)
-    used = {
-        name: column for name, cell, column in named if cell.strip() or column.null_count < n_rows
-    }
-    columns.clear()
-    return to_pandas(used, n_rows)
-
-
-def _joined(parts: tuple[Any, ...]) -> Any:
-    """The parts of a column, each typed alone, as one; None if their types do not agree."""
-    blank = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in parts]
-    with suppress(pa.ArrowException):
-        whole = pa.concat_tables(
-            [pa.table({"": part}) for part in blank], promote_options="permissive"
-        )[0]
-        return whole.cast(pa.float64()) if whole.type == pa.null() else whole
-    return None
 
 
 def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
@@ -297,7 +261,7 @@ def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
     header, *body = rows[layout.header_row(rows[: layout.TOP]) :]
     columns = ([cell or None for cell in column[1:]] for column in zip(header, *body, strict=True))
     table = pa.table({str(i): pa.array(cells, pa.string()) for i, cells in enumerate(columns)})
-    return _frame(lambda _: layout.tidy(table, header, True, True), header, [None])
+    return layout.to_frame([layout.filled_rows(table, header)], header)
 
 
 def _sheet_rows(sheet: Any) -> list[list[str]]:
