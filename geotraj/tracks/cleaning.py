@@ -15,6 +15,8 @@ from geotraj.tracks.untangling import untangled
 from geotraj.tracks.walks import Walks, best_of, marked, norms, offsets_at, owners_of
 
 HOUR, DAY = 3600.0, 86_400.0
+NIGHT = 0, 1, 2, 3, 4
+"""The hours of the day in which local clocks are changed."""
 EPOCHS = np.array(
     ["1899-12-30", "1900", "1904", "1970", "1980", "1980-01-06", "1989-12-31", "2000", "2001"],
     "datetime64[s]",
@@ -125,7 +127,7 @@ def _without_the_lost_hour(walks: Walks, rhythm: Rhythm) -> Walks:
     after = np.flatnonzero((walks.intervals[:-1] > HOUR) & (walks.intervals[:-1] < 1.5 * HOUR))
     usual, beside = rhythm.usual[walks.owners(after)], walks.steps[[after - 1, after + 1]]
     skipped = (walks.intervals[after] < HOUR + 2 * usual) & (SILENCE * usual < HOUR)
-    skipped &= (walks.seconds[after] % DAY < 5 * HOUR) & (
+    skipped &= np.isin(walks.seconds[after] // HOUR % 24, NIGHT) & (
         walks.steps[after] < 3 * beside.min(axis=0)
     )
     if not skipped.any():

@@ -74,8 +74,9 @@ def _laps(movement: Movement, ballots: Ballots, cuts: Array, stood: Array) -> Ar
     metres = np.where((np.diff(spot) == 0) & (np.diff(leg) == 0), np.diff(path.along[node]), np.nan)
     like_next = np.flatnonzero(np.abs(np.diff(metres)) < EQUAL_LAPS * metres[1:])
     laps = np.union1d(like_next, like_next + 1)
-    visits = np.cumsum(np.isnan(metres))  # An animal that roams makes a few equal laps by chance.
-    laps = laps[2 * np.bincount(visits[laps])[visits[laps]] >= np.bincount(visits)[visits[laps]]]
+    series = np.cumsum(np.isnan(metres))  # An animal that roams makes a few equal laps by chance.
+    n_equal, n_all = np.bincount(series[laps]), np.bincount(series, metres >= 0)
+    laps = laps[2 * n_equal[series[laps]] > n_all[series[laps]]]
     begin, end = ballots.lasts[order[laps]], ballots.firsts[order[laps + 1]]
     laps = laps[cuts.searchsorted(begin) == cuts.searchsorted(end)]
     choices, which = np.unique(leg[laps] << 32 | spot[laps], return_inverse=True)

@@ -103,7 +103,8 @@ class Movement:
         walks, habits, stays = self.walks, self.habits, self.stays
         owners = walks.owners(stays.firsts)
         middles, turns = (stays.firsts + stays.lasts) // 2, self.path.fixes[self.path.tips()]
-        halts = np.append(middles[stays.seconds >= habits.call[owners]], self._lone_halts())
+        lone = self._lone_halts()
+        halts = np.append(lone, middles[stays.seconds >= habits.call[owners]])
         doubts = middles[self.own_stops & (stays.seconds < habits.held[owners])]
         seen = (
             halts,
@@ -115,6 +116,7 @@ class Movement:
         fixes, kinds = np.concatenate(seen), np.repeat(vote.KINDS, list(map(len, seen)))
         owners = walks.owners(fixes)
         radii = np.where(kinds < vote.TURN, habits.radius[owners], habits.blur[owners])
+        radii[: len(lone)] /= 4  # Only by falling on one point do these show a pier.
         sound = radii > 0
         return vote.sightings(walks.points[fixes[sound]], radii[sound], kinds[sound])
 
@@ -136,11 +138,11 @@ class Movement:
 
         Time was lost in the step to each and in the step from it, but not beyond, as in slow water.
         """
-        lost = np.diff(self.stood)
+        lost = np.diff(self.stood, append=self.stood[-1:])
         lost[spanned(self.stays.firsts, self.stays.lasts)] = 0
         fixes = np.flatnonzero(np.minimum(lost[:-1], lost[1:]) > 0) + 1
         call = 1e3 * self.habits.call[self.walks.owners(fixes)]
-        near, beyond = (lost.take([fixes - lag, fixes + lag - 1], mode="clip") for lag in (1, 2))
+        near, beyond = (lost[[fixes - lag, fixes + lag - 1]] for lag in (1, 2))
         halted = (near.sum(axis=0) >= call) & (near.min(axis=0) >= call / 4)
         return fixes[halted & (beyond.max(axis=0) < call / 2)]
 

@@ -11,10 +11,11 @@ from geotraj.core.kernels import Array, plain
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground, in_range
 from geotraj.io.fixes import Fixes
+from geotraj.tracks.cleaning import HOUR, NIGHT
 from geotraj.tracks.flags import flagged
 from geotraj.tracks.plan import Plan
 from geotraj.tracks.rules import Reason
-from geotraj.tracks.walks import Walks, in_space, owners_of, spanned
+from geotraj.tracks.walks import Walks, in_space, marked, owners_of, spanned
 
 TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 NO_TICK = np.iinfo(np.int64).min
@@ -68,7 +69,7 @@ class Grouped:
             rows &= 0xFFFFFFFF
         tiebreak = table[list(dict.fromkeys(column for column, _ in plan.summaries.values()))]
         if fixes.z is not None:
-            tiebreak = pd.concat([tiebreak, pd.Series(fixes.z, table.index)], axis=1)
+            tiebreak = tiebreak.set_axis(range(tiebreak.shape[1]), axis=1).assign(z=fixes.z)
         offsets = offsets_of(counts[counts > 0])
         return cls(rows, offsets, plain(fixes.xy), ticks, ticks_a_second, tiebreak)
 
@@ -92,13 +93,32 @@ class Grouped:
         rows, offsets = self._rows(batch)
         owners, ticks = owners_of(offsets), self.ticks.take(rows)
         same_owner = owners[1:] == owners[:-1]
-        if (same_owner & (ticks[1:] < ticks[:-1])).any():
+        back = np.flatnonzero(same_owner & (ticks[1:] < ticks[:-1])) + 1
+        if back.size:
+            ticks = ticks + self._hours_repeated(rows, offsets, back)
             ranks = np.argsort(ticks)
             order = ranks[np.sort(owners[ranks] << 32 | np.arange(len(rows))) & 0xFFFFFFFF]
             rows, ticks = rows[order], ticks[order]
         if (repeats := same_owner & (ticks[1:] == ticks[:-1])).any():
             rows = self._ties_ordered(rows, np.append(False, repeats))
         return self._walks(rows, ticks / self.ticks_a_second, offsets, ground)
+
+    def _hours_repeated(self, rows: Array, offsets: Array, back: Array) -> Array:
+        """The ticks to add to local times that were logged in order while the clocks went back.
+
+        That is so if a group's time runs `back` only at night, by under an hour, and on its way.
+        """
+        hour = int(HOUR * self.ticks_a_second)
+        before, after = self.ticks[rows[back - 1]], self.ticks[rows[back]]
+        changed = (before // hour == after // hour) & (before - after > hour / 2)
+        changed &= np.isin(after // hour % 24, NIGHT)
+        owners = offsets.searchsorted(back, "right") - 1
+        back = back[np.bincount(owners, ~changed)[owners] == 0]
+        earlier, last, first = (self.xy[rows[back - lag]] for lag in (2, 1, 0))
+        usual = np.abs(last - earlier).sum(axis=1)
+        back = back[np.abs(first - last).sum(axis=1) <= 10 * usual]
+        hours = np.cumsum(marked(len(rows), back, back + 1))
+        return hour * (hours - hours[offsets[:-1]].repeat(np.diff(offsets)))
 
     def _rows(self, groups: Array) -> tuple[Array, Array]:
         starts, stops = self.offsets[groups], self.offsets[groups + 1]
@@ -128,7 +148,7 @@ def group_numbers(table: pd.DataFrame, columns: list[Any], rows: Any = slice(Non
     """For each of the rows, a number that rises with its values in the columns; blanks first."""
     groups = np.zeros(len(table) if isinstance(rows, slice) else len(rows), dtype=np.int64)
     for position, name in enumerate(columns):
-        codes, values = pd.factorize(table[name].array[rows])
+        codes, values = pd.factorize(table[name].iloc[rows])
         codes = np.append(pd.factorize(np.asarray(values), sort=True)[0] + 1, 0)[codes]
         groups = (
             pd.factorize(groups * (len(values) + 1) + codes, sort=True)[0] if position else codes

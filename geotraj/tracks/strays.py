@@ -64,7 +64,8 @@ def flips(walks: Walks) -> Array:
 
     A true visit would last longer, and its positions would differ as those around it do.
     """
-    leaps = np.flatnonzero(walks.steps[:-1] > LEAP * walks.metre)
+    far = walks.steps[:-1] > LEAP * walks.metre
+    leaps = np.flatnonzero(far & np.isfinite(walks.intervals[1:]))
     leaps = leaps[
         walks.steps[leaps] > 5 * np.minimum(walks.steps[leaps - 1], walks.steps[leaps + 1])
     ]

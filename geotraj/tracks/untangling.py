@@ -68,7 +68,9 @@ def _joined(walks: Walks, kept: Array, near: Array, interval: Array) -> tuple[Wa
     put_back = walks.distance(before, after) < near[source]
     begins[back[~put_back]] = True
     joined = walks.take(kept, offsets_at(begins))
-    lost = walks.seconds[before] - walks.seconds[after] + interval[source]
+    lost, wait = walks.seconds[before] - walks.seconds[after], interval[source]
+    hours = 3600 * (lost // 3600 + 1)
+    lost = np.where(hours - lost < 3 * wait, hours, lost + wait)
     for fix, seconds in zip(back[put_back], lost[put_back], strict=True):
         joined.seconds[fix : joined.offsets[joined.owners(fix) + 1]] += seconds
     return joined, sources[begins]

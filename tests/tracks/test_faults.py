@@ -193,10 +193,22 @@ def test_a_slow_clock_is_seen_through_from_the_berth_on(rng, offset):
 def test_local_times_as_the_clocks_change(rng, day, jump, interval):
     seconds, xy = steady(4 * 3600 // interval, interval, 6)
     local = pd.Timestamp(day) + pd.to_timedelta(seconds + jump * (seconds >= 7200), unit="s")
-    tracks = gt.build_tracks(layer((seconds, xy), time=local).sample(frac=1, random_state=0))
+    fixes = layer((seconds, xy), time=local)
+    tracks = gt.build_tracks(fixes)
+    assert gt.build_tracks(fixes.sample(frac=1, random_state=0)).equals(tracks)
     assert tracks["length"].tolist() == about(length(xy))
     assert (tracks.t_start[0], tracks.t_end[0]) == (local[0], local[-1])
     assert tracks.duration[0] == pytest.approx(seconds[-1], abs=interval)
+
+
+@pytest.mark.parametrize("wait", [0, 200, 600, 1500])
+def test_a_ferry_that_plies_through_the_hour_that_comes_twice(rng, wait):
+    seconds, xy = tour(rng, there_and_back([(0, 0), (9000, 0)], wait, 8), 6, 60)
+    local = pd.Timestamp("2025-10-26") + pd.to_timedelta(
+        seconds - 3600 * (seconds >= 10_800), unit="s"
+    )
+    tracks = gt.build_tracks(layer((seconds, xy), time=local))
+    assert tracks["length"].tolist() == about(*[9000] * 8, rel=0.05)
 
 
 @pytest.mark.parametrize("spread", [2e4, 3e6])
