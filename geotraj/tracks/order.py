@@ -13,6 +13,7 @@ from geotraj.ground.space import Ground, in_range
 from geotraj.io.fixes import Fixes
 from geotraj.tracks.cleaning import HOUR, NIGHT
 from geotraj.tracks.flags import flagged
+from geotraj.tracks.limits import LEAST_FIXES
 from geotraj.tracks.plan import Plan
 from geotraj.tracks.rules import Reason
 from geotraj.tracks.walks import Walks, in_space, marked, owners_of, spanned
@@ -113,6 +114,7 @@ class Grouped:
         changed = (before // hour == after // hour) & (before - after > hour / 2)
         changed &= np.isin(after // hour % 24, NIGHT)
         owners = offsets.searchsorted(back, "right") - 1
+        changed &= np.minimum(back - offsets[owners], offsets[owners + 1] - back) >= LEAST_FIXES
         back = back[np.bincount(owners, ~changed)[owners] == 0]
         earlier, last, first = (self.xy[rows[back - lag]] for lag in (2, 1, 0))
         usual = np.abs(last - earlier).sum(axis=1)
