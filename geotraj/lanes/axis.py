@@ -54,6 +54,11 @@ class Axis:
         """The spread alone."""
         return np.interp(metres, self.along, self.rows[:, 3])
 
+    def around(self, metres: Array, spreads: float) -> Array:
+        """The places so many spreads before each place, and those after, on the same line."""
+        line, far = self.line_at(metres), spreads * self.spread_at(metres)
+        return np.array([metres - far, metres + far]).clip(self.starts[line], self.ends[line])
+
     def between(self, low: float, high: float) -> Array:
         """The rows of the stretch between two places on one line."""
         first, last = self.at(np.array([low, high]))

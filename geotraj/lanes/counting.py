@@ -12,9 +12,9 @@ from geotraj.lanes.junctions import Graph
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import REACH
 
-TOLERANCE, TOLERANCE_TRACKS = 0.15, 2
+MORE, FEWER, TOLERANCE_TRACKS = 0.15, 0.25, 1
 """All along a lane, its traffic is within this share of its count, or within so many tracks."""
-SHORTEST_PART = 4
+SHORTEST_PART = 3
 """In spreads, for the parts of a lane that is cut, and for a change of traffic that cuts it."""
 MOST_SAMPLES = 256
 """The places along a lane at which its traffic is compared."""
@@ -36,22 +36,19 @@ def count(paths: Paths, graph: Graph) -> Network:
     axis, stays = graph.axis, graph.stays
     spreads = np.minimum.reduceat(axis.rows[:, 3], axis.offsets[:-1])
     lengths = axis.ends - axis.starts
-    counts = np.clip(lengths / spreads, 3, MOST_SAMPLES).astype(np.int64)
+    counts = np.clip(4 * lengths / spreads, 8, MOST_SAMPLES).astype(np.int64)
     number, line = ranges(0 * counts, counts)
     samples = axis.starts[line] + (number + 0.5) * (lengths / counts)[line]
     bounds = np.cumsum(counts)[:-1]
     profiles = (np.split(a, bounds) for a in (samples, traffic_at(stays, samples)))
     lanes, n_nodes = [], graph.ends.max() + 1
     for i, (places, traffic) in enumerate(zip(*profiles, strict=True)):
-        steps = _changes(traffic, np.cumsum(lengths[i] / counts[i] / axis.spread_at(places)))
-        cuts = [axis.starts[i], *((places[k - 1] + places[k]) / 2 for k in steps), axis.ends[i]]
-        nodes = [graph.ends[i, 0], *range(n_nodes, n_nodes + len(steps)), graph.ends[i, 1]]
-        n_nodes += len(steps)
-        for k, (here, passing) in enumerate(zip(np.split(places, steps), np.split(traffic, steps))):
-            odd = np.abs(passing - np.median(passing) - 0.1) + np.abs(
-                np.linspace(-0.01, 0.01, len(here))
-            )
-            lanes.append((cuts[k], cuts[k + 1], here[odd.argmin()], nodes[k], nodes[k + 1]))
+        extent = np.cumsum(lengths[i] / counts[i] / axis.spread_at(places))
+        firsts, marks = np.array(_parts(traffic, extent, 0, len(traffic))).T
+        cuts = [axis.starts[i], *(places[firsts[1:]] - lengths[i] / counts[i] / 2), axis.ends[i]]
+        nodes = [graph.ends[i, 0], *range(n_nodes, n_nodes + len(marks) - 1), graph.ends[i, 1]]
+        n_nodes += len(marks) - 1
+        lanes += zip(cuts, cuts[1:], places[marks], nodes, nodes[1:], strict=False)
     low, high, marks, *nodes = np.array(lanes).T
     stays, lane = divided(stays, low, high)
     widths = axis.at(np.linspace(low, high, 17)[1:-1])[..., 4].mean(axis=0)
@@ -60,18 +57,26 @@ def count(paths: Paths, graph: Graph) -> Network:
     return Network(lines, ends, widths, _passes(paths, graph, stays, lane, marks, low, high))
 
 
-def _changes(traffic: Array, extent: Array) -> list[int]:
-    """The samples before which to cut, so that the traffic of each part is nearly constant."""
-    usual = np.median(traffic)
-    odd = np.abs(traffic - usual) > max(TOLERANCE * usual, TOLERANCE_TRACKS)
-    room = (extent - extent[0] >= SHORTEST_PART) & (extent[-1] - extent >= SHORTEST_PART - 1)
-    if not room.any() or np.diff(extent)[odd[1:]].sum() < SHORTEST_PART:
-        return []
-    before = np.flatnonzero(room)
-    excess = np.cumsum(traffic - traffic.mean())[before - 1]
-    k = int(before[(excess**2 / (before * (len(traffic) - before))).argmax()])
-    later = _changes(traffic[k:], extent[k:])
-    return [*_changes(traffic[:k], extent[:k]), k, *(k + step for step in later)]
+def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int, int]]:
+    """The first and the counted sample of each part of low:high that has nearly constant traffic.
+
+    One part lies about the middle, and is counted there.
+    """
+    middle = (low + high) // 2
+    near = np.array([middle, middle - 1, middle + 1, middle - 2, middle + 2]).clip(low, high - 1)
+    mark = int(near[(traffic[near] == np.sort(traffic[near])[2]).argmax()])
+    change, usual = traffic[low:high] - traffic[mark], traffic[mark]
+    odd = (change > max(MORE * usual, TOLERANCE_TRACKS)) | (-change > max(FEWER * usual, TOLERANCE_TRACKS + 1))
+    odd[max(0, near.min() - low) : near.max() + 1 - low] = False
+    weights = np.gradient(extent)[low:high] * np.where(odd, 1, -1 / 3)
+    behind, ahead = weights[: middle - low].cumsum(), weights[middle - low :][::-1].cumsum()
+    parts, shortest = [(low, mark)], np.clip(extent[-1] / 12, 0.7, 8)
+    if len(behind) and behind.max() >= shortest:
+        first = low + int(behind.argmax()) + 1
+        parts = [*_parts(traffic, extent, low, first), (first, mark)]
+    if ahead.max() >= shortest:
+        parts += _parts(traffic, extent, high - int(ahead.argmax()) - 1, high)
+    return parts
 
 
 def _passes(

@@ -8,13 +8,10 @@ import numpy as np
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
 from geotraj.lanes.globe import distances_along, norms, units
-from geotraj.lanes.links import Link
-from geotraj.lanes.survey import SHORTEST
+from geotraj.lanes.links import FEWEST, HAIRPIN, LONGEST_GAP, Link
 
-JUNCTION = 5.0
-"""In spreads: a shorter stretch between two nodes is inside one junction."""
-HAIRPIN = -0.7
-"""The cosine of 135°. Where traffic turns back more sharply, one lane ends and another begins."""
+SLIDING = 0.97
+"""How much more freely a node moves along a strand than across it, from 0 to 1."""
 
 
 class Graph(NamedTuple):
@@ -36,23 +33,24 @@ def join(axis: Axis, links: list[Link], stays: Array, least: int) -> Graph | Non
     tips = np.column_stack([axis.starts, axis.ends])[first_link:]
     at_ports, at_tips = cuts.searchsorted(ports.ravel()), cuts.searchsorted(tips.ravel())
 
-    scale = axis.spread_at(cuts)
-    np.minimum.at(scale, at_ports, scale[at_tips])
-    short = high - low < JUNCTION * np.minimum(scale[edges], scale[edges + 1])
+    blur = np.zeros(len(cuts))
+    for at in at_ports, at_tips:
+        np.maximum.at(blur, at, np.repeat([link.blur for link in links], 2))
+    sizes = np.where(blur > 0, blur, np.inf)
+    short = high - low < np.minimum(sizes[edges], sizes[edges + 1])
+    short &= blur[edges] + blur[edges + 1] > 0
     node = _components(len(cuts), np.r_[at_ports, edges[short]], np.r_[at_tips, edges[short] + 1])
-    weights = np.full(len(cuts), 1e-6)
-    np.add.at(weights, at_ports, np.repeat([len(link.changes) for link in links], 2))
-    weights[np.isin(cuts, [axis.starts, axis.ends])] *= 1e-3
-    sums = [np.bincount(node, weights * column) for column in axis.at(cuts).T[:3]]
-    places = np.column_stack(sums) / np.bincount(node, weights)[:, None]
+    places = _meeting_points(axis, stays, cuts, node, (blur > 0) & (line < first_link))
 
     ends = np.column_stack([node[edges], node[edges + 1]])
     busy = traffic_at(stays, np.linspace(low, high, 9)[1:-1]).max(axis=0) >= least
     kept = ~short & (busy | (line[edges] >= first_link))
     degrees = np.bincount(ends[kept].ravel(), minlength=len(places))[ends]
     stub = (degrees.min(axis=1) == 1) & (degrees.max(axis=1) > 2)
-    small = high - low < SHORTEST * axis.spread_at((low + high) / 2)
+    small = high - low < 1.5 * np.maximum(blur[edges], blur[edges + 1])
     kept &= ~(small & (stub | (ends[:, 0] == ends[:, 1])))
+    shifts = norms(axis.at(cuts)[:, :3] - places[node]) - blur - LONGEST_GAP * axis.spread_at(cuts)
+    kept &= np.maximum(shifts[edges], shifts[edges + 1]) < 0
     if not kept.any():
         return None
     low, high, ends = low[kept], high[kept], ends[kept]
@@ -71,21 +69,36 @@ def _components(n: int, some: Array, others: Array) -> Array:
     return np.asarray(connected_components(pairs, directed=False)[1], np.int64)
 
 
+def _meeting_points(axis: Axis, stays: Array, cuts: Array, node: Array, is_port: Array) -> Array:
+    """For each node, the point nearest to the tangents at its ports, the busiest counting most."""
+    rows, around = axis.at(cuts), axis.around(cuts, 3)
+    behind, ahead = axis.at(around)[..., :3]
+    heading = units(ahead - behind)
+    weights = np.where(is_port, 1 + traffic_at(stays, around).max(axis=0), 1e-6)
+    pulls = weights[:, None, None] * (np.eye(3) - SLIDING * heading[:, None] * heading[..., None])
+    totals, sums = np.zeros((node.max() + 1, 3, 3)), np.zeros((node.max() + 1, 3, 1))
+    np.add.at(totals, node, pulls)
+    np.add.at(sums, node, pulls @ rows[:, :3, None])
+    return np.linalg.solve(totals, sums)[..., 0]
+
+
 def _tied(rows: Array, nodes: Array) -> Array:
-    """The line with its ends at the nodes, less the vertices that would then make a kink."""
+    """The line with its ends bent to the nodes."""
     along, shifts = distances_along(rows[:, :3]), norms(rows[[0, -1], :3] - nodes)
-    margins = np.minimum(2 * shifts + rows[[0, -1], 3] / 4, along[-1] / 3)
-    kept = (along > margins[0]) & (along < along[-1] - margins[1])
-    kept[[0, -1]] = True
+    margins = np.minimum(1.5 * shifts + rows[[0, -1], 3] / 2, along[-1] / 3)
+    low, high = margins[0], along[-1] - margins[1]
+    inner = along[(along > low + margins[0] / 2) & (along < high - margins[1] / 2)]
+    bent = np.concatenate([[0, low], inner, [high, along[-1]]])
+    rows = np.column_stack([np.interp(bent, along, column) for column in rows.T])
     rows[[0, -1], :3] = nodes
-    return rows[kept]
+    return rows
 
 
 def _dissolved(
     lines: list[Array], ends: Array, stays: Array, edge: Array, low: Array, high: Array
 ) -> Graph:
     """The graph with each run of edges that has no junction within it made one line."""
-    chains = list(_chains(lines, ends))
+    chains = list(_chains(lines, ends, stays, edge))
     axis = Axis.of(
         [np.vstack([lines[chain[0]][:1], *(lines[i][1:] for i in chain)]) for chain in chains]
     )
@@ -100,21 +113,31 @@ def _dissolved(
     return Graph(axis, ends, stays[stays["leaves"] > stays["enters"]])
 
 
-def _chains(lines: list[Array], ends: Array) -> Iterator[list[int]]:
-    """Runs of edges through nodes that have one way in and one way on. Rings come last."""
+def _chains(lines: list[Array], ends: Array, stays: Array, edge: Array) -> Iterator[list[int]]:
+    """Runs of edges along which traffic neither parts nor meets other traffic. Rings come last."""
+    n, spreads = len(lines), np.array([line[-1, 3] for line in lines])
     n_out, n_in = (np.bincount(side, minlength=ends.max() + 1) for side in ends.T)
     leaving = np.zeros(len(n_out), np.int64)
-    leaving[ends[:, 0]] = np.arange(len(ends))
+    leaving[ends[:, 0]] = np.arange(n)
+    following, through = leaving[ends[:, 1]], ((n_in == 1) & (n_out == 1))[ends[:, 1]]
+
+    turns = (edge[1:] != edge[:-1]) & (ends[edge[:-1], 1] == ends[edge[1:], 0])
+    turns &= stays["start"][1:] - stays["end"][:-1] < 4 * LONGEST_GAP * spreads[edge[:-1]]
+    pairs, counts = np.unique((edge[:-1] * n + edge[1:])[turns], return_counts=True)
+    before, after = np.divmod(pairs[counts >= FEWEST], n)
+    alone = (np.bincount(before)[before] == 1) & (np.bincount(after)[after] == 1)
+    node = ends[before, 1]
+    alone &= (np.bincount(node, alone, len(n_in)) == np.maximum(n_in, n_out))[node]
+    following[before[alone]], through[before[alone]] = after[alone], True
+
     headings = units(np.array([line[[1, -1], :3] - line[[0, -2], :3] for line in lines]))
-    following = leaving[ends[:, 1]]
-    through = ((n_in == 1) & (n_out == 1))[ends[:, 1]]
     through &= (headings[:, 1] * headings[following, 0]).sum(axis=1) > HAIRPIN
-    left = np.ones(len(lines), bool)
-    for edge in np.argsort(np.isin(np.arange(len(lines)), following[through]), kind="stable"):
+    left = np.ones(n, bool)
+    for i in np.argsort(np.isin(np.arange(n), following[through]), kind="stable"):
         chain = []
-        while left[edge]:
-            chain.append(edge)
-            left[edge] = False
-            edge = following[edge] if through[edge] else edge
+        while left[i]:
+            chain.append(i)
+            left[i] = False
+            i = following[i] if through[i] else i
         if chain:
             yield chain

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import STAY, Axis, clipped
+from geotraj.lanes.axis import STAY, Axis, clipped, traffic_at
 from geotraj.lanes.globe import distances_along, norms, units
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import REACH
@@ -16,10 +16,18 @@ LONGEST_GAP = 16.0
 off any strand and still counts as going straight from one to the next."""
 SCATTER = 6.0
 """In spreads: tracks that change strands further apart than this make different links."""
-FEWEST_AT_AN_END = 3
-"""So many tracks link the end of a strand, which has borne out `min_tracks` already."""
+FEWEST = 3
+"""So many tracks make a link, if they are much of a strand that has `min_tracks` itself."""
 DETOUR = 1.5
 """The most that a track and the line that stands for it may differ in length, as a ratio."""
+JUNCTION = 5.0
+"""In spreads: the least size of a junction."""
+CORNER = 8.0
+"""In sags: about the size of a corner that sparse fixes cut."""
+MUCH = 0.4
+"""The share of a strand's traffic that is no stray, however few it is or however it turns."""
+HAIRPIN = -0.7
+"""The cosine of 135°. Where traffic turns back more sharply, one lane ends and another begins."""
 TRIALS = 65
 """The places on each strand that are tried for the one where two meet."""
 
@@ -30,6 +38,8 @@ class Link(NamedTuple):
     leaves: float
     enters: float
     line: Array
+    blur: float
+    """Metres within which another link's end is at the same junction."""
     changes: Array
     """The stays after which a track takes it."""
 
@@ -45,14 +55,16 @@ def linked(
     goes_on = (travelled == 0) & (ahead == 0)
     gaps = np.flatnonzero(~goes_on)
     ends, starts = before["end"][gaps], after["start"][gaps]
-    wider = np.maximum(spread[gaps], axis.spread_at(after["enters"][gaps]))
-    longest = LONGEST_GAP * wider + paths.step_at(ends) + paths.step_at(starts)
-    gaps = gaps[(travelled[gaps] <= longest) & paths.joined(ends, starts, REACH * wider)]
+    spreads = spread[gaps], axis.spread_at(after["enters"][gaps])
+    longest = LONGEST_GAP * np.minimum(*spreads) + paths.step_at(ends) + paths.step_at(starts)
+    joined = paths.joined(ends, starts, REACH * np.maximum(*spreads))
+    gaps = gaps[(travelled[gaps] <= longest) & joined]
     same = axis.line_at(before["leaves"][gaps]) == axis.line_at(after["enters"][gaps])
     slack = REACH * spread[gaps]
     same &= (ahead[gaps] >= -slack) & (ahead[gaps] <= DETOUR * travelled[gaps] + slack)
     goes_on[gaps[same & (travelled[gaps] <= DETOUR * ahead[gaps] + slack)]] = True
-    groups = _groups(axis, stays, gaps[~same], least)
+    groups = list(_groups(axis, stays, gaps[~same], least))
+    groups = _without_strays(axis, stays, groups, least)
     links = [link for changes in groups for link in _link(paths, axis, stays, changes)]
     whole = Axis.of([*lines, *(link.line for link in links)])
     return whole, links, _rerouted(stays, goes_on, links, whole, len(lines))
@@ -69,17 +81,28 @@ def _groups(axis: Axis, stays: Array, changes: Array, least: int) -> Iterator[Ar
         order = np.lexsort((place, group))
         apart = (np.diff(group[order]) != 0) | (np.diff(place[order]) > scatter[order][1:])
         group[order] = np.append(0, np.cumsum(apart))[: len(order)]
-    at_end = (
-        np.minimum(axis.ends[lines[0]] - places[0], places[1] - axis.starts[lines[1]]) < scatter
-    )
-    needed = np.where(at_end, min(least, FEWEST_AT_AN_END), least)
     order = np.argsort(group, kind="stable")
-    order = order[np.bincount(group)[group[order]] >= min(least, FEWEST_AT_AN_END)]
+    order = order[np.bincount(group)[group[order]] >= min(least, FEWEST)]
     for rows in filter(len, np.split(order, np.flatnonzero(np.diff(group[order])) + 1)):
         place = places[0][rows]
         rows = rows[np.abs(place - np.sort(place)[len(rows) // 2]) <= 3 * scatter[rows]]
-        if len(rows) >= needed[rows].mean():
+        if len(rows) >= min(least, FEWEST):
             yield changes[rows]
+
+
+def _without_strays(axis: Axis, stays: Array, groups: list[Array], least: int) -> list[Array]:
+    """Less the groups that turn back or are under `least`, unless they are much of the traffic."""
+    if not groups:
+        return []
+    sizes = np.array([len(changes) for changes in groups])
+    sides = stays["leaves"][:-1], stays["enters"][1:]
+    places = np.array([[np.sort(side[rows])[len(rows) // 2] for rows in groups] for side in sides])
+    around = axis.around(places, 3)
+    headings = units(np.diff(axis.at(around)[..., :3], axis=0)[0])
+    much = MUCH * traffic_at(stays, np.array([around[0, 0], around[1, 1]])) <= sizes
+    turns_back = (headings[0] * headings[1]).sum(axis=1) < HAIRPIN
+    kept = np.where(turns_back, much.all(axis=0), much.any(axis=0) | (sizes >= least))
+    return [changes for changes, keep in zip(groups, kept, strict=True) if keep]
 
 
 def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Iterator[Link]:
@@ -88,7 +111,8 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Iterator[Li
     places = np.array([np.median(before["leaves"]), np.median(after["enters"])])
     ends, lines = axis.at(places), axis.line_at(places)
     spread, travelled = ends[:, 3].min(), np.median(after["start"] - before["end"])
-    far = LONGEST_GAP * spread + travelled
+    shorter = (axis.ends - axis.starts)[lines].min()
+    far = min(LONGEST_GAP * spread, shorter / 2) + travelled
     tried = places[:, None] + np.linspace(-far, far, TRIALS)
     ports = tried.clip(axis.starts[lines, None], axis.ends[lines, None])
     points = axis.at(ports)[..., :3]
@@ -106,17 +130,20 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Iterator[Li
         inner = [points[side, k] for side, k in enumerate((i, j)) if (tried != ports)[side, k]]
         inner = np.mean(inner, axis=0, keepdims=True) if inner else np.empty((0, 3))
     else:
-        odd = np.abs(before["leaves"] - places[0]) + np.abs(after["enters"] - places[1])
-        odd += np.abs(after["start"] - before["end"] - travelled)
-        typical = odd.argmin()
-        metres = np.linspace(before["end"][typical], after["start"][typical], 9)[2:-2]
-        inner = paths.points_at(metres)[:: 1 if travelled > SCATTER * spread else 0 + 99]
-        inner = inner if len(inner) > 1 else np.empty((0, 3))
+        metres = np.linspace(before["end"], after["start"], 7)
+        ways = paths.points_at(metres.ravel()).reshape(7, -1, 3)
+        middle = ways.mean(axis=1)
+        aside = max(np.median(norms(ways[3] - middle[3])), *norms(middle[[0, -1]] - ends[:, :3]))
+        if aside > 2 * REACH * spread + travelled / 4 or distances_along(middle)[-1] > shorter:
+            return
+        inner = middle[2:-2] if travelled > SCATTER * spread else middle[:0]
     line = np.vstack([ends[0, :3], inner, ends[1, :3]])
-    steps = np.median(paths.step_at(before["end"]) + paths.step_at(after["start"]))
-    if distances_along(line)[-1] > 2 * LONGEST_GAP * spread + steps:
-        return
-    yield Link(places[0], places[1], np.column_stack([line, np.tile(ends[ends[:, 3].argmin(), 3:], (len(line), 1))]), changes)
+    tails = [len(changes) // 10, -1 - len(changes) // 10]
+    scatter = max(np.ptp(np.sort(side)[tails]) for side in (before["leaves"], after["enters"]))
+    sag = np.median(np.maximum(paths.sag_at(before["end"]), paths.sag_at(after["start"])))
+    blur = min(JUNCTION * spread + min(scatter, LONGEST_GAP * spread), shorter / 5) + CORNER * min(sag, spread * 4)
+    sizes = np.tile(ends[ends[:, 3].argmin(), 3:], (len(line), 1))
+    yield Link(places[0], places[1], np.column_stack([line, sizes]), blur, changes)
 
 
 def _heading(axis: Axis, line: int, end: int) -> Array:

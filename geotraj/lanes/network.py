@@ -92,7 +92,9 @@ def lanes_of(lines: Lines, tracks: GeoDataFrame, parameters: dict[str, Any]) -> 
     networks = []
     for subset in _subsets(rows, tracks, parameters.get("by")):
         if len(subset) >= parameters["min_tracks"]:
-            paths = Paths.of(points, lines.offsets, rows[subset], movers[rows[subset]], follows[subset])
+            paths = Paths.of(
+                points, lines.offsets, rows[subset], movers[rows[subset]], follows[subset]
+            )
             networks += _network(paths, parameters, lines.lengths)
     return _result(networks, globe, lines, tracks, twin, parameters)
 

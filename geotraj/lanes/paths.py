@@ -43,7 +43,9 @@ class Paths:
     n_leaves: int
 
     @classmethod
-    def of(cls, points: Array, offsets: Array, rows: Array, movers: Array, follows: Array) -> "Paths":
+    def of(
+        cls, points: Array, offsets: Array, rows: Array, movers: Array, follows: Array
+    ) -> "Paths":
         """The given rows of packed lines. `follows` marks each that is its mover's next track."""
         counts = np.diff(offsets)[rows]
         if len(rows) < len(offsets) - 1 or (np.diff(rows) != 1).any():
@@ -80,6 +82,10 @@ class Paths:
         """The length of the segment at each place in `along`."""
         vertex = self.along.searchsorted(metres).clip(1, len(self.along) - 1)
         return self.along[vertex] - self.along[vertex - 1]
+
+    def sag_at(self, metres: Array) -> Array:
+        """The sag of the segment at each place in `along`."""
+        return self.sag[(self.along.searchsorted(metres) - 1).clip(0)]
 
     def points_at(self, metres: Array) -> Array:
         """The point at each place in `along`."""

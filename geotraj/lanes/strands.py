@@ -10,11 +10,11 @@ import numpy as np
 
 from geotraj.core.kernels import Array
 from geotraj.core.progress import report
-from geotraj.lanes.axis import Axis
+from geotraj.lanes.axis import Axis, clipped
 from geotraj.lanes.globe import norms
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import SHORTEST, Crossings, Runs, Sections
-from geotraj.lanes.tracer import Tracer, frames_along
+from geotraj.lanes.tracer import Tracer, frames_along, smoothed
 from geotraj.lanes.tracing import GOLDEN, MAJORITY, REACH
 
 LONG, HABIT = 30.0, 0.2
@@ -26,6 +26,14 @@ BOXES_PER_SEED = 100
 """A seed for which more boxes of the index were opened counts as several."""
 
 
+SALT=0
+FEWEST_SECTIONS=32
+HYST=.5
+DBG=None
+PARALLEL=.9
+CLAIMED=.3
+EXT=0
+SCOS=.85
 class Strand(NamedTuple):
     """Sections low..high of a line, the runs along them, and the free crossings beyond reach."""
 
@@ -50,13 +58,14 @@ def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[l
         for strand in _strands_at(tracer, rung, done):
             widths = strand.sections.widths(strand.runs.crossings)
             rows = np.column_stack([strand.line, widths])[strand.low : strand.high + 1]
-            found.append((rows, strand.runs.stays(strand.sections), strand._replace(runs=None)))
+            found.append((rows, strand.runs.stays(paths, strand.sections), strand._replace(runs=_tips(strand.runs))))
     report(1.0, "Tracing lanes")
     if not found:
         return [], np.empty(0)
     lines, stays = [rows for rows, *_ in found], []
     for (_, own, strand), start in zip(found, Axis.of(lines).starts, strict=True):
-        stays.append(np.concatenate([own, _stragglers(tracer, strand)]))
+        own = np.concatenate([own, _stragglers(tracer, strand)])
+        stays.append(clipped(own, *strand.sections.along[[strand.low, strand.high]]))
         for name in "enters", "leaves":
             stays[-1][name] += start - strand.sections.along[strand.low]
     together = np.concatenate(stays)
@@ -79,7 +88,7 @@ def _strands_at(tracer: Tracer, spread: float, rung: int) -> Iterator[Strand]:
     """The strands from seeds that have an edge at this spread, until seeds yield no more."""
     paths, n = tracer.paths, len(tracer.paths.points)
     patience = FEWEST_SEEDS + n // VERTICES_PER_SEED
-    in_vain, batch, drawn = 0.0, 128, rung << 20
+    in_vain, batch, drawn = 0.0, 128, (rung << 20) + SALT
     while in_vain < patience:
         seeds = np.arange(drawn, drawn := drawn + batch) * GOLDEN % 1 * n
         segments = seeds.astype(np.int64)
@@ -105,23 +114,31 @@ def _strands_through(tracer: Tracer, frame: Array, spread: float) -> Iterator[St
     sections = Sections.of(line)
     if len(line) <= 3 or sections.extent[-1] < SHORTEST / 2:
         return
-    crossings = tracer.crossings(line)
+    if len(line) < FEWEST_SECTIONS:
+        rows = np.linspace(0, len(line) - 1, (len(line) - 1) * -(-FEWEST_SECTIONS // len(line)) + 1)
+        line = smoothed(np.column_stack([np.interp(rows, range(len(line)), x) for x in line.T]))
+        sections = Sections.of(line)
+    crossings, cosine = tracer.crossings(line)
     tracer.traced[crossings.position[np.abs(crossings.offset) < spread].astype(np.int64)] = spread
     free = tracer.are_free(crossings.position)
-    spreads, has_edge = sections.edges(crossings.take(free))
+    spreads, has_edge = sections.edges(crossings.take(free & (cosine > PARALLEL)))
     if not tracer.fixed:
         line[:, 3] = spreads
         sections = Sections.of(line)
     reached = np.abs(crossings.offset) <= REACH * sections.spreads[crossings.section]
     runs = Runs.of(paths, crossings.take(free & reached), sections)
+    runs = runs.where(runs.go_along(sections))
     firm = runs.where(runs.are_firm(paths, sections))
     n_firm = _covering(firm.enters, firm.leaves, len(line))
-    n_all = np.bincount(crossings.section, reached, len(line))
+    n_all = np.bincount(crossings.section, reached * np.where(free, 1, CLAIMED), len(line))
     borne = (n_firm >= least) & (n_firm >= MAJORITY * n_all) & has_edge
     for low, high in _stretches(borne, n_firm >= least, sections.extent):
-        if _is_shared(paths, firm.where((firm.leaves > low) & (firm.enters < high)), sections, least):
+        if _is_shared(
+            paths, firm.where((firm.leaves > low) & (firm.enters < high)), sections, least
+        ):
+            if DBG: DBG(locals())
             own = _claimed(tracer, runs, low, high)
-            others = crossings.take(free & ~reached)
+            others = crossings.take(tracer.are_free(crossings.position) & (cosine > SCOS))
             yield Strand(line, sections, low, high, own, others)
 
 
@@ -131,7 +148,10 @@ def _is_shared(paths: Paths, runs: Runs, sections: Sections, least: int) -> bool
     movers = np.unique(paths.movers[tracks])
     if len(movers) >= least:
         return True
-    if runs.across(sections.along).sum() < HABIT * paths.lengths[np.isin(paths.movers, movers)].sum():
+    if (
+        runs.across(sections.along).sum()
+        < HABIT * paths.lengths[np.isin(paths.movers, movers)].sum()
+    ):
         tracks = tracks[runs.across(sections.extent) >= LONG]
     return len(np.unique(tracks)) >= least
 
@@ -142,17 +162,28 @@ def _claimed(tracer: Tracer, runs: Runs, low: int, high: int) -> Runs:
     return runs
 
 
+def _tips(runs: Runs) -> Crossings:
+    long = runs.where(runs.leaves - runs.enters > 3)
+    return runs.crossings.take(np.append(long.first, long.last))
+
+
 def _stragglers(tracer: Tracer, strand: Strand) -> Array:
-    """The stays of tracks that go along beyond a strand's reach, and that no other strand took."""
-    others = strand.others.take(tracer.are_free(strand.others.position))
-    runs = Runs.of(tracer.paths, others, strand.sections)
-    runs = runs.where(runs.are_firm(tracer.paths, strand.sections, SHORTEST / 2))
-    return _claimed(tracer, runs, strand.low, strand.high).stays(strand.sections)
+    """The stays beyond a strand's reach that no other took: of tracks that go along it there, or
+    that are on their way on to it or off it."""
+    others, tips, sections = strand.others, strand.runs, strand.sections
+    others = others.take(tracer.are_free(others.position))
+    runs = Runs.of(tracer.paths, Crossings(*map(np.append, others, tips)), sections)
+    taken = ~tracer.are_free(runs.crossings.position)
+    alongside = runs.go_along(sections) & runs.are_firm(tracer.paths, sections, SHORTEST / 2)
+    runs = runs.where(alongside | taken[runs.first] | taken[runs.last])
+    return _claimed(tracer, runs, strand.low, strand.high).stays(tracer.paths, sections)
 
 
 def _covering(first: Array, last: Array, n: int) -> Array:
     """For each of n sections, how many of the ranges first..last hold it."""
-    return (np.bincount(first, minlength=n + 1) - np.bincount(last + 1, minlength=n + 1)).cumsum()[:n]
+    return (np.bincount(first, minlength=n + 1) - np.bincount(last + 1, minlength=n + 1)).cumsum()[
+        :n
+    ]
 
 
 def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, int]]:

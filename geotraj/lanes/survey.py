@@ -23,6 +23,9 @@ CLEAR_EDGE = 0.85
 """The share of what is within reach that the spread holds, where little else passes."""
 DETOUR = 3.0
 """A track that takes so many times the way from one section to the next has left in between."""
+POOLED = 3.0
+"""In spreads: the crossings of sections within this of each other are counted together."""
+OBLIQUE = 0.4
 BINS = 10
 """Offsets are counted in so many steps to a spread."""
 
@@ -77,8 +80,8 @@ class Sections(NamedTuple):
         bins = (np.abs(crossings.offset) * (BINS / self.spreads)[crossings.section]).astype(int)
         counts = np.bincount((crossings.section + 1) * n_bins + bins, minlength=(n + 1) * n_bins)
         counts = counts.reshape(-1, n_bins).cumsum(axis=1).cumsum(axis=0)
-        low = np.maximum(extent.searchsorted(extent - SHORTEST) - 1, 0)
-        high = np.minimum(extent.searchsorted(extent + SHORTEST) + 1, n)
+        low = np.maximum(extent.searchsorted(extent - POOLED) - 1, 0)
+        high = np.minimum(extent.searchsorted(extent + POOLED) + 1, n)
         return np.asarray(counts[high] - counts[low])
 
 
@@ -92,7 +95,7 @@ class Runs(NamedTuple):
 
     @classmethod
     def of(cls, paths: Paths, crossings: Crossings, sections: Sections) -> "Runs":
-        """The runs that go along, and not across: sideways by at most the root of their length."""
+        """The runs that pass two sections or more."""
         crossings = crossings.take(np.argsort(crossings.position))
         section, metres = crossings.section, paths.metres_at(crossings.position)
         along, reach = sections.along[section], REACH * sections.spreads[section[1:]]
@@ -104,10 +107,7 @@ class Runs(NamedTuple):
         goes_on[hops] = paths.joined(metres[hops], metres[hops + 1], reach[hops])
         bounds = np.flatnonzero(np.concatenate([[True], ~goes_on, [True]])[: len(section) + 1])
         runs = cls(crossings, metres, bounds[:-1], bounds[1:] - 1)
-        ends = np.array([runs.first, runs.last])
-        before, after = crossings.offset[ends] / sections.spreads[section[ends]]
-        length = runs.across(sections.extent)
-        return runs.where((length > 0) & ((after - before) ** 2 <= length))
+        return runs.where(runs.leaves > runs.enters)
 
     @property
     def enters(self) -> Array:
@@ -127,6 +127,13 @@ class Runs(NamedTuple):
         """The track in which each begins."""
         return paths.track_at(self.crossings.position[self.first])
 
+    def go_along(self, sections: Sections) -> Array:
+        """Which go along and not across: sideways, in spreads, by at most the root of their length."""
+        offset, spreads = self.crossings.offset, sections.spreads
+        sideways = offset[self.last] / spreads[self.leaves] - offset[self.first] / spreads[self.enters]
+        length = self.across(sections.extent)
+        return np.abs(sideways) <= np.minimum(np.sqrt(length), OBLIQUE * length)
+
     def are_firm(self, paths: Paths, sections: Sections, length: float = SHORTEST) -> Array:
         """Which are so many spreads long, or most of their track."""
         metres = self.across(sections.along) + sections.spreads[self.enters]
@@ -145,11 +152,18 @@ class Runs(NamedTuple):
         rows, bounds = rows[kept], np.flatnonzero(np.diff(run[kept], prepend=-1, append=-2))
         return Runs(self.crossings.take(rows), self.metres[rows], bounds[:-1], bounds[1:] - 1)
 
-    def stays(self, sections: Sections) -> Array:
+    def stays(self, paths: Paths, sections: Sections) -> Array:
         """The runs of `between`, as stays within which a track keeps pace with the line."""
         section = self.crossings.section
         along, run = sections.along[section], np.repeat(self.first, self.last - self.first + 1)
-        lost = self.metres - along
+        metres, steps = self.metres.copy(), np.diff(sections.along, prepend=0, append=sections.along[-1])
+        for rows, side in (self.first, 0), (self.last, 1):  # A track may end between two sections.
+            ends = paths.offsets[paths.track_at(self.crossings.position[rows]) + side] - side
+            left = paths.along[ends] - metres[rows]
+            left *= np.abs(left) < steps[section[rows] + side]
+            metres[rows] += left
+            along[rows] += left
+        lost = metres - along
         lost = np.rint((lost - lost[run]) / np.median(sections.spreads))
         knot = np.diff(lost, prepend=0) != 0
         knot[self.first] = knot[self.last] = True
@@ -157,6 +171,6 @@ class Runs(NamedTuple):
         a, b = knots[:-1], knots[1:]
         kept = (run[a] == run[b]) & (along[b] > along[a])
         a, b, stays = a[kept], b[kept], np.empty(kept.sum(), STAY)
-        stays["start"], stays["end"] = self.metres[a], self.metres[b]
+        stays["start"], stays["end"] = metres[a], metres[b]
         stays["enters"], stays["leaves"] = along[a], along[b]
         return stays

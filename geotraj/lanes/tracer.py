@@ -62,10 +62,10 @@ class Tracer:
             )  # fmt: skip
             halves.append(self._line[: abs(n)].copy())
             if n < 0 and sign < 0 and _is_ring(halves[0]):
-                return _smoothed(halves[0][::-1])
-        return _smoothed(np.concatenate([halves[0][:0:-1], halves[1]]))
+                return smoothed(halves[0][::-1])
+        return smoothed(np.concatenate([halves[0][:0:-1], halves[1]]))
 
-    def crossings(self, line: Array) -> Crossings:
+    def crossings(self, line: Array) -> tuple[Crossings, Array]:
         """Where tracks cross a line's sections forwards, within LOOK spreads."""
         ends, frames = np.zeros(len(line) + 1, np.int64), frames_along(line)
         reaches = LOOK * line[:, 3]
@@ -75,7 +75,8 @@ class Tracer:
             return self.crossings(line)
         position, offset, cosine = self._found[: ends[-1]].T
         section = np.arange(len(line)).repeat(ends[1:] - ends[:-1])
-        return Crossings(position, offset, section).take(cosine > tracing.FORWARDS)
+        rows = np.flatnonzero(cosine > tracing.FORWARDS)
+        return Crossings(position, offset, section).take(rows), cosine[rows]
 
 
 def frames_along(line: Array) -> Array:
@@ -97,7 +98,7 @@ def _is_ring(line: Array) -> bool:
     return bool(norms(line[-1, :3] - line[0, :3]) < 2 * tracing.LONGEST_STRIDE * line[-1, 3])
 
 
-def _smoothed(line: Array) -> Array:
+def smoothed(line: Array) -> Array:
     """Each inner row moved a third of the way to the line between its neighbours."""
     steps = norms(line[1:, :3] - line[:-1, :3])[:, None]
     between = (line[:-2] * steps[1:] + line[2:] * steps[:-1]) / (steps[1:] + steps[:-1])

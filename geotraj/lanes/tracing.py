@@ -65,7 +65,9 @@ def _axes(frame: Array) -> tuple[Vector, Vector, Vector]:
 @helper
 def _beyond(boxes: Array, box: int, axis: Vector) -> float:
     """How far a box is from the plane through the origin that is square to the axis."""
-    size = boxes[box, 3] * abs(axis[0]) + boxes[box, 4] * abs(axis[1]) + boxes[box, 5] * abs(axis[2])
+    size = (
+        boxes[box, 3] * abs(axis[0]) + boxes[box, 4] * abs(axis[1]) + boxes[box, 5] * abs(axis[2])
+    )
     return abs(_dot(boxes, box, axis)) - size
 
 
@@ -85,7 +87,9 @@ def _cross(points: Array, index: Index, frame: Array, reach: float, out: Array, 
         if box >= n_leaves:
             for child in range(children[box, 0], children[box, 1]):
                 stack[depth] = child
-                depth += (_beyond(boxes, child, heading) <= 0) & (_beyond(boxes, child, side) <= reach)
+                depth += (_beyond(boxes, child, heading) <= 0) & (
+                    _beyond(boxes, child, side) <= reach
+                )
             continue
         ahead = _dot(points, children[box, 0], heading)
         for vertex in range(children[box, 0], children[box, 1]):
@@ -114,7 +118,11 @@ def cross_all(
 @helper
 def _move(frame: Array, turn: float, ahead: float, left: float) -> None:
     """Turn the frame to the left by so many radians, then move it over the sphere."""
-    cosine, sine, squared = math.cos(turn), math.sin(turn), frame[0, 0] ** 2 + frame[0, 1] ** 2 + frame[0, 2] ** 2
+    cosine, sine, squared = (
+        math.cos(turn),
+        math.sin(turn),
+        frame[0, 0] ** 2 + frame[0, 1] ** 2 + frame[0, 2] ** 2,
+    )
     shrink = 1 / math.sqrt(1 + (ahead * ahead + left * left) / squared)
     for axis in range(3):
         centre, h, side = frame[0, axis], frame[1, axis], frame[2, axis]
@@ -242,7 +250,13 @@ def judge_seeds(
             forwards += abs(offsets[n]) <= spread and found[row, 2] > FORWARDS
             n += found[row, 2] > LIKE_HEADED
         centre = _near(offsets, n, _near(offsets, n, 0.0, 1.5 * spread)[1], spread)[1]
-        has_edge, inside, free, asked, straight = _has_edge(offsets, n, centre, spread, least), 0, 0, 0, 0
+        has_edge, inside, free, asked, straight = (
+            _has_edge(offsets, n, centre, spread, least),
+            0,
+            0,
+            0,
+            0,
+        )
         for row in range(n):
             position = found[row, 0]
             if abs(offsets[row] - centre) <= spread:
@@ -252,9 +266,16 @@ def judge_seeds(
                 if has_edge and (n <= COHORT or int(position) * GOLDEN % 1 * n < COHORT):
                     asked += 1
                     on = _turn(points, gap, position, zero + 1, frame, BACKWARD * spread, reach)[1]
-                    back = _turn(points, gap, position, zero - 1, frame, BACKWARD * spread, reach)[1]
+                    back = _turn(points, gap, position, zero - 1, frame, BACKWARD * spread, reach)[
+                        1
+                    ]
                     straight += abs(on) < TOGETHER and abs(back) < 2 * TOGETHER
-        if has_edge and free >= least and 2 * free >= inside and straight * inside >= MAJORITY * asked * (forwards if forwards > inside else inside):
+        if (
+            has_edge
+            and free >= least
+            and 4 * free >= inside
+            and straight * inside >= MAJORITY * asked * (forwards if forwards > inside else inside)
+        ):
             scores[i] = free
             _move(frame, 0.0, 0.0, centre)
 
@@ -313,7 +334,9 @@ def follow(
                 position = cohort[m] = found[row, 0]
                 drawn = free <= COHORT or int(position) * GOLDEN % 1 * free < 1.5 * wanted
                 if drawn and m < ROOM and not _near(cohort, m, position, 1.0)[0]:
-                    end, angle = _turn(points, gap, position, -sign, frame, BACKWARD * spread, reach)
+                    end, angle = _turn(
+                        points, gap, position, -sign, frame, BACKWARD * spread, reach
+                    )
                     m += n == 1 or abs(angle - way) < ALONGSIDE * (1 if end >= 0 else 2)
         while True:
             voters = zero
