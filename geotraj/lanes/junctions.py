@@ -40,7 +40,7 @@ def join(axis: Axis, links: list[Link], stays: Array, least: int) -> Graph | Non
     short = high - low < np.minimum(sizes[edges], sizes[edges + 1])
     short &= blur[edges] + blur[edges + 1] > 0
     node = _components(len(cuts), np.r_[at_ports, edges[short]], np.r_[at_tips, edges[short] + 1])
-    places = _meeting_points(axis, stays, cuts, node, (blur > 0) & (line < first_link))
+    places = _meeting_points(axis, stays, cuts, node, blur, edges[~short])
 
     ends = np.column_stack([node[edges], node[edges + 1]])
     busy = traffic_at(stays, np.linspace(low, high, 9)[1:-1]).max(axis=0) >= least
@@ -69,16 +69,26 @@ def _components(n: int, some: Array, others: Array) -> Array:
     return np.asarray(connected_components(pairs, directed=False)[1], np.int64)
 
 
-def _meeting_points(axis: Axis, stays: Array, cuts: Array, node: Array, is_port: Array) -> Array:
-    """For each node, the point nearest to the tangents at its ports, the busiest counting most."""
-    rows, around = axis.at(cuts), axis.around(cuts, 3)
-    behind, ahead = axis.at(around)[..., :3]
-    heading = units(ahead - behind)
-    weights = np.where(is_port, 1 + traffic_at(stays, around).max(axis=0), 1e-6)
+def _meeting_points(
+    axis: Axis, stays: Array, cuts: Array, node: Array, blur: Array, edges: Array
+) -> Array:
+    """For each node, the point that these edges aim at from outside it; the busiest count most.
+
+    So streets meet at their corner, though sparse fixes cut it.
+    """
+    ends, room = np.append(edges, edges + 1), (cuts[edges + 1] - cuts[edges]) / 2
+    size = np.minimum(blur[ends], np.tile(room, 2)) * np.repeat([1, -1], len(edges))
+    near, far = axis.at(cuts[ends] + np.outer([0.3, 0.8], size))[..., :3]
+    heading, points = units(far - near), axis.at(cuts)[:, :3]
+    near += heading * ((points[ends] - near) * heading).sum(axis=1, keepdims=True)
+    weights = np.append(1 + traffic_at(stays, cuts[ends] + size), np.full(len(cuts), 1e-6))
+    points, heading = np.vstack([near, points]), np.vstack([heading, 0 * points])
+    points[: len(ends)][size == 0] = points[len(ends) :][ends[size == 0]]
+    node = np.append(node[ends], node)
     pulls = weights[:, None, None] * (np.eye(3) - SLIDING * heading[:, None] * heading[..., None])
     totals, sums = np.zeros((node.max() + 1, 3, 3)), np.zeros((node.max() + 1, 3, 1))
     np.add.at(totals, node, pulls)
-    np.add.at(sums, node, pulls @ rows[:, :3, None])
+    np.add.at(sums, node, pulls @ points[..., None])
     return np.linalg.solve(totals, sums)[..., 0]
 
 

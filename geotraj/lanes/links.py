@@ -14,7 +14,7 @@ from geotraj.lanes.tracing import REACH
 LONGEST_GAP = 16.0
 """In spreads, beyond the two segments that a track cuts a corner with: the most that it travels
 off any strand and still counts as going straight from one to the next."""
-SCATTER = 6.0
+SCATTER = 13.0
 """In spreads: tracks that change strands further apart than this make different links."""
 FEWEST = 3
 """So many tracks make a link, if they are much of a strand that has `min_tracks` itself."""
@@ -22,7 +22,7 @@ DETOUR = 1.5
 """The most that a track and the line that stands for it may differ in length, as a ratio."""
 JUNCTION = 5.0
 """In spreads: the least size of a junction."""
-CORNER = 8.0
+CORNER = 10.0
 """In sags: about the size of a corner that sparse fixes cut."""
 MUCH = 0.4
 """The share of a strand's traffic that is no stray, however few it is or however it turns."""
@@ -85,7 +85,7 @@ def _groups(axis: Axis, stays: Array, changes: Array, least: int) -> Iterator[Ar
     order = order[np.bincount(group)[group[order]] >= min(least, FEWEST)]
     for rows in filter(len, np.split(order, np.flatnonzero(np.diff(group[order])) + 1)):
         place = places[0][rows]
-        rows = rows[np.abs(place - np.sort(place)[len(rows) // 2]) <= 3 * scatter[rows]]
+        rows = rows[np.abs(place - np.sort(place)[len(rows) // 2]) <= 2 * scatter[rows]]
         if len(rows) >= min(least, FEWEST):
             yield changes[rows]
 
@@ -121,7 +121,9 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Iterator[Li
     apart = norms(points[0][:, None] - points[1])
     moved = np.maximum(tried[0], ports[0]) - places[0], places[1] - np.minimum(tried[1], ports[1])
     way = moved[0][:, None] + moved[1] + apart
-    cost = apart + (np.abs(moved[0])[:, None] + np.abs(moved[1])) / 32
+    merges, forks = tried[0, -1] > ports[0, -1], tried[1, 0] < ports[1, 0]
+    cost = apart + (np.abs(moved[0])[:, None] + np.abs(moved[1])) / 64
+    cost += (int(merges) - int(forks)) * moved[0][:, None] / 16
     cost[way > DETOUR * travelled + REACH * ends[:, 3].max()] = np.inf
     i, j = np.unravel_index(cost.argmin(), cost.shape)
     if np.isfinite(cost[i, j]) and apart[i, j] <= ends[:, 3].max() + 2 * far / TRIALS:
@@ -136,12 +138,13 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Iterator[Li
         aside = max(np.median(norms(ways[3] - middle[3])), *norms(middle[[0, -1]] - ends[:, :3]))
         if aside > 2 * REACH * spread + travelled / 4 or distances_along(middle)[-1] > shorter:
             return
-        inner = middle[2:-2] if travelled > SCATTER * spread else middle[:0]
+        inner = middle[2:-2] if travelled > JUNCTION * spread else middle[:0]
     line = np.vstack([ends[0, :3], inner, ends[1, :3]])
     tails = [len(changes) // 10, -1 - len(changes) // 10]
     scatter = max(np.ptp(np.sort(side)[tails]) for side in (before["leaves"], after["enters"]))
     sag = np.median(np.maximum(paths.sag_at(before["end"]), paths.sag_at(after["start"])))
-    blur = min(JUNCTION * spread + min(scatter, LONGEST_GAP * spread), shorter / 5) + CORNER * min(sag, spread * 4)
+    trip = np.median(paths.lengths[paths.track_at(paths.along.searchsorted(before["start"]))])
+    blur = min(JUNCTION * spread + min(scatter, LONGEST_GAP * spread), trip / 8) + CORNER * sag
     sizes = np.tile(ends[ends[:, 3].argmin(), 3:], (len(line), 1))
     yield Link(places[0], places[1], np.column_stack([line, sizes]), blur, changes)
 

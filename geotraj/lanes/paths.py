@@ -84,8 +84,8 @@ class Paths:
         return self.along[vertex] - self.along[vertex - 1]
 
     def sag_at(self, metres: Array) -> Array:
-        """The sag of the segment at each place in `along`."""
-        return self.sag[(self.along.searchsorted(metres) - 1).clip(0)]
+        """The greatest sag of the segment at each place in `along`, and of its two neighbours."""
+        return self.sag.take(self.along.searchsorted(metres) + [[-2], [-1], [0]], mode="clip").max(axis=0)
 
     def points_at(self, metres: Array) -> Array:
         """The point at each place in `along`."""

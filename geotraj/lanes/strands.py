@@ -32,7 +32,7 @@ HYST=.5
 DBG=None
 PARALLEL=.9
 CLAIMED=.3
-EXT=0
+GROWTH=10.
 SCOS=.85
 class Strand(NamedTuple):
     """Sections low..high of a line, the runs along them, and the free crossings beyond reach."""
@@ -69,6 +69,7 @@ def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[l
         for name in "enters", "leaves":
             stays[-1][name] += start - strand.sections.along[strand.low]
     together = np.concatenate(stays)
+    together = together[together["leaves"] > together["enters"]]
     return lines, together.take(np.argsort(together["start"]))
 
 
@@ -107,10 +108,10 @@ def _strands_at(tracer: Tracer, spread: float, rung: int) -> Iterator[Strand]:
 
 def _strands_through(tracer: Tracer, frame: Array, spread: float) -> Iterator[Strand]:
     """The stretches of the line through a seed that its tracks bear out."""
-    paths, least, line = tracer.paths, tracer.min_tracks, tracer.line_through(frame, spread)
+    paths, least, line = tracer.paths, tracer.min_tracks, tracer.line_through(frame, spread, GROWTH * spread)
     middle = np.argsort(line[:, 3])[len(line) // 2]
     if len(line) > 3 and line[middle, 3] > 1.5 * spread:  # A chance cluster in a wider lane.
-        line = tracer.line_through(frames_along(line)[middle], line[middle, 3])
+        line = tracer.line_through(frames_along(line)[middle], line[middle, 3], GROWTH * spread)
     sections = Sections.of(line)
     if len(line) <= 3 or sections.extent[-1] < SHORTEST / 2:
         return

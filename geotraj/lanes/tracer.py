@@ -51,13 +51,13 @@ class Tracer:
         )  # fmt: skip
         return frames, scores, int(stack[-1])
 
-    def line_through(self, frame: Array, spread: float) -> Array:
+    def line_through(self, frame: Array, spread: float, widest: float) -> Array:
         """The centre and the spread of each section, behind the frame and ahead of it."""
         paths, halves = self.paths, []
         for sign in -1, 1:
             n = tracing.follow(
                 paths.points, paths.gap, paths.sag, self._index, self.claims, frame.copy(), spread,
-                self.fixed, sign, self.min_tracks, self._found, self._cohort, self._values,
+                widest, self.fixed, sign, self.min_tracks, self._found, self._cohort, self._values,
                 self._line,
             )  # fmt: skip
             halves.append(self._line[: abs(n)].copy())

@@ -311,7 +311,7 @@ def _centre_and_spread(offsets: Array, n: int, spread: float, least: int) -> tup
 @kernel
 def follow(
     points: Array, gap: Array, sag: Array, index: Index, claims: Array, frame: Array,
-    spread: float, fixed: bool, sign: int, least: int, found: Array, cohort: Array, values: Array,
+    spread: float, widest: float, fixed: bool, sign: int, least: int, found: Array, cohort: Array, values: Array,
     out: Array,
 ) -> int:  # fmt: skip
     """Write the centre and spread of each section, on from the frame or back; give their number.
@@ -321,7 +321,7 @@ def follow(
     """
     fewest, stride = 3 if least > 3 else least, SHORTEST_STRIDE
     n = m = zero = 0 * least  # A literal 0 would compile each helper twice.
-    while n < len(out):
+    while n < len(out) and spread <= widest:
         out[n, 0], out[n, 1], out[n, 2], out[n, 3] = frame[0, 0], frame[0, 1], frame[0, 2], spread
         n, reach = n + 1, REACH * spread
         if m < 0.75 * COHORT:
