@@ -66,7 +66,9 @@ def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int
     near = np.array([middle, middle - 1, middle + 1, middle - 2, middle + 2]).clip(low, high - 1)
     mark = int(near[(traffic[near] == np.sort(traffic[near])[2]).argmax()])
     change, usual = traffic[low:high] - traffic[mark], traffic[mark]
-    odd = (change > max(MORE * usual, TOLERANCE_TRACKS)) | (-change > max(FEWER * usual, TOLERANCE_TRACKS + 1))
+    odd = (change > max(MORE * usual, TOLERANCE_TRACKS)) | (
+        -change > max(FEWER * usual, TOLERANCE_TRACKS + 1)
+    )
     odd[max(0, near.min() - low) : near.max() + 1 - low] = False
     weights = np.gradient(extent)[low:high] * np.where(odd, 1, -1 / 3)
     behind, ahead = weights[: middle - low].cumsum(), weights[middle - low :][::-1].cumsum()

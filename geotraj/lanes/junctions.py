@@ -1,6 +1,8 @@
 """From strands and links to lanes that run from junction to junction and meet exactly."""
 
+import math
 from collections.abc import Iterator
+from itertools import product, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -36,10 +38,10 @@ def join(axis: Axis, links: list[Link], stays: Array, least: int) -> Graph | Non
     blur = np.zeros(len(cuts))
     for at in at_ports, at_tips:
         np.maximum.at(blur, at, np.repeat([link.blur for link in links], 2))
-    sizes = np.where(blur > 0, blur, np.inf)
-    short = high - low < np.minimum(sizes[edges], sizes[edges + 1])
-    short &= blur[edges] + blur[edges + 1] > 0
-    node = _components(len(cuts), np.r_[at_ports, edges[short]], np.r_[at_tips, edges[short] + 1])
+    node = _junctions(axis.at(cuts)[:, :3], blur, np.c_[at_ports, at_tips], edges, high - low)
+    short = (node[edges] == node[edges + 1]) & (
+        high - low < 2 * np.maximum(blur[edges], blur[edges + 1])
+    )
     places = _meeting_points(axis, stays, cuts, node, blur, edges[~short])
 
     ends = np.column_stack([node[edges], node[edges + 1]])
@@ -61,12 +63,31 @@ def join(axis: Axis, links: list[Link], stays: Array, least: int) -> Graph | Non
     return _dissolved(lines, ends, *divided(stays, low, high), low, high)
 
 
-def _components(n: int, some: Array, others: Array) -> Array:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+def _junctions(points: Array, blur: Array, same: Array, edges: Array, lengths: Array) -> Array:
+    """The node of each cut. Short edges shrink to nothing, the shortest first, so long as no two
+    cuts of a node are further apart than the mean of their blurs."""
+    node, members = list(range(len(points))), [[cut] for cut in range(len(points))]
+    sizes = (blur[edges] + blur[edges + 1]) / np.maximum(
+        np.sign(blur[edges]) + np.sign(blur[edges + 1]), 1
+    )
+    shortest = edges[np.argsort(lengths, kind="stable")]
+    shortest = shortest[np.isin(shortest, edges[lengths < sizes])]
+    places, blurs = points.tolist(), blur.tolist()
 
-    pairs = coo_array((np.ones(len(some)), (some, others)), shape=(n, n))
-    return np.asarray(connected_components(pairs, directed=False)[1], np.int64)
+    def near(a: int, b: int) -> bool:
+        return math.dist(places[a], places[b]) <= (
+            (blurs[a] + blurs[b]) / 2 if blurs[a] and blurs[b] else blurs[a] + blurs[b]
+        )
+
+    for done, pair in enumerate(np.vstack([same, np.c_[shortest, shortest + 1]]).tolist()):
+        some, others = (node[cut] for cut in pair)
+        if some != others and (
+            done < len(same) or all(starmap(near, product(members[some], members[others])))
+        ):
+            for cut in members[others]:
+                node[cut] = some
+            members[some] += members[others]
+    return np.unique(node, return_inverse=True)[1]
 
 
 def _meeting_points(

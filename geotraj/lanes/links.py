@@ -144,7 +144,9 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Iterator[Li
     scatter = max(np.ptp(np.sort(side)[tails]) for side in (before["leaves"], after["enters"]))
     sag = np.median(np.maximum(paths.sag_at(before["end"]), paths.sag_at(after["start"])))
     trip = np.median(paths.lengths[paths.track_at(paths.along.searchsorted(before["start"]))])
-    blur = min(JUNCTION * spread + min(scatter, LONGEST_GAP * spread), trip / 8) + CORNER * sag
+    blur = min(JUNCTION * spread + min(scatter, LONGEST_GAP * spread), trip / 8) + min(
+        CORNER * sag, 0.7 * np.median(paths.step_at(before["end"]))
+    )
     sizes = np.tile(ends[ends[:, 3].argmin(), 3:], (len(line), 1))
     yield Link(places[0], places[1], np.column_stack([line, sizes]), blur, changes)
 

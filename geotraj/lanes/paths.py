@@ -85,7 +85,9 @@ class Paths:
 
     def sag_at(self, metres: Array) -> Array:
         """The greatest sag of the segment at each place in `along`, and of its two neighbours."""
-        return self.sag.take(self.along.searchsorted(metres) + [[-2], [-1], [0]], mode="clip").max(axis=0)
+        return self.sag.take(self.along.searchsorted(metres) + [[-2], [-1], [0]], mode="clip").max(
+            axis=0
+        )
 
     def points_at(self, metres: Array) -> Array:
         """The point at each place in `along`."""

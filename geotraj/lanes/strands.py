@@ -15,25 +15,24 @@ from geotraj.lanes.globe import norms
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import SHORTEST, Crossings, Runs, Sections
 from geotraj.lanes.tracer import Tracer, frames_along, smoothed
-from geotraj.lanes.tracing import GOLDEN, MAJORITY, REACH
+from geotraj.lanes.tracing import CLAIMED, GOLDEN, MAJORITY, REACH
 
 LONG, HABIT = 30.0, 0.2
 """What fewer than `min_tracks` movers repeat is a lane only if it is so many spreads long, or
 this share of all that they travel. So a ferry makes one, and a deer in its home range does not."""
-FEWEST_SEEDS, VERTICES_PER_SEED = 768, 500
-"""A spread is given up after so many seeds in vain, and one more for so many vertices."""
-BOXES_PER_SEED = 100
-"""A seed for which more boxes of the index were opened counts as several."""
+FEWEST_DRAWN, VERTICES_PER_DRAW = 1 << 14, 32
+FEWEST_BOXES, BOXES_PER_VERTEX = 25000, 0.02
 
 
-SALT=0
-FEWEST_SECTIONS=32
-HYST=.5
-DBG=None
-PARALLEL=.9
-CLAIMED=.3
-GROWTH=10.
-SCOS=.85
+SALT = 0
+FEWEST_SECTIONS = 32
+HYST = 0.5
+DBG = None
+PARALLEL = 0.9
+GROWTH = 10.0
+SCOS = 0.85
+
+
 class Strand(NamedTuple):
     """Sections low..high of a line, the runs along them, and the free crossings beyond reach."""
 
@@ -58,7 +57,13 @@ def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[l
         for strand in _strands_at(tracer, rung, done):
             widths = strand.sections.widths(strand.runs.crossings)
             rows = np.column_stack([strand.line, widths])[strand.low : strand.high + 1]
-            found.append((rows, strand.runs.stays(paths, strand.sections), strand._replace(runs=_tips(strand.runs))))
+            found.append(
+                (
+                    rows,
+                    strand.runs.stays(paths, strand.sections),
+                    strand._replace(runs=_tips(strand.runs)),
+                )
+            )
     report(1.0, "Tracing lanes")
     if not found:
         return [], np.empty(0)
@@ -81,34 +86,53 @@ def _ladder(paths: Paths) -> list[float]:
         return []
     some = paths.points[::every]
     widest = 4 * norms(some - some.mean(axis=0)).max() / SHORTEST
-    narrowest = max(float(np.quantile(sags, 0.1)), widest / 2**24)
+    narrowest = 2.0 ** np.floor(np.log2(max(float(np.quantile(sags, 0.1)), widest / 2**24)))
     return list(narrowest * 2.0 ** np.arange(np.log2(max(widest / narrowest, 1)) + 1e-9))
+
+
+def _seeds(tracer: Tracer, spread: float, rung: int) -> Array:
+    """Free positions on segments that can resolve this spread, in an order that is even both in
+    metres and, where segments are much longer than the spread, in fixes."""
+    paths, n = tracer.paths, len(tracer.paths.points)
+    numbers = np.arange(min(max(FEWEST_DRAWN, n // VERTICES_PER_DRAW), 8 * n)) + SALT
+    seeds = numbers * GOLDEN % 1 * (n - 1)
+    seeds = seeds[tracer.are_free(seeds)]
+    segments = seeds.astype(np.int64)
+    sharp = (paths.gap[segments] == 0) & (paths.sag[segments] > 0) & (paths.sag[segments] <= spread)
+    seeds, segments = seeds[sharp], segments[sharp]
+    weights = np.minimum(paths.along[segments + 1] - paths.along[segments], SHORTEST * spread)
+    return seeds[np.argsort((seeds * np.sqrt(rung + 2.3) % 1) / np.maximum(weights, 1e-300))]
 
 
 def _strands_at(tracer: Tracer, spread: float, rung: int) -> Iterator[Strand]:
     """The strands from seeds that have an edge at this spread, until seeds yield no more."""
-    paths, n = tracer.paths, len(tracer.paths.points)
-    patience = FEWEST_SEEDS + n // VERTICES_PER_SEED
-    in_vain, batch, drawn = 0.0, 128, (rung << 20) + SALT
-    while in_vain < patience:
-        seeds = np.arange(drawn, drawn := drawn + batch) * GOLDEN % 1 * n
-        segments = seeds.astype(np.int64)
-        sag = paths.sag[segments]
-        sharp = (paths.gap[segments] == 0) & (sag > 0) & (sag <= spread)
-        seeds = seeds[sharp & tracer.are_free(seeds) & (tracer.traced[segments] < 0.9 * spread)]
-        frames, scores, boxes = tracer.judge(seeds, spread)
-        in_vain += (cost := max(batch / 8, len(seeds), boxes / BOXES_PER_SEED))
+    waiting = _seeds(tracer, spread, rung)
+    patience = FEWEST_BOXES + BOXES_PER_VERTEX * len(tracer.paths.points)
+    in_vain, batch = 0.0, 32
+    while in_vain < patience and len(waiting):
+        seeds, waiting = waiting[:batch], waiting[batch:]
+        frames, scores, boxes = tracer.judge(seeds[_are_open(tracer, seeds, spread)], spread)
+        seeds = seeds[_are_open(tracer, seeds, spread)]
+        in_vain += (cost := boxes + 2 * batch)
         for i in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]:
-            if tracer.traced[int(seeds[i])] < 0.9 * spread and tracer.are_free(seeds[i : i + 1])[0]:
+            if _are_open(tracer, seeds[i : i + 1], spread)[0]:
                 for strand in _strands_through(tracer, frames[i], spread):
                     in_vain = 0
                     yield strand
-        batch = int(max(32, batch * min((patience - in_vain) / cost, 4)))
+        batch = int(max(16, batch * min((patience - in_vain) / cost / 2, 4)))
+
+
+def _are_open(tracer: Tracer, seeds: Array, spread: float) -> Array:
+    return tracer.are_free(seeds) & (tracer.traced[seeds.astype(np.int64)] < 0.9 * spread)
 
 
 def _strands_through(tracer: Tracer, frame: Array, spread: float) -> Iterator[Strand]:
     """The stretches of the line through a seed that its tracks bear out."""
-    paths, least, line = tracer.paths, tracer.min_tracks, tracer.line_through(frame, spread, GROWTH * spread)
+    paths, least, line = (
+        tracer.paths,
+        tracer.min_tracks,
+        tracer.line_through(frame, spread, GROWTH * spread),
+    )
     middle = np.argsort(line[:, 3])[len(line) // 2]
     if len(line) > 3 and line[middle, 3] > 1.5 * spread:  # A chance cluster in a wider lane.
         line = tracer.line_through(frames_along(line)[middle], line[middle, 3], GROWTH * spread)
@@ -137,7 +161,8 @@ def _strands_through(tracer: Tracer, frame: Array, spread: float) -> Iterator[St
         if _is_shared(
             paths, firm.where((firm.leaves > low) & (firm.enters < high)), sections, least
         ):
-            if DBG: DBG(locals())
+            if DBG:
+                DBG(locals())
             own = _claimed(tracer, runs, low, high)
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > SCOS))
             yield Strand(line, sections, low, high, own, others)

@@ -130,7 +130,9 @@ class Runs(NamedTuple):
     def go_along(self, sections: Sections) -> Array:
         """Which go along and not across: sideways, in spreads, by at most the root of their length."""
         offset, spreads = self.crossings.offset, sections.spreads
-        sideways = offset[self.last] / spreads[self.leaves] - offset[self.first] / spreads[self.enters]
+        sideways = (
+            offset[self.last] / spreads[self.leaves] - offset[self.first] / spreads[self.enters]
+        )
         length = self.across(sections.extent)
         return np.abs(sideways) <= np.minimum(np.sqrt(length), OBLIQUE * length)
 
@@ -156,7 +158,10 @@ class Runs(NamedTuple):
         """The runs of `between`, as stays within which a track keeps pace with the line."""
         section = self.crossings.section
         along, run = sections.along[section], np.repeat(self.first, self.last - self.first + 1)
-        metres, steps = self.metres.copy(), np.diff(sections.along, prepend=0, append=sections.along[-1])
+        metres, steps = (
+            self.metres.copy(),
+            np.diff(sections.along, prepend=0, append=sections.along[-1]),
+        )
         for rows, side in (self.first, 0), (self.last, 1):  # A track may end between two sections.
             ends = paths.offsets[paths.track_at(self.crossings.position[rows]) + side] - side
             left = paths.along[ends] - metres[rows]

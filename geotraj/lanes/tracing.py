@@ -23,6 +23,8 @@ FORWARDS = 0.3
 """The cosine of 73°. A track that meets a section more obliquely does not count as crossing it."""
 MAJORITY = 0.5
 """Of all that cross a section forwards within reach, this share must go along the lane."""
+CLAIMED = 0.3
+"""What a track that is on another lane counts for, against a new lane in the same place."""
 TOGETHER = 0.4
 """Radians. Tracks that turn further from the majority's way have left it."""
 COHORT, ROOM = 24, 64
@@ -228,54 +230,61 @@ def _is_free(claims: Array, position: float) -> bool:
     return not claims[int(position), 0] <= position % 1 <= claims[int(position), 1]
 
 
+@helper
+def _goes_straight(
+    points: Array, gap: Array, position: float, frame: Array, spread: float, sign: int
+) -> bool:
+    """Whether a track goes on along the heading, and came from roughly behind."""
+    far, reach = BACKWARD * spread, REACH * spread
+    return (
+        abs(_turn(points, gap, position, sign, frame, far, reach)[1]) < TOGETHER
+        and abs(_turn(points, gap, position, -sign, frame, far, reach)[1]) < 2 * TOGETHER
+    )
+
+
 @kernel
 def judge_seeds(
     points: Array, gap: Array, sag: Array, index: Index, claims: Array, judged: Array, seeds: Array,
     frames: Array, spread: float, least: int, found: Array, offsets: Array, scores: Array,
 ) -> None:  # fmt: skip
-    """Score each seed by the free tracks inside its edge, if it has one, and centre its frame."""
-    zero, reach = 0 * least, REACH * spread
+    """Score each seed by the free tracks inside its edge, and centre its frame.
+
+    The score stays 0 unless the traffic has an edge, most of it goes straight, and enough is free.
+    """
+    zero, reach = 0 * least, REACH * spread  # A literal 0 would compile each helper twice.
     for i in range(len(seeds)):
         if judged[int(seeds[i])] > 0.9 * spread:
             continue
         frame = frames[i]
         end, angle = _turn(points, gap, seeds[i], zero + 1, frame, reach, reach)
-        if end < 0:
-            continue
         _move(frame, angle, 0.0, 0.0)
-        crossed = _cross(points, index, frame, (SURROUNDINGS + 1) * spread, found, zero)
-        n = forwards = zero
-        for row in range(crossed if crossed < len(found) else len(found)):
-            offsets[n], found[n, 0] = found[row, 1], found[row, 0]
-            forwards += abs(offsets[n]) <= spread and found[row, 2] > FORWARDS
-            n += found[row, 2] > LIKE_HEADED
-        centre = _near(offsets, n, _near(offsets, n, 0.0, 1.5 * spread)[1], spread)[1]
-        has_edge, inside, free, asked, straight = (
-            _has_edge(offsets, n, centre, spread, least),
-            0,
-            0,
-            0,
-            0,
-        )
+        if end < 0 or not _goes_straight(points, gap, seeds[i], frame, spread, zero + 1):
+            continue
+        n, forwards, centre, has_edge = zero, zero, 0.0, False
+        for look in REACH + 1, SURROUNDINGS + 1:  # The nearer look rules most seeds out.
+            crossed = _cross(points, index, frame, look * spread, found, zero)
+            n = forwards = zero
+            for row in range(crossed if crossed < len(found) else len(found)):
+                offsets[n], found[n, 0] = found[row, 1], found[row, 0]
+                forwards += abs(offsets[n]) <= spread and found[row, 2] > FORWARDS
+                n += found[row, 2] > LIKE_HEADED
+            centre = _near(offsets, n, _near(offsets, n, 0.0, 1.5 * spread)[1], spread)[1]
+            has_edge = _has_edge(offsets, n, centre, spread, least)
+            if not has_edge:
+                break
+        inside = free = asked = straight = zero
         for row in range(n):
             position = found[row, 0]
             if abs(offsets[row] - centre) <= spread:
                 judged[int(position)] = spread
                 inside += 1
                 free += _is_free(claims, position) and sag[int(position)] <= spread
-                if has_edge and (n <= COHORT or int(position) * GOLDEN % 1 * n < COHORT):
+                if has_edge and int(position) * GOLDEN % 1 * n < COHORT:
                     asked += 1
-                    on = _turn(points, gap, position, zero + 1, frame, BACKWARD * spread, reach)[1]
-                    back = _turn(points, gap, position, zero - 1, frame, BACKWARD * spread, reach)[
-                        1
-                    ]
-                    straight += abs(on) < TOGETHER and abs(back) < 2 * TOGETHER
-        if (
-            has_edge
-            and free >= least
-            and 4 * free >= inside
-            and straight * inside >= MAJORITY * asked * (forwards if forwards > inside else inside)
-        ):
+                    straight += _goes_straight(points, gap, position, frame, spread, zero + 1)
+        passing = forwards if forwards > inside else inside
+        has_edge &= straight * inside >= MAJORITY * asked * passing
+        if has_edge and free >= least and free >= CLAIMED * inside:
             scores[i] = free
             _move(frame, 0.0, 0.0, centre)
 
