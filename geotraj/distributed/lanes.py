@@ -30,14 +30,7 @@ class DaskLaneResult(LaneResult):
     _layer: SpreadLayer
 
     def _lines(self, rows: Array) -> GeoSeries:
-        layer = self._layer
-        wanted, where = np.unique(rows, return_inverse=True)
-        shares = np.split(wanted, wanted.searchsorted(layer.starts[1:-1]))
-        tasks = [
-            task(_some, wkb, rows=own - start)
-            for wkb, own, start in zip(layer.geometries, shares, layer.starts, strict=False)
-        ]
-        return GeoSeries(np.concatenate(gather(tasks))[where], crs=layer.empty.crs)
+        return self._layer.lines(rows)
 
 
 def find_lanes(tracks: Any, **options: Any) -> DaskLaneResult:
@@ -64,10 +57,6 @@ def lanes_of(layer: SpreadLayer, **options: Any) -> DaskLaneResult:
     return DaskLaneResult(**vars(found), _layer=layer)
 
 
-def _some(wkb: Any, rows: Array | slice) -> Array:
-    return np.asarray(shapely.from_wkb(np.asarray(wkb, object)[rows]))
-
-
 def _packed(table: pd.DataFrame, wkb: Any, ground: Ground) -> tuple[Array, Array]:
-    lines = pack_lines(GeoSeries(_some(wkb, slice(None)), table.index), ground)
+    lines = pack_lines(GeoSeries(shapely.from_wkb(np.asarray(wkb, object)), table.index), ground)
     return lines.xy, lines.counts

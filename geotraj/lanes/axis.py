@@ -16,7 +16,7 @@ axis. Arrays of these are kept in order of `start`."""
 
 @dataclass(frozen=True)
 class Axis:
-    """Line i has the rows offsets[i]:offsets[i + 1] of x, y, z, spread and width, at metres `along`."""
+    """Line i is rows[offsets[i]:offsets[i + 1]]: x, y, z, spread and width, at metres `along`."""
 
     rows: Array
     offsets: Array

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import divided, merged, traffic_at
-from geotraj.lanes.globe import distances_along, norms, ranges
+from geotraj.lanes.axis import STAY, divided, merged, traffic_at
+from geotraj.lanes.globe import norms, ranges
 from geotraj.lanes.junctions import Graph
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import REACH
 
-MORE, FEWER, TOLERANCE_TRACKS = 0.15, 0.25, 1
-"""All along a lane, its traffic is within this share of its count, or within so many tracks."""
-SHORTEST_PART = 3
-"""In spreads, for the parts of a lane that is cut, and for a change of traffic that cuts it."""
+MORE, FEWER = 0.15, 0.25
+"""A lane is cut where its traffic is above or below its count by more than these shares, and by
+more than one or two tracks. Tracks at its rim go uncounted, so it errs on the high side."""
+SHORTEST_PART = 1 / 12
+"""Of the way between two junctions. A briefer change of traffic, as at a frayed end, cuts none."""
 MOST_SAMPLES = 256
 """The places along a lane at which its traffic is compared."""
 ROUNDINGS = 2
@@ -32,7 +33,7 @@ class Network(NamedTuple):
 
 
 def count(paths: Paths, graph: Graph) -> Network:
-    """The lanes of a graph, each counted at the section that has its median traffic."""
+    """The lanes of a graph, each counted at the section in its middle."""
     axis, stays = graph.axis, graph.stays
     spreads = np.minimum.reduceat(axis.rows[:, 3], axis.offsets[:-1])
     lengths = axis.ends - axis.starts
@@ -41,7 +42,8 @@ def count(paths: Paths, graph: Graph) -> Network:
     samples = axis.starts[line] + (number + 0.5) * (lengths / counts)[line]
     bounds = np.cumsum(counts)[:-1]
     profiles = (np.split(a, bounds) for a in (samples, traffic_at(stays, samples)))
-    lanes, n_nodes = [], graph.ends.max() + 1
+    lanes: list[tuple[float, ...]] = []
+    n_nodes = graph.ends.max() + 1
     for i, (places, traffic) in enumerate(zip(*profiles, strict=True)):
         extent = np.cumsum(lengths[i] / counts[i] / axis.spread_at(places))
         firsts, marks = np.array(_parts(traffic, extent, 0, len(traffic))).T
@@ -50,11 +52,10 @@ def count(paths: Paths, graph: Graph) -> Network:
         n_nodes += len(marks) - 1
         lanes += zip(cuts, cuts[1:], places[marks], nodes, nodes[1:], strict=False)
     low, high, marks, *nodes = np.array(lanes).T
-    stays, lane = divided(stays, low, high)
     widths = axis.at(np.linspace(low, high, 17)[1:-1])[..., 4].mean(axis=0)
     lines = [_rounded(axis.between(*stretch)) for stretch in zip(low, high, strict=True)]
     ends = np.column_stack(nodes).astype(np.int64)
-    return Network(lines, ends, widths, _passes(paths, graph, stays, lane, marks, low, high))
+    return Network(lines, ends, widths, _passes(paths, graph, marks, low, high))
 
 
 def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int, int]]:
@@ -66,13 +67,11 @@ def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int
     near = np.array([middle, middle - 1, middle + 1, middle - 2, middle + 2]).clip(low, high - 1)
     mark = int(near[(traffic[near] == np.sort(traffic[near])[2]).argmax()])
     change, usual = traffic[low:high] - traffic[mark], traffic[mark]
-    odd = (change > max(MORE * usual, TOLERANCE_TRACKS)) | (
-        -change > max(FEWER * usual, TOLERANCE_TRACKS + 1)
-    )
+    odd = (change > max(MORE * usual, 1)) | (-change > max(FEWER * usual, 2))
     odd[max(0, near.min() - low) : near.max() + 1 - low] = False
     weights = np.gradient(extent)[low:high] * np.where(odd, 1, -1 / 3)
     behind, ahead = weights[: middle - low].cumsum(), weights[middle - low :][::-1].cumsum()
-    parts, shortest = [(low, mark)], np.clip(extent[-1] / 12, 0.7, 8)
+    parts, shortest = [(low, mark)], max(SHORTEST_PART * extent[-1], 0.7)
     if len(behind) and behind.max() >= shortest:
         first = low + int(behind.argmax()) + 1
         parts = [*_parts(traffic, extent, low, first), (first, mark)]
@@ -81,32 +80,23 @@ def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int
     return parts
 
 
-def _passes(
-    paths: Paths, graph: Graph, stays: Array, lane: Array, marks: Array, low: Array, high: Array
-) -> pd.DataFrame:
-    """A row for each stretch of one track on one lane."""
+def _passes(paths: Paths, graph: Graph, marks: Array, low: Array, high: Array) -> pd.DataFrame:
+    """A row for each stretch of one track on one lane, counted if it passes the lane's mark."""
     first, last = paths.along[paths.offsets[:-1]], paths.along[paths.offsets[1:] - 1]
-    flipped = stays.copy()
-    for name, other in ("start", "enters"), ("end", "leaves"):
-        flipped[name], flipped[other] = stays[other], stays[name]
-    flipped["leaves"] = np.maximum(flipped["leaves"], np.nextafter(flipped["enters"], np.inf))
-    flipped, track = divided(flipped, first, last)
-    stays = flipped.copy()
-    for name, other in ("start", "enters"), ("end", "leaves"):
-        stays[name], stays[other] = flipped[other], flipped[name]
+    by_track = _swapped(divided(graph.stays, low, high)[0])
+    by_track["leaves"] = np.maximum(by_track["leaves"], np.nextafter(by_track["enters"], np.inf))
+    by_track, track = divided(by_track, first, last)
+    stays = _swapped(by_track)
     lane = low.searchsorted((stays["enters"] + stays["leaves"]) / 2, side="right") - 1
-    slack = 2 * REACH * graph.axis.spread_at(stays["leaves"][:-1])
-    ahead = stays["enters"][1:] - stays["leaves"][:-1]
-    direct = (np.diff(track) == 0) & (stays["start"][1:] - stays["end"][:-1] <= 2 * slack)
-    goes_on = (
-        direct
-        & (np.diff(lane) == 0)
-        & (np.abs(ahead) <= np.minimum(slack, (high - low)[lane[1:]] / 2))
+    before, after = stays[:-1], stays[1:]
+    slack = 2 * REACH * graph.axis.spread_at(before["leaves"])
+    direct = (np.diff(track) == 0) & (after["start"] - before["end"] <= 2 * slack)
+    near = np.abs(after["enters"] - before["leaves"]) <= np.minimum(
+        slack, (high - low)[lane[1:]] / 2
     )
-    meet = np.flatnonzero(direct & ~goes_on)
-    stays["end"][meet] = stays["start"][meet + 1] = (
-        stays["end"][meet] + stays["start"][meet + 1]
-    ) / 2
+    goes_on = direct & near & (np.diff(lane) == 0)
+    halfway = (before["end"] + after["start"])[direct] / 2
+    before["end"][direct] = after["start"][direct] = halfway
     begins = np.append(True, ~goes_on)[: len(stays)]
     stays, lane, track = merged(stays, goes_on), lane[begins], track[begins]
     return pd.DataFrame(
@@ -114,10 +104,15 @@ def _passes(
             "track": paths.rows[track],
             "lane": lane,
             "start": np.maximum(stays["start"] - first[track], 0),
-            "end": stays["end"] - first[track],
+            "end": np.maximum(stays["end"], stays["start"]) - first[track],
             "counted": (stays["enters"] <= marks[lane]) & (marks[lane] < stays["leaves"]),
         }
     )
+
+
+def _swapped(stays: Array) -> Array:
+    """The stays with their metres on the track and on the axis exchanged."""
+    return stays[["enters", "leaves", "start", "end"]].astype(STAY)
 
 
 def _rounded(rows: Array) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ import numpy as np
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
 from geotraj.lanes.globe import distances_along, norms, units
-from geotraj.lanes.links import FEWEST, HAIRPIN, LONGEST_GAP, Link
+from geotraj.lanes.links import HAIRPIN, LONGEST_GAP, Link
+from geotraj.lanes.tracing import FEWEST
 
 SLIDING = 0.97
 """How much more freely a node moves along a strand than across it, from 0 to 1."""
@@ -39,18 +39,17 @@ def join(axis: Axis, links: list[Link], stays: Array, least: int) -> Graph | Non
     for at in at_ports, at_tips:
         np.maximum.at(blur, at, np.repeat([link.blur for link in links], 2))
     node = _junctions(axis.at(cuts)[:, :3], blur, np.c_[at_ports, at_tips], edges, high - low)
-    short = (node[edges] == node[edges + 1]) & (
-        high - low < 2 * np.maximum(blur[edges], blur[edges + 1])
-    )
+    small = high - low < 1.5 * np.maximum(blur[edges], blur[edges + 1])
+    short = small & (node[edges] == node[edges + 1])
     places = _meeting_points(axis, stays, cuts, node, blur, edges[~short])
 
     ends = np.column_stack([node[edges], node[edges + 1]])
+    # Left out: what few tracks use, stubs, and what its nodes would drag far from its tracks.
     busy = traffic_at(stays, np.linspace(low, high, 9)[1:-1]).max(axis=0) >= least
     kept = ~short & (busy | (line[edges] >= first_link))
     degrees = np.bincount(ends[kept].ravel(), minlength=len(places))[ends]
     stub = (degrees.min(axis=1) == 1) & (degrees.max(axis=1) > 2)
-    small = high - low < 1.5 * np.maximum(blur[edges], blur[edges + 1])
-    kept &= ~(small & (stub | (ends[:, 0] == ends[:, 1])))
+    kept &= ~(small & stub)
     shifts = norms(axis.at(cuts)[:, :3] - places[node]) - blur - LONGEST_GAP * axis.spread_at(cuts)
     kept &= np.maximum(shifts[edges], shifts[edges + 1]) < 0
     if not kept.any():
@@ -64,29 +63,22 @@ def join(axis: Axis, links: list[Link], stays: Array, least: int) -> Graph | Non
 
 
 def _junctions(points: Array, blur: Array, same: Array, edges: Array, lengths: Array) -> Array:
-    """The node of each cut. Short edges shrink to nothing, the shortest first, so long as no two
-    cuts of a node are further apart than the mean of their blurs."""
-    node, members = list(range(len(points))), [[cut] for cut in range(len(points))]
-    sizes = (blur[edges] + blur[edges + 1]) / np.maximum(
-        np.sign(blur[edges]) + np.sign(blur[edges + 1]), 1
-    )
-    shortest = edges[np.argsort(lengths, kind="stable")]
-    shortest = shortest[np.isin(shortest, edges[lengths < sizes])]
-    places, blurs = points.tolist(), blur.tolist()
+    """The node of each cut. Those in a row of `same` share one, and so do the ends of short edges.
 
-    def near(a: int, b: int) -> bool:
-        return math.dist(places[a], places[b]) <= (
-            (blurs[a] + blurs[b]) / 2 if blurs[a] and blurs[b] else blurs[a] + blurs[b]
-        )
-
-    for done, pair in enumerate(np.vstack([same, np.c_[shortest, shortest + 1]]).tolist()):
-        some, others = (node[cut] for cut in pair)
-        if some != others and (
-            done < len(same) or all(starmap(near, product(members[some], members[others])))
-        ):
-            for cut in members[others]:
-                node[cut] = some
-            members[some] += members[others]
+    The shortest go first, and only while the two nodes' centres are within their mean blur, so
+    that a dense network does not collapse into one node.
+    """
+    short = np.flatnonzero(lengths < np.maximum(blur[edges], blur[edges + 1]))
+    short = edges[short[np.argsort(lengths[short], kind="stable")]]
+    node, members = np.arange(len(points)), [[cut] for cut in range(len(points))]
+    sums = np.column_stack([points, np.ones(len(points)), blur, blur > 0])
+    for done, pair in enumerate(np.vstack([same, np.c_[short, short + 1]])):
+        a, b = node[pair]
+        apart = math.dist(sums[a, :3] / sums[a, 3], sums[b, :3] / sums[b, 3])
+        both = sums[a] + sums[b]
+        if a != b and (done < len(same) or apart * both[5] <= both[4]):
+            node[members[b]], sums[a] = a, both
+            members[a] += members[b]
     return np.unique(node, return_inverse=True)[1]
 
 

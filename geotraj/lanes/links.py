@@ -5,25 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import spaced
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import STAY, Axis, clipped, traffic_at
 from geotraj.lanes.globe import distances_along, norms, units
 from geotraj.lanes.paths import Paths
-from geotraj.lanes.tracing import REACH
+from geotraj.lanes.tracing import FEWEST, REACH
 
 LONGEST_GAP = 16.0
 """In spreads, beyond the two segments that a track cuts a corner with: the most that it travels
 off any strand and still counts as going straight from one to the next."""
 SCATTER = 13.0
 """In spreads: tracks that change strands further apart than this make different links."""
-FEWEST = 3
-"""So many tracks make a link, if they are much of a strand that has `min_tracks` itself."""
 DETOUR = 1.5
 """The most that a track and the line that stands for it may differ in length, as a ratio."""
 JUNCTION = 5.0
 """In spreads: the least size of a junction."""
 CORNER = 10.0
 """In sags: about the size of a corner that sparse fixes cut."""
+OF_TRIP, OF_STEP = 1 / 8, 0.7
+"""A junction is no larger than these shares of its tracks' length and, for a corner, their step."""
+MOST_CHANGES = 64
+"""So many of a link's tracks give its shape."""
+JSC = 16
 MUCH = 0.4
 """The share of a strand's traffic that is no stray, however few it is or however it turns."""
 HAIRPIN = -0.7
@@ -65,7 +69,7 @@ def linked(
     goes_on[gaps[same & (travelled[gaps] <= DETOUR * ahead[gaps] + slack)]] = True
     groups = list(_groups(axis, stays, gaps[~same], least))
     groups = _without_strays(axis, stays, groups, least)
-    links = [link for changes in groups for link in _link(paths, axis, stays, changes)]
+    links = [link for changes in groups if (link := _link(paths, axis, stays, changes))]
     whole = Axis.of([*lines, *(link.line for link in links)])
     return whole, links, _rerouted(stays, goes_on, links, whole, len(lines))
 
@@ -105,50 +109,73 @@ def _without_strays(axis: Axis, stays: Array, groups: list[Array], least: int) -
     return [changes for changes, keep in zip(groups, kept, strict=True) if keep]
 
 
-def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Iterator[Link]:
-    """The link by way of the point where the strands meet, or else along a typical track."""
-    before, after = stays[changes], stays[changes + 1]
-    places = np.array([np.median(before["leaves"]), np.median(after["enters"])])
-    ends, lines = axis.at(places), axis.line_at(places)
-    spread, travelled = ends[:, 3].min(), np.median(after["start"] - before["end"])
-    shorter = (axis.ends - axis.starts)[lines].min()
-    far = min(LONGEST_GAP * spread, shorter / 2) + travelled
+def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link | None:
+    """The link by way of the point where the strands meet, or else along the tracks, if either."""
+    some = changes[spaced(len(changes), MOST_CHANGES)]
+    before, after = stays[some], stays[some + 1]
+    exits, entries = np.sort(before["leaves"]), np.sort(after["enters"])
+    places, travelled = (
+        np.array([exits, entries])[:, len(some) // 2],
+        after["start"] - before["end"],
+    )
+    sizes = axis.at(places)[:, 3:]
+    spread, width = sizes[sizes[:, 0].argmin()]
+    shorter = (axis.ends - axis.starts)[axis.line_at(places)].min()
+    met = _meeting(axis, places, min(LONGEST_GAP * spread, shorter / 2), _median(travelled))
+    places, inner = met or (places, _mean_way(paths, axis, before, after, places, shorter))
+    if inner is None:
+        return None
+    line = np.insert(axis.at(places)[:, :3], 1, inner, axis=0)
+    tail = len(some) // 10
+    scatter = max(side[-1 - tail] - side[tail] for side in (exits, entries))
+    trip = _median(paths.lengths[paths.track_at(paths.along.searchsorted(before["start"]))])
+    sag = _median(np.maximum(paths.sag_at(before["end"]), paths.sag_at(after["start"])))
+    blur = min(JUNCTION * spread + min(scatter, JSC * spread), OF_TRIP * trip)
+    blur += min(CORNER * sag, OF_STEP * _median(paths.step_at(before["end"])))
+    rows = np.column_stack([line, np.tile([spread, width], (len(line), 1))])
+    return Link(places[0], places[1], rows, blur, changes)
+
+
+def _meeting(axis: Axis, places: Array, far: float, travelled: float) -> tuple[Array, Array] | None:
+    """The places at which two strands, drawn on beyond their ends, meet; and any point between.
+
+    Where they run together for a while, a strand that ends joins early, and one that begins late.
+    """
+    lines, wider, far = axis.line_at(places), axis.spread_at(places).max(), far + travelled
     tried = places[:, None] + np.linspace(-far, far, TRIALS)
     ports = tried.clip(axis.starts[lines, None], axis.ends[lines, None])
-    points = axis.at(ports)[..., :3]
-    points[0] += np.maximum(tried[0] - ports[0], 0)[:, None] * _heading(axis, lines[0], -1)
-    points[1] += np.minimum(tried[1] - ports[1], 0)[:, None] * _heading(axis, lines[1], 0)
+    beyond = np.array([np.maximum(tried[0] - ports[0], 0), np.minimum(tried[1] - ports[1], 0)])
+    headings = np.array([_heading(axis, lines[0], -1), _heading(axis, lines[1], 0)])
+    points = axis.at(ports)[..., :3] + beyond[..., None] * headings[:, None]
     apart = norms(points[0][:, None] - points[1])
-    moved = np.maximum(tried[0], ports[0]) - places[0], places[1] - np.minimum(tried[1], ports[1])
-    way = moved[0][:, None] + moved[1] + apart
-    merges, forks = tried[0, -1] > ports[0, -1], tried[1, 0] < ports[1, 0]
-    cost = apart + (np.abs(moved[0])[:, None] + np.abs(moved[1])) / 64
-    cost += (int(merges) - int(forks)) * moved[0][:, None] / 16
-    cost[way > DETOUR * travelled + REACH * ends[:, 3].max()] = np.inf
+    on, back = ports + beyond - places[:, None]
+    leaning = int(beyond[0].any()) - int(beyond[1].any())
+    cost = apart + (np.abs(on) + 4 * leaning * on)[:, None] / 64 + np.abs(back) / 64
+    cost[on[:, None] - back + apart > DETOUR * travelled + REACH * wider] = np.inf
     i, j = np.unravel_index(cost.argmin(), cost.shape)
-    if np.isfinite(cost[i, j]) and apart[i, j] <= ends[:, 3].max() + 2 * far / TRIALS:
-        places = np.array([ports[0, i], ports[1, j]])
-        ends = axis.at(places)
-        inner = [points[side, k] for side, k in enumerate((i, j)) if (tried != ports)[side, k]]
-        inner = np.mean(inner, axis=0, keepdims=True) if inner else np.empty((0, 3))
-    else:
-        metres = np.linspace(before["end"], after["start"], 7)
-        ways = paths.points_at(metres.ravel()).reshape(7, -1, 3)
-        middle = ways.mean(axis=1)
-        aside = max(np.median(norms(ways[3] - middle[3])), *norms(middle[[0, -1]] - ends[:, :3]))
-        if aside > 2 * REACH * spread + travelled / 4 or distances_along(middle)[-1] > shorter:
-            return
-        inner = middle[2:-2] if travelled > JUNCTION * spread else middle[:0]
-    line = np.vstack([ends[0, :3], inner, ends[1, :3]])
-    tails = [len(changes) // 10, -1 - len(changes) // 10]
-    scatter = max(np.ptp(np.sort(side)[tails]) for side in (before["leaves"], after["enters"]))
-    sag = np.median(np.maximum(paths.sag_at(before["end"]), paths.sag_at(after["start"])))
-    trip = np.median(paths.lengths[paths.track_at(paths.along.searchsorted(before["start"]))])
-    blur = min(JUNCTION * spread + min(scatter, LONGEST_GAP * spread), trip / 8) + min(
-        CORNER * sag, 0.7 * np.median(paths.step_at(before["end"]))
-    )
-    sizes = np.tile(ends[ends[:, 3].argmin(), 3:], (len(line), 1))
-    yield Link(places[0], places[1], np.column_stack([line, sizes]), blur, changes)
+    if np.isinf(cost[i, j]) or apart[i, j] > wider + 2 * far / TRIALS:
+        return None
+    chosen = [0, 1], [i, j]
+    inner = points[chosen][beyond[chosen] != 0]
+    return ports[chosen], inner.mean(axis=0, keepdims=True) if len(inner) else inner
+
+
+def _mean_way(
+    paths: Paths, axis: Axis, before: Array, after: Array, places: Array, longest: float
+) -> Array | None:
+    """The inner points of the tracks' mean way between two strands, if they keep near to it."""
+    metres, ends = np.linspace(before["end"], after["start"], 7), axis.at(places)
+    ways, spread = paths.points_at(metres.ravel()).reshape(7, -1, 3), ends[:, 3].min()
+    middle = ways.mean(axis=1)
+    length = distances_along(middle)[-1]
+    aside = max(_median(norms(ways[3] - middle[3])), *norms(middle[[0, -1]] - ends[:, :3]))
+    if aside > 2 * REACH * spread + length / 4 or length > longest:
+        return None
+    return middle[2:-2] if length > JUNCTION * spread else middle[:0]
+
+
+def _median(values: Array) -> float:
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _heading(axis: Axis, line: int, end: int) -> Array:

@@ -161,7 +161,8 @@ def _result(
     parameters: dict[str, Any],
 ) -> LaneResult:
     """The networks as one, with lanes numbered from the busiest and nodes in the lanes' order."""
-    paths, ends, widths = [], np.empty((0, 2), np.int64), np.empty(0)
+    paths: list[Array] = []
+    ends, widths = np.empty((0, 2), np.int64), np.empty(0)
     tables = [pd.DataFrame(np.empty(0, _PASS))]
     for network in networks:
         tables.append(network.passes.assign(lane=network.passes.lane + len(paths)))

@@ -72,7 +72,7 @@ class Paths:
         return (self.along[self.offsets[1:-1] - 1] + self.along[self.offsets[1:-1]]) / 2
 
     def joined(self, earlier: Array, later: Array, reach: Array) -> Array:
-        """Whether a mover goes from each place in `along` to the other, for a lane of this reach."""
+        """Whether one mover goes from each place in `along` to the other, given a lane's reach."""
         first = self._ends.searchsorted(earlier)
         track, pair = ranges(first, np.maximum(self._ends.searchsorted(later) - first, 0))
         parted = self.gap[self.offsets[track + 1] - 1] > reach[pair]
@@ -85,9 +85,8 @@ class Paths:
 
     def sag_at(self, metres: Array) -> Array:
         """The greatest sag of the segment at each place in `along`, and of its two neighbours."""
-        return self.sag.take(self.along.searchsorted(metres) + [[-2], [-1], [0]], mode="clip").max(
-            axis=0
-        )
+        segments = np.add.outer([-2, -1, 0], self.along.searchsorted(metres))
+        return self.sag.take(segments, mode="clip").max(axis=0)
 
     def points_at(self, metres: Array) -> Array:
         """The point at each place in `along`."""

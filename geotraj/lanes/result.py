@@ -54,7 +54,7 @@ class LaneResult(Presentable):
         return {"lanes": self.lanes, "nodes": self.nodes, "passes": self.passes}
 
     def corridors(self, share: float = 0.9) -> GeoDataFrame:
-        """A polygon for each lane that holds this share of its traffic, with width varying along it."""
+        """A polygon for each lane that holds this share of its traffic."""
         passes = self.passes.sort_values(["lane", "end", "start"])
         rank, total = (
             passes.groupby("lane").cumcount(),
@@ -103,11 +103,12 @@ class LaneResult(Presentable):
         table = pd.DataFrame(busiest.drop(columns="geometry")).dropna(axis=1, how="all")
         for name in "length", "width":
             table[name] = [distance(metres, crs) for metres in table[name]]
+        length = distance(self.lanes["length"].sum(), crs)
         junctions = int((self.nodes.n_in + self.nodes.n_out > 2).sum())
         lines = [
             f"{counted(len(self.lanes), 'lane')} with {self.share:.0%} of the distance that "
             f"{tracks} travel.",
-            f"{distance(self.lanes['length'].sum(), crs)} in all, with {counted(junctions, 'junction')}.",
+            f"{length} in all, with {counted(junctions, 'junction')}.",
             "",
             table.to_string(index=False),
         ]

@@ -21,11 +21,14 @@ LOOK = 2 * REACH
 """In spreads: how far to each side crossings are gathered."""
 CLEAR_EDGE = 0.85
 """The share of what is within reach that the spread holds, where little else passes."""
-DETOUR = 3.0
+DETOUR = 6.0
 """A track that takes so many times the way from one section to the next has left in between."""
 POOLED = 3.0
 """In spreads: the crossings of sections within this of each other are counted together."""
 OBLIQUE = 0.4
+"""A run that moves sideways by more, for each metre along, is crossing the line."""
+SKIPPED, BACK = 3, 2
+"""A run goes on though its next crossing is so many sections further, or so many back."""
 BINS = 10
 """Offsets are counted in so many steps to a spread."""
 
@@ -100,7 +103,7 @@ class Runs(NamedTuple):
         section, metres = crossings.section, paths.metres_at(crossings.position)
         along, reach = sections.along[section], REACH * sections.spreads[section[1:]]
         skipped = section[1:] - section[:-1]
-        goes_on = (skipped >= -1) & (skipped <= 3)
+        goes_on = (skipped >= -BACK) & (skipped <= SKIPPED)
         goes_on &= metres[1:] - metres[:-1] <= DETOUR * (np.abs(along[1:] - along[:-1]) + reach)
         track = paths.track_at(crossings.position)
         hops = np.flatnonzero(goes_on & (track[1:] != track[:-1]))
@@ -128,7 +131,7 @@ class Runs(NamedTuple):
         return paths.track_at(self.crossings.position[self.first])
 
     def go_along(self, sections: Sections) -> Array:
-        """Which go along and not across: sideways, in spreads, by at most the root of their length."""
+        """Which go along, and drift sideways by no more than the root of their length."""
         offset, spreads = self.crossings.offset, sections.spreads
         sideways = (
             offset[self.last] / spreads[self.leaves] - offset[self.first] / spreads[self.enters]
@@ -141,6 +144,19 @@ class Runs(NamedTuple):
         metres = self.across(sections.along) + sections.spreads[self.enters]
         whole = metres >= WHOLE * paths.lengths[self.tracks(paths)]
         return whole | (self.across(sections.extent) >= length)
+
+    def per_section(self, n: int) -> tuple[Array, Array]:
+        """For each of n sections, the runs that pass it, and how often they cross it."""
+        changes = np.bincount(self.enters, minlength=n + 1) - np.bincount(
+            self.leaves + 1, None, n + 1
+        )
+        rows = ranges(self.first, self.last - self.first + 1)[0]
+        return changes.cumsum()[:n], np.bincount(self.crossings.section[rows], minlength=n)
+
+    def tips(self) -> Crossings:
+        """The first and last crossings of the runs that are too long for these two to make one."""
+        long = self.where(self.leaves - self.enters > SKIPPED)
+        return self.crossings.take(np.append(long.first, long.last))
 
     def where(self, mask: Array) -> "Runs":
         """Some of the runs."""
@@ -158,10 +174,8 @@ class Runs(NamedTuple):
         """The runs of `between`, as stays within which a track keeps pace with the line."""
         section = self.crossings.section
         along, run = sections.along[section], np.repeat(self.first, self.last - self.first + 1)
-        metres, steps = (
-            self.metres.copy(),
-            np.diff(sections.along, prepend=0, append=sections.along[-1]),
-        )
+        metres = self.metres.copy()
+        steps = np.diff(sections.along, prepend=0, append=sections.along[-1])
         for rows, side in (self.first, 0), (self.last, 1):  # A track may end between two sections.
             ends = paths.offsets[paths.track_at(self.crossings.position[rows]) + side] - side
             left = paths.along[ends] - metres[rows]

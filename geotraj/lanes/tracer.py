@@ -7,9 +7,14 @@ from geotraj.lanes import tracing
 from geotraj.lanes.globe import norms, ranges, units
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import LOOK, Crossings
+from geotraj.lanes.walking import cross_all
 
 MOST_SECTIONS = 2048
 """Each way from a seed. A longer lane is traced as several strands, which then join."""
+FEWEST_SECTIONS = 32
+"""A shorter line gets more sections in between, or it would miss tracks as short as its steps."""
+GROWTH = 10.0
+"""A line ends where it is so many times as wide as its seed. Narrower lanes come first there."""
 
 
 class Tracer:
@@ -18,8 +23,10 @@ class Tracer:
 
     def __init__(self, paths: Paths, min_tracks: int, fixed: bool) -> None:
         self.paths, self.min_tracks, self.fixed = paths, min_tracks, fixed
-        self.claims = np.tile(np.float32([2, -1]), (len(paths.points), 1))
+        self.claims = np.tile(np.array([2, -1], np.float32), (len(paths.points), 1))
+        self.n_claims = 0
         self.judged, self.traced = np.zeros((2, len(paths.points)), np.float32)
+        self._ways = paths.points, paths.gap, paths.sag, self.claims
         self._index = paths.boxes, paths.children, paths.n_leaves, np.zeros(256, np.int64)
         self._found, self._values = np.empty((1 << 16, 3)), np.empty(1 << 16)
         self._cohort, self._line = np.empty(tracing.ROOM + 1), np.empty((MOST_SECTIONS, 4))
@@ -32,6 +39,7 @@ class Tracer:
 
     def claim(self, low: Array, high: Array) -> None:
         """Mark the paths between each pair of positions as on a lane."""
+        self.n_claims += 1
         first, last = low.astype(np.int64), high.astype(np.int64)
         self.claims[ranges(first + 1, np.maximum(last - first - 1, 0))[0]] = -1, 2
         for segment in first, last:
@@ -46,30 +54,41 @@ class Tracer:
         frames = _frames(centres * norms(before)[:, None], after - before)
         scores, stack[-1] = np.zeros(len(seeds), np.int64), 0
         tracing.judge_seeds(
-            paths.points, paths.gap, paths.sag, self._index, self.claims, self.judged, seeds,
-            frames, spread, self.min_tracks, self._found, self._values, scores,
+            self._ways, self._index, self.judged, seeds, frames, spread, self.min_tracks,
+            self._found, self._values, scores,
         )  # fmt: skip
         return frames, scores, int(stack[-1])
 
-    def line_through(self, frame: Array, spread: float, widest: float) -> Array:
+    def line_through(self, frame: Array, spread: float) -> Array:
         """The centre and the spread of each section, behind the frame and ahead of it."""
-        paths, halves = self.paths, []
+        line = self._both_ways(frame, spread, GROWTH * spread)
+        middle = np.argsort(line[:, 3])[len(line) // 2]
+        if len(line) > 3 and line[middle, 3] > 1.5 * spread:  # A chance cluster in a wider lane.
+            line = self._both_ways(_frames_along(line)[middle], line[middle, 3], GROWTH * spread)
+        if len(line) <= 3:
+            return line[:1]
+        if len(line) >= FEWEST_SECTIONS:
+            return line
+        rows = np.linspace(0, len(line) - 1, (len(line) - 1) * -(-FEWEST_SECTIONS // len(line)) + 1)
+        return _smoothed(np.column_stack([np.interp(rows, range(len(line)), x) for x in line.T]))
+
+    def _both_ways(self, frame: Array, spread: float, widest: float) -> Array:
+        halves = []
         for sign in -1, 1:
             n = tracing.follow(
-                paths.points, paths.gap, paths.sag, self._index, self.claims, frame.copy(), spread,
-                widest, self.fixed, sign, self.min_tracks, self._found, self._cohort, self._values,
-                self._line,
+                self._ways, self._index, frame.copy(), spread, widest, self.fixed, sign,
+                self.min_tracks, self._found, self._cohort, self._values, self._line,
             )  # fmt: skip
             halves.append(self._line[: abs(n)].copy())
             if n < 0 and sign < 0 and _is_ring(halves[0]):
-                return smoothed(halves[0][::-1])
-        return smoothed(np.concatenate([halves[0][:0:-1], halves[1]]))
+                return _smoothed(halves[0][::-1])
+        return _smoothed(np.concatenate([halves[0][:0:-1], halves[1]]))
 
     def crossings(self, line: Array) -> tuple[Crossings, Array]:
-        """Where tracks cross a line's sections forwards, within LOOK spreads."""
-        ends, frames = np.zeros(len(line) + 1, np.int64), frames_along(line)
+        """Where tracks cross a line's sections forwards, within LOOK spreads, and their cosines."""
+        ends, frames = np.zeros(len(line) + 1, np.int64), _frames_along(line)
         reaches = LOOK * line[:, 3]
-        tracing.cross_all(self.paths.points, self._index, frames, reaches, self._found, ends)
+        cross_all(self.paths.points, self._index, frames, reaches, self._found, ends)
         if ends[-1] > len(self._found):
             self._found, self._values = np.empty((2 * ends[-1], 3)), np.empty(2 * ends[-1])
             return self.crossings(line)
@@ -79,7 +98,7 @@ class Tracer:
         return Crossings(position, offset, section).take(rows), cosine[rows]
 
 
-def frames_along(line: Array) -> Array:
+def _frames_along(line: Array) -> Array:
     """The frame of each section of a line."""
     padded = np.concatenate([line[:1], line, line[-1:]])[:, :3]
     return _frames(line[:, :3], padded[2:] - padded[:-2])
@@ -98,7 +117,7 @@ def _is_ring(line: Array) -> bool:
     return bool(norms(line[-1, :3] - line[0, :3]) < 2 * tracing.LONGEST_STRIDE * line[-1, 3])
 
 
-def smoothed(line: Array) -> Array:
+def _smoothed(line: Array) -> Array:
     """Each inner row moved a third of the way to the line between its neighbours."""
     steps = norms(line[1:, :3] - line[:-1, :3])[:, None]
     between = (line[:-2] * steps[1:] + line[2:] * steps[:-1]) / (steps[1:] + steps[:-1])

@@ -1,13 +1,12 @@
 """The kernels that find a lane's edge, and follow its tracks from one cross-section to the next.
 
-A *frame* is a section's centre, its heading and its left, as the rows of a (3, 3) array. The last
-two are tangent to the sphere, so a point's product with them is its metres ahead and to the left.
 A lane's *spread* is the distance from its centre to its edge, which holds about 85% of its tracks.
 """
 
 import math
 
 from geotraj.core.kernels import Array, kernel
+from geotraj.lanes.walking import Index, advance, axes, cross, dot, dot_at, helper, look_ahead, move
 
 REACH = 2.6
 """In spreads: how far from its centre a track is still on a lane."""
@@ -33,150 +32,18 @@ BACKWARD, ALONGSIDE = 6.0, 0.25
 """A new track steers if, over so many spreads, it came the lane's way within so many radians."""
 SHORTEST_STRIDE, LONGEST_STRIDE = 1.5, 12.0
 """In spreads: the step between sections, which is long where the lane is straight and steady."""
+STEADY, SWERVE = 0.85, 0.7
+"""A step is steady if this share of the cohort keeps together, and it bends by so few spreads."""
+FEWEST = 3
+"""So many tracks can steer a lane through a lapse, or link it to another."""
+SIGNIFICANT = 9
+"""The log-likelihood ratio of an edge. Five tracks with nothing in their surroundings reach it."""
 FANNING = 0.12
 """The most that the spread changes, for each metre along."""
 GOLDEN = 0.6180339887498949
 
-helper = kernel(no_cpython_wrapper=True)
-Vector = tuple[float, float, float]
-Index = tuple[Array, Array, int, Array]
-"""`Paths.boxes`, `children` and `n_leaves`, and a stack, whose last entry counts boxes opened."""
-
-
-@helper
-def _dot(points: Array, row: int, axis: Vector) -> float:
-    return points[row, 0] * axis[0] + points[row, 1] * axis[1] + points[row, 2] * axis[2]
-
-
-@helper
-def _dot_at(points: Array, position: float, axis: Vector) -> float:
-    row = int(position)
-    here = _dot(points, row, axis)
-    return here + (position - row) * (_dot(points, row + 1, axis) - here)
-
-
-@helper
-def _axes(frame: Array) -> tuple[Vector, Vector, Vector]:
-    return (
-        (frame[0, 0], frame[0, 1], frame[0, 2]),
-        (frame[1, 0], frame[1, 1], frame[1, 2]),
-        (frame[2, 0], frame[2, 1], frame[2, 2]),
-    )
-
-
-@helper
-def _beyond(boxes: Array, box: int, axis: Vector) -> float:
-    """How far a box is from the plane through the origin that is square to the axis."""
-    size = (
-        boxes[box, 3] * abs(axis[0]) + boxes[box, 4] * abs(axis[1]) + boxes[box, 5] * abs(axis[2])
-    )
-    return abs(_dot(boxes, box, axis)) - size
-
-
-@helper
-def _cross(points: Array, index: Index, frame: Array, reach: float, out: Array, n: int) -> int:
-    """Add each forward crossing of a section to `out`, from row n; give the rows then needed.
-
-    A row is the position, the offset to the left, and the cosine between the two headings.
-    """
-    boxes, children, n_leaves, stack = index
-    centre, heading, side = _axes(frame)
-    stack[0], depth = len(boxes) - 1, 1
-    while depth:
-        depth -= 1
-        box = stack[depth]
-        stack[-1] += 1
-        if box >= n_leaves:
-            for child in range(children[box, 0], children[box, 1]):
-                stack[depth] = child
-                depth += (_beyond(boxes, child, heading) <= 0) & (
-                    _beyond(boxes, child, side) <= reach
-                )
-            continue
-        ahead = _dot(points, children[box, 0], heading)
-        for vertex in range(children[box, 0], children[box, 1]):
-            behind, ahead = ahead, _dot(points, vertex + 1, heading)
-            if (behind <= 0) & (ahead > 0):
-                left, fraction = _dot(points, vertex, side), behind / (behind - ahead)
-                aside = _dot(points, vertex + 1, side) - left
-                left += fraction * aside
-                if abs(left) <= reach and _dot(points, vertex, centre) > 0:
-                    if n < len(out):
-                        out[n, 0], out[n, 1] = vertex + 0.999999 * fraction, left
-                        out[n, 2] = (ahead - behind) / math.sqrt((ahead - behind) ** 2 + aside**2)
-                    n += 1
-    return n
-
-
-@kernel
-def cross_all(
-    points: Array, index: Index, frames: Array, reaches: Array, out: Array, ends: Array
-) -> None:
-    """`_cross` for several sections. Those of section i end at row ends[i + 1]."""
-    for i in range(len(frames)):
-        ends[i + 1] = _cross(points, index, frames[i], reaches[i], out, ends[i])
-
-
-@helper
-def _move(frame: Array, turn: float, ahead: float, left: float) -> None:
-    """Turn the frame to the left by so many radians, then move it over the sphere."""
-    cosine, sine, squared = (
-        math.cos(turn),
-        math.sin(turn),
-        frame[0, 0] ** 2 + frame[0, 1] ** 2 + frame[0, 2] ** 2,
-    )
-    shrink = 1 / math.sqrt(1 + (ahead * ahead + left * left) / squared)
-    for axis in range(3):
-        centre, h, side = frame[0, axis], frame[1, axis], frame[2, axis]
-        h, side = h * cosine + side * sine, side * cosine - h * sine
-        frame[0, axis] = (centre + ahead * h + left * side) * shrink
-        frame[1, axis] = (h - centre * (ahead / squared)) * shrink
-        frame[2, axis] = (side - centre * (left / squared)) * shrink
-
-
-@helper
-def _turn(
-    points: Array, gap: Array, position: float, sign: int, frame: Array, far: float, reach: float
-) -> tuple[float, float]:
-    """Where a track first gets so far from a position, and the angle of its way there.
-
-    It goes with its own direction, or against it if `sign` is -1. The position is -1 if it ends.
-    """
-    _, heading, side = _axes(frame)
-    x0, y0 = _dot_at(points, position, heading), _dot_at(points, position, side)
-    x = y = distance = 0.0
-    segment = int(position)
-    while segment >= 0 and gap[segment] <= reach:
-        vertex = segment + (sign > 0)
-        x1, y1 = _dot(points, vertex, heading) - x0, _dot(points, vertex, side) - y0
-        further = math.sqrt(x1 * x1 + y1 * y1)
-        if further >= far:
-            part = (far - distance) / (further - distance)
-            angle = math.atan2(sign * (y + part * (y1 - y)), sign * (x + part * (x1 - x)))
-            return position + part * (vertex - position), angle
-        x, y, distance, position, segment = x1, y1, further, float(vertex), segment + sign
-    return -1.0, math.atan2(sign * y, sign * x + 1e-300)
-
-
-@helper
-def _advance(
-    points: Array, gap: Array, position: float, sign: int, frame: Array, far: float, reach: float
-) -> float:
-    """Where a track next crosses the section; -1 if it ends or strays so far from it first."""
-    _, heading, side = _axes(frame)
-    short = -sign * _dot_at(points, position, heading)
-    segment = int(position)
-    while short > 0:
-        if segment < 0 or gap[segment] > reach:
-            return -1.0
-        vertex = segment + (sign > 0)
-        beyond = sign * _dot(points, vertex, heading)
-        if beyond > 0:
-            return position + (vertex - position) * short / (short + beyond)
-        if abs(_dot(points, vertex, side)) - beyond > far:
-            return -1.0
-        short, position, segment = 1e-300 - beyond, float(vertex), segment + sign
-    return position
+Ways = tuple[Array, Array, Array, Array]
+"""`Paths.points`, `gap` and `sag`, and the claims."""
 
 
 @helper
@@ -219,7 +86,7 @@ def _has_edge(offsets: Array, n: int, centre: float, spread: float, least: int) 
     if inside < least or inside < EDGE * reached:
         return False
     around = _near(offsets, n, centre, SURROUNDINGS * spread)[0]
-    needed = 2 * least - 1 if least < 5 else 9
+    needed = SIGNIFICANT if 2 * least > SIGNIFICANT else 2 * least - 1
     return _surprise(inside, reached, REACH) >= needed or (
         inside * SURROUNDINGS > around and _surprise(inside, around, SURROUNDINGS) >= needed
     )
@@ -237,32 +104,33 @@ def _goes_straight(
     """Whether a track goes on along the heading, and came from roughly behind."""
     far, reach = BACKWARD * spread, REACH * spread
     return (
-        abs(_turn(points, gap, position, sign, frame, far, reach)[1]) < TOGETHER
-        and abs(_turn(points, gap, position, -sign, frame, far, reach)[1]) < 2 * TOGETHER
+        abs(look_ahead(points, gap, position, sign, frame, far, reach)[1]) < TOGETHER
+        and abs(look_ahead(points, gap, position, -sign, frame, far, reach)[1]) < 2 * TOGETHER
     )
 
 
 @kernel
 def judge_seeds(
-    points: Array, gap: Array, sag: Array, index: Index, claims: Array, judged: Array, seeds: Array,
-    frames: Array, spread: float, least: int, found: Array, offsets: Array, scores: Array,
+    ways: Ways, index: Index, judged: Array, seeds: Array, frames: Array, spread: float, least: int,
+    found: Array, offsets: Array, scores: Array,
 ) -> None:  # fmt: skip
     """Score each seed by the free tracks inside its edge, and centre its frame.
 
     The score stays 0 unless the traffic has an edge, most of it goes straight, and enough is free.
     """
+    points, gap, sag, claims = ways
     zero, reach = 0 * least, REACH * spread  # A literal 0 would compile each helper twice.
     for i in range(len(seeds)):
         if judged[int(seeds[i])] > 0.9 * spread:
             continue
         frame = frames[i]
-        end, angle = _turn(points, gap, seeds[i], zero + 1, frame, reach, reach)
-        _move(frame, angle, 0.0, 0.0)
+        end, angle = look_ahead(points, gap, seeds[i], zero + 1, frame, reach, reach)
+        move(frame, angle, 0.0, 0.0)
         if end < 0 or not _goes_straight(points, gap, seeds[i], frame, spread, zero + 1):
             continue
         n, forwards, centre, has_edge = zero, zero, 0.0, False
         for look in REACH + 1, SURROUNDINGS + 1:  # The nearer look rules most seeds out.
-            crossed = _cross(points, index, frame, look * spread, found, zero)
+            crossed = cross(points, index, frame, look * spread, found, zero)
             n = forwards = zero
             for row in range(crossed if crossed < len(found) else len(found)):
                 offsets[n], found[n, 0] = found[row, 1], found[row, 0]
@@ -286,17 +154,17 @@ def judge_seeds(
         has_edge &= straight * inside >= MAJORITY * asked * passing
         if has_edge and free >= least and free >= CLAIMED * inside:
             scores[i] = free
-            _move(frame, 0.0, 0.0, centre)
+            move(frame, 0.0, 0.0, centre)
 
 
 @helper
 def _way_here(line: Array, n: int, frame: Array, sign: int, far: float) -> float:
     """The angle of the way that the line of the first n centres came, from so far back."""
-    _, heading, side = _axes(frame)
+    _, heading, side = axes(frame)
     x = y = 0.0
     while n > 0 and x * x + y * y < far * far:
         n -= 1
-        x, y = _dot(line, n, heading), _dot(line, n, side)
+        x, y = dot(line, n, heading), dot(line, n, side)
     return math.atan2(-sign * y, -sign * x)
 
 
@@ -306,9 +174,8 @@ def _centre_and_spread(offsets: Array, n: int, spread: float, least: int) -> tup
     centre, radius = 0.0, math.inf
     for branch in 0.1 * spread, 0.3 * spread:
         mode = _mode(offsets, n, branch)
-        if 3 * _near(offsets, n, mode, branch)[0] >= n and _has_edge(
-            offsets, n, mode, branch, least
-        ):
+        busy = 3 * _near(offsets, n, mode, branch)[0] >= n
+        if busy and _has_edge(offsets, n, mode, branch, least):
             centre, radius = mode, REACH * branch
     count, middle = _near(offsets, n, centre, radius)
     deviation = 0.0
@@ -317,73 +184,80 @@ def _centre_and_spread(offsets: Array, n: int, spread: float, least: int) -> tup
     return middle, SPREAD * deviation / (count - 0.5)
 
 
+@helper
+def _recruit(
+    ways: Ways, index: Index, frame: Array, spread: float, sign: int, way: float, found: Array,
+    cohort: Array, m: int,
+) -> int:  # fmt: skip
+    """Fill a cohort of m with free tracks that came this way (any, if NaN); give its new size."""
+    points, gap, _, claims = ways
+    free, wanted, reach = 0 * m, COHORT - m, REACH * spread
+    crossed = cross(points, index, frame, reach, found, free)
+    for row in range(crossed if crossed < len(found) else len(found)):
+        found[free, 0] = found[row, 0]
+        free += found[row, 2] > LIKE_HEADED and _is_free(claims, found[row, 0])
+    for row in range(free):
+        position = cohort[m] = found[row, 0]
+        drawn = free <= COHORT or int(position) * GOLDEN % 1 * free < 1.5 * wanted
+        if drawn and m < ROOM and not _near(cohort, m, position, 1.0)[0]:
+            end, angle = look_ahead(points, gap, position, -sign, frame, BACKWARD * spread, reach)
+            m += not abs(angle - way) >= ALONGSIDE * (1 if end >= 0 else 2)
+    return m
+
+
 @kernel
 def follow(
-    points: Array, gap: Array, sag: Array, index: Index, claims: Array, frame: Array,
-    spread: float, widest: float, fixed: bool, sign: int, least: int, found: Array, cohort: Array, values: Array,
-    out: Array,
+    ways: Ways, index: Index, frame: Array, spread: float, widest: float, fixed: bool, sign: int,
+    least: int, found: Array, cohort: Array, values: Array, out: Array,
 ) -> int:  # fmt: skip
     """Write the centre and spread of each section, on from the frame or back; give their number.
 
-    A cohort of tracks steers. It stops where too few go on together; or where it comes round to itself,
-    and then the number is negative.
+    A cohort of tracks steers. It stops where too few go on together, where it is wider than
+    `widest`, or where it comes round to itself, and then the number is negative.
     """
-    fewest, stride = 3 if least > 3 else least, SHORTEST_STRIDE
+    points, gap, sag, claims = ways
+    fewest, stride = FEWEST if least > FEWEST else least, SHORTEST_STRIDE
     n = m = zero = 0 * least  # A literal 0 would compile each helper twice.
     while n < len(out) and spread <= widest:
         out[n, 0], out[n, 1], out[n, 2], out[n, 3] = frame[0, 0], frame[0, 1], frame[0, 2], spread
         n, reach = n + 1, REACH * spread
         if m < 0.75 * COHORT:
-            crossed, wanted = _cross(points, index, frame, reach, found, zero), COHORT - m
-            free, way = zero, _way_here(out, n, frame, sign, BACKWARD * spread)
-            for row in range(crossed if crossed < len(found) else len(found)):
-                found[free, 0] = found[row, 0]
-                free += found[row, 2] > LIKE_HEADED and _is_free(claims, found[row, 0])
-            for row in range(free):
-                position = cohort[m] = found[row, 0]
-                drawn = free <= COHORT or int(position) * GOLDEN % 1 * free < 1.5 * wanted
-                if drawn and m < ROOM and not _near(cohort, m, position, 1.0)[0]:
-                    end, angle = _turn(
-                        points, gap, position, -sign, frame, BACKWARD * spread, reach
-                    )
-                    m += n == 1 or abs(angle - way) < ALONGSIDE * (1 if end >= 0 else 2)
+            way = _way_here(out, n, frame, sign, BACKWARD * spread) if n > 1 else math.nan
+            m = _recruit(ways, index, frame, spread, sign, way, found, cohort, m)
         while True:
             voters = zero
             for i in range(m):
-                end, angle = _turn(points, gap, cohort[i], sign, frame, stride * spread, reach)
+                end, angle = look_ahead(points, gap, cohort[i], sign, frame, stride * spread, reach)
                 values[voters] = angle
-                voters += end >= 0 and abs(angle) < 1.6 and _is_free(claims, end - 1e-7)
+                voters += end >= 0 and abs(angle) < math.pi / 2 and _is_free(claims, end - 1e-7)
             turn = _mode(values, voters, TOGETHER)
-            going = _near(values, voters, turn, TOGETHER)[0]
-            steady = going >= 0.85 * m and abs(turn) * stride < 0.7
+            swerve = abs(turn) * stride
+            steady = _near(values, voters, turn, TOGETHER)[0] >= STEADY * m and swerve < SWERVE
             if steady or stride <= SHORTEST_STRIDE:
                 break
             stride /= 2
         if voters < fewest:
             break
         step = stride * spread
-        _move(frame, turn, sign * step, 0.0)
-        kept, blur, side = zero, 0.0, _axes(frame)[2]
+        stride *= 2 if steady and 2 * swerve < SWERVE and stride < LONGEST_STRIDE else 1
+        move(frame, turn, sign * step, 0.0)
+        kept, roots, side = zero, 0.0, axes(frame)[2]
         for i in range(m):
-            position = _advance(points, gap, cohort[i], sign, frame, step + 2 * reach, reach)
+            position = advance(points, gap, cohort[i], sign, frame, step + 2 * reach, reach)
             if position >= 0 and _is_free(claims, position):
-                cohort[kept], values[kept] = position, _dot_at(points, position, side)
+                cohort[kept], values[kept] = position, dot_at(points, position, side)
                 if abs(values[kept]) <= reach + sag[int(position)]:
-                    blur += math.sqrt(sag[int(position)])
+                    roots += math.sqrt(sag[int(position)])
                     kept += 1
         m = kept
         if m < fewest:
             break
         centre, scatter = _centre_and_spread(values, m, spread, least)
-        _move(frame, 0.0, 0.0, centre)
-        blur = (blur / m) ** 2
-        change = ((scatter if scatter > blur else blur) - spread) / 2
-        if not fixed:
-            spread += (
-                FANNING * step if change > FANNING * step else change * (1 if change > 0 else 0.5)
-            )
-        if steady and abs(turn) * stride < 0.35 and stride < LONGEST_STRIDE:
-            stride *= 2
+        move(frame, 0.0, 0.0, centre)
+        usual_sag = (roots / m) * (roots / m)  # No lane is narrower than its fixes can tell.
+        change = (scatter if scatter > usual_sag else usual_sag) - spread
+        change = change / 4 if change < 0 else change / 2
+        spread += 0 if fixed else FANNING * step if change > FANNING * step else change
         if _comes_round(out, n, frame, reach, sign):
             return -n
     return n
@@ -392,11 +266,11 @@ def follow(
 @helper
 def _comes_round(out: Array, n: int, frame: Array, reach: float, sign: int) -> bool:
     """Whether the line of the first n centres crosses the section, the same way, within reach."""
-    _, heading, side = _axes(frame)
+    _, heading, side = axes(frame)
     for i in range(n - 2):
-        if sign * _dot(out, i, heading) <= 0 < sign * _dot(out, i + 1, heading):
-            ahead = sign * (_dot(out, i + 1, heading) - _dot(out, i, heading))
-            left, right = _dot(out, i, side), _dot(out, i + 1, side)
+        if sign * dot(out, i, heading) <= 0 < sign * dot(out, i + 1, heading):
+            ahead = sign * (dot(out, i + 1, heading) - dot(out, i, heading))
+            left, right = dot(out, i, side), dot(out, i + 1, side)
             if abs(left + right) < 2 * reach and abs(left - right) < ahead:
                 return True
     return False
