@@ -12,10 +12,10 @@ from geotraj.lanes.junctions import Graph
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import REACH
 
-MORE, FEWER = 0.15, 0.25
+MORE, FEWER = 0.15, 0.2
 """A lane is cut where its traffic is above or below its count by more than these shares, and by
 more than one or two tracks. Tracks at its rim go uncounted, so it errs on the high side."""
-SHORTEST_PART = 1 / 12
+SHORTEST_PART = 1 / 40
 """Of the way between two junctions. A briefer change of traffic, as at a frayed end, cuts none."""
 MOST_SAMPLES = 256
 """The places along a lane at which its traffic is compared."""
@@ -32,7 +32,7 @@ class Network(NamedTuple):
     passes: pd.DataFrame
 
 
-def count(paths: Paths, graph: Graph) -> Network:
+def count(paths: Paths, graph: Graph, least: int) -> Network:
     """The lanes of a graph, each counted at the section in its middle."""
     axis, stays = graph.axis, graph.stays
     spreads = np.minimum.reduceat(axis.rows[:, 3], axis.offsets[:-1])
@@ -46,7 +46,7 @@ def count(paths: Paths, graph: Graph) -> Network:
     n_nodes = graph.ends.max() + 1
     for i, (places, traffic) in enumerate(zip(*profiles, strict=True)):
         extent = np.cumsum(lengths[i] / counts[i] / axis.spread_at(places))
-        firsts, marks = np.array(_parts(traffic, extent, 0, len(traffic))).T
+        firsts, marks = np.array(_parts(traffic, extent, least, 0, len(traffic))).T
         cuts = [axis.starts[i], *(places[firsts[1:]] - lengths[i] / counts[i] / 2), axis.ends[i]]
         nodes = [graph.ends[i, 0], *range(n_nodes, n_nodes + len(marks) - 1), graph.ends[i, 1]]
         n_nodes += len(marks) - 1
@@ -58,7 +58,7 @@ def count(paths: Paths, graph: Graph) -> Network:
     return Network(lines, ends, widths, _passes(paths, graph, marks, low, high))
 
 
-def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int, int]]:
+def _parts(traffic: Array, extent: Array, least: int, low: int, high: int) -> list[tuple[int, int]]:
     """The first and the counted sample of each part of low:high that has nearly constant traffic.
 
     One part lies about the middle, and is counted there.
@@ -66,6 +66,9 @@ def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int
     middle = (low + high) // 2
     near = np.array([middle, middle - 1, middle + 1, middle - 2, middle + 2]).clip(low, high - 1)
     mark = int(near[(traffic[near] == np.sort(traffic[near])[2]).argmax()])
+    enough = low + np.flatnonzero(traffic[low:high] >= least)
+    if traffic[mark] == least - 1 and len(enough):
+        mark = int(enough[np.abs(enough - middle).argmin()])
     change, usual = traffic[low:high] - traffic[mark], traffic[mark]
     odd = (change > max(MORE * usual, 1)) | (-change > max(FEWER * usual, 2))
     odd[max(0, near.min() - low) : near.max() + 1 - low] = False
@@ -74,9 +77,9 @@ def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int
     parts, shortest = [(low, mark)], max(SHORTEST_PART * extent[-1], 0.7)
     if len(behind) and behind.max() >= shortest:
         first = low + int(behind.argmax()) + 1
-        parts = [*_parts(traffic, extent, low, first), (first, mark)]
+        parts = [*_parts(traffic, extent, least, low, first), (first, mark)]
     if ahead.max() >= shortest:
-        parts += _parts(traffic, extent, high - int(ahead.argmax()) - 1, high)
+        parts += _parts(traffic, extent, least, high - int(ahead.argmax()) - 1, high)
     return parts
 
 

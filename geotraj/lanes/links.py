@@ -23,11 +23,10 @@ JUNCTION = 5.0
 """In spreads: the least size of a junction."""
 CORNER = 10.0
 """In sags: about the size of a corner that sparse fixes cut."""
-OF_TRIP, OF_STEP = 1 / 8, 0.7
+OF_TRIP, OF_STEP = 1 / 30, 0.7
 """A junction is no larger than these shares of its tracks' length and, for a corner, their step."""
 MOST_CHANGES = 64
 """So many of a link's tracks give its shape."""
-JSC = 16
 MUCH = 0.4
 """The share of a strand's traffic that is no stray, however few it is or however it turns."""
 HAIRPIN = -0.7
@@ -130,7 +129,7 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link | None
     scatter = max(side[-1 - tail] - side[tail] for side in (exits, entries))
     trip = _median(paths.lengths[paths.track_at(paths.along.searchsorted(before["start"]))])
     sag = _median(np.maximum(paths.sag_at(before["end"]), paths.sag_at(after["start"])))
-    blur = min(JUNCTION * spread + min(scatter, JSC * spread), OF_TRIP * trip)
+    blur = min(JUNCTION * spread + min(scatter, LONGEST_GAP * spread), OF_TRIP * trip + spread)
     blur += min(CORNER * sag, OF_STEP * _median(paths.step_at(before["end"])))
     rows = np.column_stack([line, np.tile([spread, width], (len(line), 1))])
     return Link(places[0], places[1], rows, blur, changes)

@@ -145,7 +145,7 @@ def _network(paths: Paths, parameters: dict[str, Any], lengths: Array) -> list[N
     graph = join(*linked(paths, lines, stays, least), least) if lines else None
     if graph is None:
         return []
-    network, scale = count(paths, graph), np.ones(len(lengths))
+    network, scale = count(paths, graph, least), np.ones(len(lengths))
     scale[paths.rows] = lengths[paths.rows] / paths.lengths
     for name in "start", "end":
         network.passes[name] *= scale[network.passes.track]

@@ -34,7 +34,14 @@ def ladder(paths: Paths) -> list[float]:
 
 def starts(tracer: Tracer, spread: float) -> Iterator[Array]:
     """Frames at which free traffic has an edge at this spread, until they yield no more claims."""
-    waiting = _seeds(tracer, spread)
+    n = len(tracer.paths.points)
+    numbers = np.arange(min(max(FEWEST_SEEDS, n // VERTICES_PER_SEED), 8 * n)) + 1 + SALT
+    yield from _starts_among(tracer, numbers * GOLDEN % 1 * (n - 1), spread)
+    yield from _starts_among(tracer, np.concatenate(tracer.hints), spread)
+
+
+def _starts_among(tracer: Tracer, seeds: Array, spread: float) -> Iterator[Array]:
+    waiting = _in_turn(tracer, seeds, spread)
     patience = PATIENCE + PATIENCE_PER_VERTEX * len(tracer.paths.points)
     in_vain, batch = 0.0, 32
     while in_vain < patience and len(waiting):
@@ -49,20 +56,17 @@ def starts(tracer: Tracer, spread: float) -> Iterator[Array]:
         batch = int(max(16, batch * min((patience - in_vain) / cost / 2, 4)))
 
 
-def _seeds(tracer: Tracer, spread: float) -> Array:
-    """Free positions on segments that can resolve this spread, in a scattered order.
+def _in_turn(tracer: Tracer, seeds: Array, spread: float) -> Array:
+    """The free seeds on segments that can resolve this spread, in a scattered order.
 
     A segment is drawn sooner the longer it is, up to the length of a short lane.
     """
-    paths, n = tracer.paths, len(tracer.paths.points)
-    numbers = np.arange(min(max(FEWEST_SEEDS, n // VERTICES_PER_SEED), 8 * n)) + 1 + SALT
-    seeds = numbers * GOLDEN % 1 * (n - 1)
-    seeds = seeds[tracer.are_free(seeds)]
+    paths, seeds = tracer.paths, seeds[tracer.are_free(seeds)]
     segments = seeds.astype(np.int64)
     sharp = (paths.gap[segments] == 0) & (paths.sag[segments] > 0) & (paths.sag[segments] <= spread)
     seeds, segments = seeds[sharp], segments[sharp]
     lengths = np.minimum(paths.along[segments + 1] - paths.along[segments], SHORTEST * spread)
-    lots = seeds * np.sqrt(np.log2(spread) % 16 + np.pi) % 1
+    lots = (segments + np.round(seeds % 1, 2)) * np.sqrt(np.log2(spread) % 16 + np.pi) % 1
     return seeds[np.argsort(lots / np.maximum(lengths, 1e-300))]
 
 

@@ -66,7 +66,7 @@ def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[l
 
 
 def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
-    """The stretches of a line where enough tracks stay, are most of the traffic and have an edge."""
+    """The stretches of a line where enough tracks stay, outnumber the rest and have an edge."""
     paths, least, sections = tracer.paths, tracer.min_tracks, Sections.of(line)
     if sections.extent[-1] < SHORTEST / 2:
         return
@@ -83,13 +83,15 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
     firm = runs.where(runs.are_firm(paths, sections))
     n_firm, n_theirs = firm.per_section(len(line))
     n_all = np.bincount(crossings.section, reached * np.where(free, 1, CLAIMED), len(line))
-    borne = (n_firm >= least) & (n_firm >= MAJORITY * (n_all - n_theirs + n_firm)) & has_edge
+    n_all -= n_theirs - n_firm  # One that mills about on its way counts once.
+    borne = (n_firm >= least) & (n_firm >= MAJORITY * n_all) & has_edge
     for low, high in _stretches(borne, n_firm >= least, sections.extent):
         here = firm.where((firm.leaves > low) & (firm.enters < high))
         if _is_shared(paths, here, sections, least):
             own = _claimed(tracer, runs, low, high)
             rows = np.column_stack([line, sections.widths(own.crossings)])[low : high + 1]
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > PARALLEL))
+            tracer.hint(line[low : high + 1], others)
             yield Strand(rows, sections, low, high, own.stays(paths, sections), own.tips(), others)
 
 

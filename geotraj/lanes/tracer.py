@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from geotraj.cluster.rows import spaced
 from geotraj.core.kernels import Array
 from geotraj.lanes import tracing
 from geotraj.lanes.globe import norms, ranges, units
@@ -13,6 +14,8 @@ MOST_SECTIONS = 2048
 """Each way from a seed. A longer lane is traced as several strands, which then join."""
 FEWEST_SECTIONS = 32
 """A shorter line gets more sections in between, or it would miss tracks as short as its steps."""
+HINTS = 8
+"""The sections of each new line at which traffic the other way is noted."""
 GROWTH = 10.0
 """A line ends where it is so many times as wide as its seed. Narrower lanes come first there."""
 
@@ -24,7 +27,7 @@ class Tracer:
     def __init__(self, paths: Paths, min_tracks: int, fixed: bool) -> None:
         self.paths, self.min_tracks, self.fixed = paths, min_tracks, fixed
         self.claims = np.tile(np.array([2, -1], np.float32), (len(paths.points), 1))
-        self.n_claims = 0
+        self.n_claims, self.hints = 0, [np.empty(0)]
         self.judged, self.traced = np.zeros((2, len(paths.points)), np.float32)
         self._ways = paths.points, paths.gap, paths.sag, self.claims
         self._index = paths.boxes, paths.children, paths.n_leaves, np.zeros(256, np.int64)
@@ -45,6 +48,13 @@ class Tracer:
         for segment in first, last:
             np.minimum.at(self.claims[:, 0], segment, np.float32(low - segment - 1e-6))
             np.maximum.at(self.claims[:, 1], segment, np.float32(high - segment + 1e-6))
+
+    def hint(self, line: Array, others: Crossings) -> None:
+        """Note where more lanes are likely: against a new line, and among what it left free."""
+        opposite = self.crossings(line[::-1], spaced(len(line), HINTS))[0]
+        for position, offset, section in opposite, others:
+            order = np.lexsort((np.abs(offset), section))
+            self.hints.append(position[order[spaced(len(order), 2 * HINTS)]])
 
     def judge(self, seeds: Array, spread: float) -> tuple[Array, Array, int]:
         """For seeds, a frame and the free tracks inside its edge, if any; and the boxes opened."""
@@ -84,16 +94,16 @@ class Tracer:
                 return _smoothed(halves[0][::-1])
         return _smoothed(np.concatenate([halves[0][:0:-1], halves[1]]))
 
-    def crossings(self, line: Array) -> tuple[Crossings, Array]:
+    def crossings(self, line: Array, rows: Array | slice = slice(None)) -> tuple[Crossings, Array]:
         """Where tracks cross a line's sections forwards, within LOOK spreads, and their cosines."""
-        ends, frames = np.zeros(len(line) + 1, np.int64), _frames_along(line)
-        reaches = LOOK * line[:, 3]
+        frames, reaches = _frames_along(line)[rows], LOOK * line[rows, 3]
+        ends = np.zeros(len(frames) + 1, np.int64)
         cross_all(self.paths.points, self._index, frames, reaches, self._found, ends)
         if ends[-1] > len(self._found):
             self._found, self._values = np.empty((2 * ends[-1], 3)), np.empty(2 * ends[-1])
-            return self.crossings(line)
+            return self.crossings(line, rows)
         position, offset, cosine = self._found[: ends[-1]].T
-        section = np.arange(len(line)).repeat(ends[1:] - ends[:-1])
+        section = np.arange(len(frames)).repeat(ends[1:] - ends[:-1])
         rows = np.flatnonzero(cosine > tracing.FORWARDS)
         return Crossings(position, offset, section).take(rows), cosine[rows]
 

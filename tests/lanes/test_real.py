@@ -1,0 +1,35 @@
+"""Public data, with no option given."""
+
+from functools import cache
+
+import geopandas
+import pytest
+
+import geotraj as gt
+from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate
+
+
+@cache
+def lanes_in(path):
+    return gt.find_lanes(gt.build_tracks(gt.read(path)))
+
+
+def test_the_streets_of_chicago(data):
+    tracks = gt.read(data / "real/shuttles_chicago.shp")
+    roads = geopandas.read_parquet(data / "reference/roads_chicago.parquet")
+    scores = RoadMap(roads.geometry, tracks.geometry).scores(gt.find_lanes(tracks).lanes.geometry)
+    assert scores[2] >= 0.985
+
+
+@pytest.mark.parametrize(("name", "a", "b"), GATES)
+def test_lanes_carry_what_crosses_a_gate(data, name, a, b):
+    found = lanes_in(data / "real" / name)
+    carried = at_gate(found.lanes.geometry, a, b, found.lanes.n_tracks)
+    crossed = at_gate(found.tracks.geometry, a, b)
+    assert agree(carried, crossed), (carried, crossed)
+
+
+def test_deer_give_their_corridors_and_not_their_home_ranges(data):
+    lanes = lanes_in(data / "real/deer.parquet").lanes
+    assert lanes["length"].sum() > 50_000
+    assert lanes.n_movers.min() >= 3
