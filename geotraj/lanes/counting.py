@@ -9,13 +9,14 @@ from geotraj.core.kernels import Array
 from geotraj.lanes.axis import STAY, divided, merged, traffic_at
 from geotraj.lanes.globe import norms, ranges
 from geotraj.lanes.junctions import Graph
+from geotraj.lanes.links import LONGEST_GAP
 from geotraj.lanes.paths import Paths
-from geotraj.lanes.tracing import REACH
+from geotraj.lanes.survey import SHORTEST
 
 MORE, FEWER = 0.15, 0.2
 """A lane is cut where its traffic is above or below its count by more than these shares, and by
 more than one or two tracks. Tracks at its rim go uncounted, so it errs on the high side."""
-SHORTEST_PART = 1 / 40
+SHORTEST_PART = 1 / 50
 """Of the way between two junctions. A briefer change of traffic, as at a frayed end, cuts none."""
 MOST_SAMPLES = 256
 """The places along a lane at which its traffic is compared."""
@@ -74,7 +75,7 @@ def _parts(traffic: Array, extent: Array, least: int, low: int, high: int) -> li
     odd[max(0, near.min() - low) : near.max() + 1 - low] = False
     weights = np.gradient(extent)[low:high] * np.where(odd, 1, -1 / 3)
     behind, ahead = weights[: middle - low].cumsum(), weights[middle - low :][::-1].cumsum()
-    parts, shortest = [(low, mark)], max(SHORTEST_PART * extent[-1], 0.7)
+    parts, shortest = [(low, mark)], max(SHORTEST_PART * extent[-1], min(SHORTEST, extent[-1] / 12), 0.7)
     if len(behind) and behind.max() >= shortest:
         first = low + int(behind.argmax()) + 1
         parts = [*_parts(traffic, extent, least, low, first), (first, mark)]
@@ -92,12 +93,13 @@ def _passes(paths: Paths, graph: Graph, marks: Array, low: Array, high: Array) -
     stays = _swapped(by_track)
     lane = low.searchsorted((stays["enters"] + stays["leaves"]) / 2, side="right") - 1
     before, after = stays[:-1], stays[1:]
-    slack = 2 * REACH * graph.axis.spread_at(before["leaves"])
-    direct = (np.diff(track) == 0) & (after["start"] - before["end"] <= 2 * slack)
+    slack = LONGEST_GAP * graph.axis.spread_at(before["leaves"])
+    direct = (np.diff(track) == 0) & (after["start"] - before["end"] <= slack)
     near = np.abs(after["enters"] - before["leaves"]) <= np.minimum(
         slack, (high - low)[lane[1:]] / 2
     )
     goes_on = direct & near & (np.diff(lane) == 0)
+    direct &= (high[lane[:-1]] - before["leaves"]) + (after["enters"] - low[lane[1:]]) < slack / 100
     halfway = (before["end"] + after["start"])[direct] / 2
     before["end"][direct] = after["start"][direct] = halfway
     begins = np.append(True, ~goes_on)[: len(stays)]

@@ -22,6 +22,12 @@ LONG, HABIT = 30.0, 0.2
 this share of all that they travel. So a ferry makes one, and a deer in its home range does not."""
 PARALLEL = 0.9
 """The cosine of 26°. Only tracks this close to a line's heading mark its edge, or straggle."""
+BRIEF = 24.0
+"""In spreads. Tracks that stay less long may do so by chance, so their strand must stand out."""
+ALIGNED = 0.68
+"""To stand out, this share of the traffic inside its edge is PARALLEL; of wanderers, 45% is."""
+FEW, ALONE = 15, 0.65
+"""And if it has fewer tracks than the first, they are this share of all that is in sight."""
 LONGEST_LAPSE = 24.0
 """In spreads: a strand goes on so far through a crowd, as long as enough of its tracks do."""
 
@@ -85,9 +91,14 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
     n_all = np.bincount(crossings.section, reached * np.where(free, 1, CLAIMED), len(line))
     n_all -= n_theirs - n_firm  # One that mills about on its way counts once.
     borne = (n_firm >= least) & (n_firm >= MAJORITY * n_all) & has_edge
+    inside = np.abs(crossings.offset) <= sections.spreads[crossings.section]
     for low, high in _stretches(borne, n_firm >= least, sections.extent):
         here = firm.where((firm.leaves > low) & (firm.enters < high))
-        if _is_shared(paths, here, sections, least):
+        around = free & (crossings.section >= low) & (crossings.section <= high)
+        is_plain = np.median(here.across(sections.extent)) >= BRIEF or _stands_out(
+            n_firm[low : high + 1], cosine[around], inside[around]
+        )
+        if is_plain and _is_shared(paths, here, sections, least):
             own = _claimed(tracer, runs, low, high)
             rows = np.column_stack([line, sections.widths(own.crossings)])[low : high + 1]
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > PARALLEL))
@@ -105,6 +116,12 @@ def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, 
     first, last = good[np.append(True, apart)], good[np.append(apart, True)]
     long = extent[last] - extent[first] >= SHORTEST / 2
     return list(zip(first[long].tolist(), last[long].tolist(), strict=True))
+
+
+def _stands_out(n_firm: Array, cosine: Array, inside: Array) -> bool:
+    """Whether a strand differs from a chance cluster among the free crossings around it."""
+    aligned = (cosine[inside] > PARALLEL).sum() >= ALIGNED * inside.sum()
+    return bool(aligned and (n_firm.mean() >= FEW or n_firm.sum() >= ALONE * len(cosine)))
 
 
 def _is_shared(paths: Paths, runs: Runs, sections: Sections, least: int) -> bool:

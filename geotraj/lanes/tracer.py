@@ -16,6 +16,8 @@ FEWEST_SECTIONS = 32
 """A shorter line gets more sections in between, or it would miss tracks as short as its steps."""
 HINTS = 8
 """The sections of each new line at which traffic the other way is noted."""
+PREMATURE = 3.0
+"""A line that is mostly so many times as wide as its seed is left to a wider seed."""
 GROWTH = 10.0
 """A line ends where it is so many times as wide as its seed. Narrower lanes come first there."""
 
@@ -73,7 +75,9 @@ class Tracer:
         """The centre and the spread of each section, behind the frame and ahead of it."""
         line = self._both_ways(frame, spread, GROWTH * spread)
         middle = np.argsort(line[:, 3])[len(line) // 2]
-        if len(line) > 3 and line[middle, 3] > 1.5 * spread:  # A chance cluster in a wider lane.
+        if len(line) <= 3 or line[middle, 3] > PREMATURE * spread:
+            return line[:1]
+        if line[middle, 3] > 1.5 * spread:  # Begin again, or it would be pinched at the seed.
             line = self._both_ways(_frames_along(line)[middle], line[middle, 3], GROWTH * spread)
         if len(line) <= 3:
             return line[:1]

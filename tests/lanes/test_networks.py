@@ -1,5 +1,7 @@
 """Generated networks, whose graphs and traffic are known."""
 
+from itertools import pairwise
+
 import momepy
 import networkx as nx
 import numpy as np
@@ -14,7 +16,7 @@ from tests.lanes.scenes import SCENES, TOWN, Scene, wanderers
 
 
 def frame(lines, **columns):
-    return GeoDataFrame(columns, geometry=list(lines))
+    return GeoDataFrame(geometry=list(lines)).assign(**columns)
 
 
 def junctions(found):
@@ -30,7 +32,8 @@ def test_junctions_and_counts(name, seed):
     assert len(junctions(found)) == len(scene.junctions)
     for point in shapely.points(np.reshape(scene.junctions, (-1, 2))):
         # Branches that part at 10° overlap for 23 scatters.
-        assert junctions(found).distance(point).min() < max(12 * scene.scatter, scene.step / 3)
+        assert junctions(found).distance(point).min() < max(
+            (23 if name == 'shallow fork' else 5) * scene.scatter, scene.step / 3)
     for middle, heading, count in scene.edges():
         left = heading[::-1] * [-4, 4] * scene.scatter
         gate = middle + left, middle - left
@@ -136,7 +139,7 @@ def test_daily_hops_add_up_to_a_flyway():
         xy = np.c_[x, rng.normal(0, 2e4) + 1.5e4 * np.sin(x / 2e5 + rng.uniform(0, 7))]
         nights = np.unique([0, *rng.integers(1, 199, 25), 199])
         lines += [
-            shapely.LineString(xy[a : b + 1]) for a, b in zip(nights, nights[1:], strict=False)
+            shapely.LineString(xy[a : b + 1]) for a, b in pairwise(nights)
         ]
         movers += [bird] * (len(nights) - 1)
     days = pd.date_range("2024-08-01", periods=len(lines))
@@ -165,10 +168,11 @@ def no_lanes(rng):
         frame(shapely.linestrings(1000 * np.stack([np.cos(angles), np.sin(angles)], -1))),
     )
     yield "fishing ground", frame(milling(rng, 60, 5000, 200, 0.15, 400))
-    swings = rng.uniform(0, 7, (200, 1)) + np.linspace(0, 25, 100)
-    berths = rng.uniform(0, 3000, (20, 1, 2)).repeat(10, axis=0) + rng.normal(0, 20, (200, 1, 2))
-    circles = berths + 100 * np.stack([np.cos(swings), np.sin(swings)], axis=-1)
-    yield "anchorage", frame(shapely.linestrings(circles))
+    swings = rng.normal(0, 0.25, (20, 1000)).cumsum(axis=1).reshape(200, 100)
+    chain = rng.uniform(60, 120, (200, 1, 1)) + rng.normal(0, 2, (200, 100, 1)).cumsum(axis=1)
+    berths = rng.uniform(0, 3000, (20, 1, 2)).repeat(10, axis=0)
+    circles = berths + chain * np.stack([np.cos(swings), np.sin(swings)], axis=-1)
+    yield "anchorage", frame(shapely.linestrings(circles), mover=np.arange(200) // 10)
     days = pd.date_range("2024-01-01", periods=300)
     yield "home range", frame(milling(rng, 300, 500, 100, 0.8, 24), mover=0, t_start=days)
     tows = np.stack(np.broadcast_arrays(np.arange(12) % 2 * 8000, rng.normal(0, 700, (40, 12))), -1)
