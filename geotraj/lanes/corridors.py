@@ -57,7 +57,8 @@ def _corridor(middles: Lines, row: int, lines: Lines, spans: Array, share: float
     edges = _edges(section, offset, weights, count, share) + THINNEST * length * np.array([-1, 1])
     sides = middle[:, None] + edges[:, :, None] * left[:, None]
     corners = np.hstack([sides[:-1], sides[1:]]).reshape(-1, 2)
-    polygon = shapely.union_all(shapely.convex_hull(unpack_lines(corners, 4 * np.arange(count))))
+    hulls = shapely.convex_hull(unpack_lines(corners, 4 * np.arange(count)))
+    polygon = shapely.union_all([shapely.Polygon(), *hulls[shapely.area(hulls) > 0]])
     outline = shapely.get_coordinates(polygon)
     if ground.geod:
         outline = unflatten(outline, local_frames(ground, points, whole))

@@ -75,7 +75,10 @@ def _parts(traffic: Array, extent: Array, least: int, low: int, high: int) -> li
     odd[max(0, near.min() - low) : near.max() + 1 - low] = False
     weights = np.gradient(extent)[low:high] * np.where(odd, 1, -1 / 3)
     behind, ahead = weights[: middle - low].cumsum(), weights[middle - low :][::-1].cumsum()
-    parts, shortest = [(low, mark)], max(SHORTEST_PART * extent[-1], min(SHORTEST, extent[-1] / 12), 0.7)
+    parts, shortest = (
+        [(low, mark)],
+        max(SHORTEST_PART * extent[-1], min(SHORTEST, extent[-1] / 12), 0.7),
+    )
     if len(behind) and behind.max() >= shortest:
         first = low + int(behind.argmax()) + 1
         parts = [*_parts(traffic, extent, least, low, first), (first, mark)]

@@ -54,7 +54,7 @@ class Paths:
         last = offsets[1:] - 1
         steps, sag = _steps_and_sags(points, last)
         jumps = steps[last[:-1]]
-        steps[last] = steps[last - 1].mean()  # Any length that keeps two tracks' ends apart.
+        steps[last] = steps[last - 1].mean() / 1e4  # Any length that keeps two tracks' ends apart.
         along = np.concatenate([[0], np.cumsum(steps[:-1])])
         lengths = along[last] - along[offsets[:-1]]
         gap = np.zeros(len(points), np.float32)

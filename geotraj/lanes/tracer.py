@@ -16,9 +16,9 @@ FEWEST_SECTIONS = 32
 """A shorter line gets more sections in between, or it would miss tracks as short as its steps."""
 HINTS = 8
 """The sections of each new line at which traffic the other way is noted."""
-PREMATURE = 3.0
+PREMATURE = 3.5
 """A line that is mostly so many times as wide as its seed is left to a wider seed."""
-GROWTH = 10.0
+GROWTH = 12.0
 """A line ends where it is so many times as wide as its seed. Narrower lanes come first there."""
 
 

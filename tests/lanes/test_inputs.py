@@ -46,7 +46,9 @@ def assert_sound(found):
     assert passes[passes.counted].groupby("lane").size().tolist() == lanes.n_tracks.tolist()
     assert passes.start.between(0, passes.end).all()
     assert 0 <= found.share <= 1
-    assert found.corridors().is_valid.all()
+    corridors = found.corridors()
+    assert corridors.is_valid.all()
+    assert corridors.geom_type.isin(["Polygon", "MultiPolygon"]).all()
 
 
 def test_columns(found):
@@ -183,12 +185,15 @@ def test_progress_can_cancel(town):
         find_lanes(town, progress=cancel)
 
 
+SHAPES = st.tuples(st.integers(1, 4), st.integers(2, 7), st.just(2))
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
-    arrays(np.int64, st.tuples(st.integers(1, 4), st.integers(2, 7), st.just(2)), elements=st.integers(-4, 4), fill=st.nothing()),
+    arrays(np.int64, SHAPES, elements=st.integers(-4, 4), fill=st.nothing()),
     st.sampled_from([0, 1e-3, 0.05]),
     st.sampled_from([None, 4326]),
-)  # fmt: skip
+)
 def test_any_tangle_gives_a_sound_network(ways, noise, crs):
     xy = ways.repeat(7, axis=0).astype(float)
     xy += np.random.default_rng(0).normal(0, noise, xy.shape)

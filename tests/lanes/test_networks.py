@@ -33,7 +33,8 @@ def test_junctions_and_counts(name, seed):
     for point in shapely.points(np.reshape(scene.junctions, (-1, 2))):
         # Branches that part at 10° overlap for 23 scatters.
         assert junctions(found).distance(point).min() < max(
-            (23 if name == 'shallow fork' else 5) * scene.scatter, scene.step / 3)
+            (23 if name == "shallow fork" else 5) * scene.scatter, scene.step / 3
+        )
     for middle, heading, count in scene.edges():
         left = heading[::-1] * [-4, 4] * scene.scatter
         gate = middle + left, middle - left
@@ -138,9 +139,7 @@ def test_daily_hops_add_up_to_a_flyway():
         x = np.arange(0, 2e6, 1e4)
         xy = np.c_[x, rng.normal(0, 2e4) + 1.5e4 * np.sin(x / 2e5 + rng.uniform(0, 7))]
         nights = np.unique([0, *rng.integers(1, 199, 25), 199])
-        lines += [
-            shapely.LineString(xy[a : b + 1]) for a, b in pairwise(nights)
-        ]
+        lines += [shapely.LineString(xy[a : b + 1]) for a, b in pairwise(nights)]
         movers += [bird] * (len(nights) - 1)
     days = pd.date_range("2024-08-01", periods=len(lines))
     (lane,) = find_lanes(frame(lines, mover=movers, t_start=days)).lanes.itertuples()
