@@ -54,6 +54,13 @@ class RoadMap:
         recall = np.isin(np.flatnonzero(self.traffic >= 10), road).mean()
         return precision, recall, 2 * precision * recall / (precision + recall)
 
+    def covered(self, points):
+        """F for points with no heading, which may pair with any road mark near them."""
+        to_road = KDTree(self.roads[0][self.traffic > 0]).query(points)[0]
+        to_point = KDTree(points).query(self.roads[0][self.traffic >= 10])[0]
+        precision, recall = (to_road <= 20).mean(), (to_point <= 20).mean()
+        return 2 * precision * recall / (precision + recall)
+
 
 def _marks(lines):
     xy, line = shapely.get_coordinates(lines, return_index=True)

@@ -19,6 +19,8 @@ FEWEST_SECTIONS, MOST_SECTIONS = 32, 512
 """Between these, a corridor has two sections for each vertex of its centre line."""
 POOLED = 2
 """The edges at a section also heed so many sections on each side, which keeps them smooth."""
+FENCE = 4.0
+"""In interquartile ranges. Tracks further out have taken another way, and no edge goes to them."""
 THINNEST = 5e-5
 """Of its length: the least margin of a corridor, so that identical tracks give a polygon too."""
 
@@ -49,12 +51,13 @@ def _corridor(middles: Lines, row: int, lines: Lines, spans: Array, share: float
     points = np.vstack([resample(middles, count, np.array([row]))[0], _marks(lines, spans, count)])
     whole = np.array([0, len(points)])
     middle, marks = np.split(flatten(ground, points, whole), [count])
-    weights = np.sort(np.diff(spans).ravel())
-    weights = weights[spaced(len(weights), MOST_TRACKS)].repeat(count)
     left = _unit(_direction(middle)) @ [[0, 1], [-1, 0]]
     section = _nearest_sections(middle, marks.reshape(-1, count, 2), length / count)
     offset = ((marks - middle[section]) * left[section]).sum(axis=1)
-    edges = _edges(section, offset, weights, count, share) + THINNEST * length * np.array([-1, 1])
+    distance = np.linalg.norm(marks - middle[section], axis=1)
+    votes = _votes(section, distance, np.abs(offset), length / count, count)
+    edges = _edges(section[votes], offset[votes], len(marks) // count, count, share)
+    edges += THINNEST * length * np.array([-1, 1])
     sides = middle[:, None] + edges[:, :, None] * left[:, None]
     corners = np.hstack([sides[:-1], sides[1:]]).reshape(-1, 2)
     hulls = shapely.convex_hull(unpack_lines(corners, 4 * np.arange(count)))
@@ -85,23 +88,37 @@ def _nearest_sections(middle: Array, marks: Array, step: float) -> Array:
     return np.asarray(KDTree(placed(middle)).query(placed(marks))[1])
 
 
-def _edges(section: Array, offset: Array, weights: Array, count: int, share: float) -> Array:
-    """(count, 2): the offsets between which this share of the weight lies, about each section.
+def _votes(section: Array, distance: Array, aside: Array, step: float, count: int) -> Array:
+    """The marks that lie beside their section, and are their track's nearest to it or nearly so.
+
+    So a loop that some tracks add, or a stretch beyond the end, does not widen the corridor.
+    """
+    pair = np.arange(len(section)) // count * count + section
+    nearest = np.full(len(section), np.inf)
+    for shift in -1, 0, 1:
+        np.minimum.at(nearest, pair + (section + shift).clip(0, count - 1) - section, distance)
+    nearest = nearest[pair]
+    votes = (distance <= 1.5 * nearest + step) & (distance <= 1.1 * aside + step)
+    return votes if votes.any() else distance == nearest
+
+
+def _edges(section: Array, offset: Array, n_tracks: int, count: int, share: float) -> Array:
+    """(count, 2): the offsets between which this share of the marks lies, about each section.
 
     Of n tracks the k-th has k / (n + 1) of all traffic beyond it, so few tracks give wider edges.
     """
-    n_tracks = len(section) // count
     tail = max(0.0, ((1 - share) / 2 * (n_tracks + 1) - 0.5) / n_tracks)
     rising = np.argsort(offset)
     pooled = (section[rising, None] + np.arange(-POOLED, POOLED + 1)).clip(0, count - 1).ravel()
     order = np.argsort(pooled.astype(np.int16), kind="stable")
-    pooled, marks = pooled[order], rising[order // (2 * POOLED + 1)]
-    passed = np.concatenate([[0], np.cumsum(weights[marks])])
-    used, first = np.unique(pooled, return_index=True)
-    last = np.append(first[1:], len(pooled))
-    goals = passed[first] + np.outer([tail, 1 - tail], passed[last] - passed[first])
-    edges = offset[marks[(passed.searchsorted(goals) - 1).clip(first, last - 1)]]
-    return np.column_stack([np.interp(np.arange(count), used, edge) for edge in edges])
+    used, first, counts = np.unique(pooled[order], return_index=True, return_counts=True)
+    beyond = np.outer([tail, 0.25], counts).astype(np.int64)
+    ranks = order[[first + beyond, first + counts - 1 - beyond]] // (2 * POOLED + 1)
+    (right, lower), (left, upper) = offset[rising[ranks]]
+    fence = FENCE * (upper - lower)
+    edges = np.maximum(right, lower - fence), np.minimum(left, upper + fence)
+    around = np.arange(count) + np.array([[-1], [0], [1]])
+    return np.column_stack([np.interp(around, used, edge).mean(axis=0) for edge in edges])
 
 
 def _direction(points: Array) -> Array:

@@ -65,16 +65,15 @@ def _parts(traffic: Array, extent: Array, least: int, low: int, high: int) -> li
     One part lies about the middle, and is counted there.
     """
     middle = (low + high) // 2
-    near = np.array([middle, middle - 1, middle + 1, middle - 2, middle + 2]).clip(low, high - 1)
+    near = (middle + np.array([0, -1, 1, -2, 2]) * max(1, (high - low) // 30)).clip(low, high - 1)
     mark = int(near[(traffic[near] == np.sort(traffic[near])[2]).argmax()])
     enough = low + np.flatnonzero(traffic[low:high] >= least)
     if traffic[mark] == least - 1 and len(enough):
         mark = int(enough[np.abs(enough - middle).argmin()])
     change, usual = traffic[low:high] - traffic[mark], traffic[mark]
     odd = (change > max(MORE * usual, 1)) | (-change > max(FEWER * usual, 2))
-    odd[max(0, near.min() - low) : near.max() + 1 - low] = False
     weights = np.gradient(extent)[low:high] * np.where(odd, 1, -1 / 3)
-    behind, ahead = weights[: middle - low].cumsum(), weights[middle - low :][::-1].cumsum()
+    behind, ahead = weights[: mark - low].cumsum(), weights[mark + 1 - low :][::-1].cumsum()
     parts, shortest = (
         [(low, mark)],
         max(SHORTEST_PART * extent[-1], min(SHORTEST, extent[-1] / 12), 0.7),
@@ -82,7 +81,7 @@ def _parts(traffic: Array, extent: Array, least: int, low: int, high: int) -> li
     if len(behind) and behind.max() >= shortest:
         first = low + int(behind.argmax()) + 1
         parts = [*_parts(traffic, extent, least, low, first), (first, mark)]
-    if ahead.max() >= shortest:
+    if len(ahead) and ahead.max() >= shortest:
         parts += _parts(traffic, extent, least, high - int(ahead.argmax()) - 1, high)
     return parts
 

@@ -17,7 +17,6 @@ PATIENCE, PATIENCE_PER_VERTEX = 25_000, 0.02
 """A spread is given up once so many boxes of the index were opened since its last new strand."""
 MOST_RUNGS = 24
 """From a metre to the whole Earth."""
-SALT = 0
 
 
 def ladder(paths: Paths) -> list[float]:
@@ -35,7 +34,7 @@ def ladder(paths: Paths) -> list[float]:
 def starts(tracer: Tracer, spread: float) -> Iterator[Array]:
     """Frames at which free traffic has an edge at this spread, until they yield no more claims."""
     n = len(tracer.paths.points)
-    numbers = np.arange(min(max(FEWEST_SEEDS, n // VERTICES_PER_SEED), 8 * n)) + 1 + SALT
+    numbers = np.arange(min(max(FEWEST_SEEDS, n // VERTICES_PER_SEED), 8 * n)) + 1
     yield from _starts_among(tracer, numbers * GOLDEN % 1 * (n - 1), spread)
     yield from _starts_among(tracer, np.concatenate(tracer.hints), spread)
 

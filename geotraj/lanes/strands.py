@@ -28,6 +28,9 @@ ALIGNED = 0.68
 """To stand out, this share of the traffic inside its edge is PARALLEL; of wanderers, 45% is."""
 FEW, ALONE = 15, 0.65
 """And if it has fewer tracks than the first, they are this share of all that is in sight."""
+QUIET, FAR, FAITHFUL = 200, 2.3, 60.0
+"""A strand with fewer stays also takes tracks so many times as far out as it looks for others,
+if they go along it for so many spreads: small craft that keep outside a deep channel."""
 LONGEST_LAPSE = 24.0
 """In spreads: a strand goes on so far through a crowd, as long as enough of its tracks do."""
 
@@ -39,6 +42,7 @@ class Strand(NamedTuple):
     """
 
     rows: Array
+    line: Array
     sections: Sections
     low: int
     high: int
@@ -63,7 +67,9 @@ def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[l
     lines, parts = [strand.rows for strand in strands], [np.empty(0, STAY)]
     for strand, start in zip(strands, Axis.of(lines).starts if lines else [], strict=True):
         low, high = strand.sections.along[[strand.low, strand.high]]
-        parts.append(clipped(np.append(strand.stays, _stragglers(tracer, strand)), low, high))
+        parts.append(
+            clipped(np.concatenate([strand.stays, *_stragglers(tracer, strand)]), low, high)
+        )
         for name in "enters", "leaves":
             parts[-1][name] += start - low
     stays = np.concatenate(parts)
@@ -103,7 +109,8 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
             rows = np.column_stack([line, sections.widths(own.crossings)])[low : high + 1]
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > PARALLEL))
             tracer.hint(line[low : high + 1], others)
-            yield Strand(rows, sections, low, high, own.stays(paths, sections), own.tips(), others)
+            stays = own.stays(paths, sections)
+            yield Strand(rows, line, sections, low, high, stays, own.tips(), others)
 
 
 def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, int]]:
@@ -142,7 +149,7 @@ def _claimed(tracer: Tracer, runs: Runs, low: int, high: int) -> Runs:
     return runs
 
 
-def _stragglers(tracer: Tracer, strand: Strand) -> Array:
+def _stragglers(tracer: Tracer, strand: Strand) -> Iterator[Array]:
     """The stays beyond a strand's reach that no other strand took.
 
     They are of tracks that go along it there, or that are on their way on to it or off it.
@@ -154,4 +161,10 @@ def _stragglers(tracer: Tracer, strand: Strand) -> Array:
     is_tip = ~tracer.are_free(runs.crossings.position)
     alongside = runs.go_along(sections) & runs.are_firm(paths, sections, SHORTEST / 2)
     runs = runs.where(alongside | is_tip[runs.first] | is_tip[runs.last])
-    return _claimed(tracer, runs, strand.low, strand.high).stays(paths, sections)
+    yield _claimed(tracer, runs, strand.low, strand.high).stays(paths, sections)
+    if len(strand.tips.position) < 2 * QUIET:
+        crossings, cosine = tracer.crossings(strand.line * [1, 1, 1, FAR])
+        free = tracer.are_free(crossings.position) & (cosine > PARALLEL)
+        runs = Runs.of(paths, crossings.take(free), sections)
+        runs = runs.where(runs.across(sections.extent) >= FAITHFUL)
+        yield _claimed(tracer, runs, strand.low, strand.high).stays(paths, sections)

@@ -25,7 +25,7 @@ DETOUR = 6.0
 """A track that takes so many times the way from one section to the next has left in between."""
 POOLED = 3.0
 """In spreads: the crossings of sections within this of each other are counted together."""
-OBLIQUE = 0.4
+OBLIQUE = 0.6
 """A run that moves sideways by more, for each metre along, is crossing the line."""
 SKIPPED, BACK = 3, 2
 """A run goes on though its next crossing is so many sections further, or so many back."""
