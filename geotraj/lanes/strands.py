@@ -28,9 +28,6 @@ ALIGNED = 0.68
 """To stand out, this share of the traffic inside its edge is PARALLEL; of wanderers, 45% is."""
 FEW, ALONE = 15, 0.65
 """And if it has fewer tracks than the first, they are this share of all that is in sight."""
-QUIET, FAR, FAITHFUL = 200, 2.3, 60.0
-"""A strand with fewer stays also takes tracks so many times as far out as it looks for others,
-if they go along it for so many spreads: small craft that keep outside a deep channel."""
 LONGEST_LAPSE = 24.0
 """In spreads: a strand goes on so far through a crowd, as long as enough of its tracks do."""
 
@@ -42,7 +39,6 @@ class Strand(NamedTuple):
     """
 
     rows: Array
-    line: Array
     sections: Sections
     low: int
     high: int
@@ -67,9 +63,7 @@ def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[l
     lines, parts = [strand.rows for strand in strands], [np.empty(0, STAY)]
     for strand, start in zip(strands, Axis.of(lines).starts if lines else [], strict=True):
         low, high = strand.sections.along[[strand.low, strand.high]]
-        parts.append(
-            clipped(np.concatenate([strand.stays, *_stragglers(tracer, strand)]), low, high)
-        )
+        parts.append(clipped(np.append(strand.stays, _stragglers(tracer, strand)), low, high))
         for name in "enters", "leaves":
             parts[-1][name] += start - low
     stays = np.concatenate(parts)
@@ -91,7 +85,7 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
         sections = Sections.of(line)
     reached = np.abs(crossings.offset) <= REACH * sections.spreads[crossings.section]
     runs = Runs.of(paths, crossings.take(free & reached), sections)
-    runs = runs.where(runs.go_along(sections))
+    runs = runs.where(runs.go_along(paths, sections))
     firm = runs.where(runs.are_firm(paths, sections))
     n_firm, n_theirs = firm.per_section(len(line))
     n_all = np.bincount(crossings.section, reached * np.where(free, 1, CLAIMED), len(line))
@@ -110,7 +104,7 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > PARALLEL))
             tracer.hint(line[low : high + 1], others)
             stays = own.stays(paths, sections)
-            yield Strand(rows, line, sections, low, high, stays, own.tips(), others)
+            yield Strand(rows, sections, low, high, stays, own.tips(), others)
 
 
 def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, int]]:
@@ -149,7 +143,7 @@ def _claimed(tracer: Tracer, runs: Runs, low: int, high: int) -> Runs:
     return runs
 
 
-def _stragglers(tracer: Tracer, strand: Strand) -> Iterator[Array]:
+def _stragglers(tracer: Tracer, strand: Strand) -> Array:
     """The stays beyond a strand's reach that no other strand took.
 
     They are of tracks that go along it there, or that are on their way on to it or off it.
@@ -159,12 +153,6 @@ def _stragglers(tracer: Tracer, strand: Strand) -> Iterator[Array]:
     both = Crossings(*(np.concatenate(pair) for pair in zip(others, strand.tips, strict=True)))
     runs = Runs.of(paths, both, sections)
     is_tip = ~tracer.are_free(runs.crossings.position)
-    alongside = runs.go_along(sections) & runs.are_firm(paths, sections, SHORTEST / 2)
+    alongside = runs.go_along(paths, sections) & runs.are_firm(paths, sections)
     runs = runs.where(alongside | is_tip[runs.first] | is_tip[runs.last])
-    yield _claimed(tracer, runs, strand.low, strand.high).stays(paths, sections)
-    if len(strand.tips.position) < 2 * QUIET:
-        crossings, cosine = tracer.crossings(strand.line * [1, 1, 1, FAR])
-        free = tracer.are_free(crossings.position) & (cosine > PARALLEL)
-        runs = Runs.of(paths, crossings.take(free), sections)
-        runs = runs.where(runs.across(sections.extent) >= FAITHFUL)
-        yield _claimed(tracer, runs, strand.low, strand.high).stays(paths, sections)
+    return _claimed(tracer, runs, strand.low, strand.high).stays(paths, sections)

@@ -25,8 +25,9 @@ DETOUR = 6.0
 """A track that takes so many times the way from one section to the next has left in between."""
 POOLED = 3.0
 """In spreads: the crossings of sections within this of each other are counted together."""
-OBLIQUE = 0.6
-"""A run that moves sideways by more, for each metre along, is crossing the line."""
+OBLIQUE, OBLIQUE_WHOLE = 0.33, 0.6
+"""A run that moves sideways by more, for each metre along, is crossing the line. The second is for
+a run that is most of its track, which has nowhere else to go."""
 SKIPPED, BACK = 3, 2
 """A run goes on though its next crossing is so many sections further, or so many back."""
 BINS = 10
@@ -130,14 +131,15 @@ class Runs(NamedTuple):
         """The track in which each begins."""
         return paths.track_at(self.crossings.position[self.first])
 
-    def go_along(self, sections: Sections) -> Array:
+    def go_along(self, paths: Paths, sections: Sections) -> Array:
         """Which go along, and drift sideways by no more than the root of their length."""
         offset, spreads = self.crossings.offset, sections.spreads
         sideways = (
             offset[self.last] / spreads[self.leaves] - offset[self.first] / spreads[self.enters]
         )
         length = self.across(sections.extent)
-        return np.abs(sideways) <= np.minimum(np.sqrt(length), OBLIQUE * length)
+        slope = np.where(self.are_firm(paths, sections, np.inf), OBLIQUE_WHOLE, OBLIQUE)
+        return np.abs(sideways) <= np.minimum(np.sqrt(length), slope * length)
 
     def are_firm(self, paths: Paths, sections: Sections, length: float = SHORTEST) -> Array:
         """Which are so many spreads long, or most of their track."""
