@@ -10,7 +10,7 @@ from geotraj.cluster.modes import find_modes
 from geotraj.cluster.rows import runs
 from geotraj.cluster.stretch import rough
 from geotraj.core.kernels import Array
-from geotraj.routes.bundles import LEAST_COVER, Bundle, bundle, is_closed, laid
+from geotraj.routes.bundles import BOTH_WAYS, LEAST_COVER, Bundle, bundle, is_closed, laid
 from geotraj.routes.corridors import HOPELESS, measure, two_laps
 from geotraj.routes.shapes import sizes
 
@@ -51,8 +51,10 @@ def join_fragments(
     covers, limits = np.full(len(lines), LEAST_COVER / 2), np.full(len(lines), HOPELESS)
     hosts, pieces = np.nonzero(rough(own, lines, covers, reach, limits, 1).T < HOPELESS)
     is_along = measure(own, lines, covers, (pieces, hosts), metric)[0] <= reach[hosts]
-    hosts, pieces = hosts[is_along], pieces[is_along]
     lengths = np.linalg.norm(np.diff(own, axis=1), axis=2).sum(axis=1)
+    doubled = lengths - np.linalg.norm(own[:, 0] - own[:, -1], axis=1)
+    is_along &= lengths[pieces] > BOTH_WAYS * doubled[hosts]
+    hosts, pieces = hosts[is_along], pieces[is_along]
     is_free, joined = np.ones(len(bundles), bool), []
     for host in np.argsort(-lengths, kind="stable"):
         if is_free[host]:

@@ -102,9 +102,12 @@ def test_a_loop_joined_anywhere_is_one_route(seed, tmp_path):
     assert (gt.match_routes(tracks, gt.read(path))["route"] == 0).all()
 
 
-@pytest.mark.parametrize("n", [3, 60])
-def test_a_round_trip_takes_neither_direction(n):
-    there, rounds = trips(STRAIGHT, 0, 1, n, 30), bundle([*STRAIGHT, (0, 0)], 10, 30)
+@pytest.mark.parametrize(("n", "ragged"), [(3, 0), (60, 0), (60, 0.4)])
+def test_a_round_trip_takes_neither_direction(n, ragged):
+    there, rounds = (
+        trips(STRAIGHT, 0, 1 - np.linspace(0, ragged, n), n, 30),
+        bundle([*STRAIGHT, (0, 0)], 10, 30),
+    )
     route = mined(layer([*there, *shapely.reverse(there), *rounds])).tracks["route"].to_numpy()
     assert set(route[:n]) & set(route[n:]) <= {-1}
     assert (route[-10:] >= 0).all()
