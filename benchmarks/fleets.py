@@ -10,14 +10,12 @@ from benchmarks.harness import Row, public_data
 from benchmarks.scenes import score
 
 FLEETS = ("austin_2015", "austin_2017", "austin_sparse", "toronto")
-HELD_OUT = "austin_2017"
 
 
 def run():
     scores = np.array([_scores(name) for name in FLEETS])
-    names = [name + " (held out)" * (name == HELD_OUT) for name in FLEETS]
     goals = [*["0.90"] * len(FLEETS), "0.93"]
-    rows = zip([*names, "mean"], [*scores, scores.mean(axis=0)], goals, strict=True)
+    rows = zip([*FLEETS, "mean"], [*scores, scores.mean(axis=0)], goals, strict=True)
     for name, (raw, told), goal in rows:
         peer = "the same, given the operator's trips"
         job = f"ARI of routes from raw fixes: {name}"

@@ -102,7 +102,7 @@ class Columns(NamedTuple):
         """Log the columns that are not simply carried."""
         if self.nearly:
             log.info("Carried by the commonest value in each trip: %s.", _listed(self.nearly))
-        axes = names.LONGITUDE + names.LATITUDE + names.EASTING + names.NORTHING
+        axes = [*names.LONGITUDE, *names.LATITUDE, *names.EASTING, *names.NORTHING]
         position = [name for rank in names.ranked(self.varying, axes) for name in rank]
         if varying := [name for name in self.varying if name not in position]:
             log.info(
