@@ -65,7 +65,8 @@ class _Routes(Presentation):
         ]
 
     def traffic(self, freq: str) -> pd.DataFrame:
-        return self.found.traffic(freq)
+        only_lanes = self.asked.lanes and self.found.routes.empty
+        return (self.found.network if only_lanes else self.found).traffic(freq)
 
     def pictures(self) -> dict[str, Picture]:
         from geotraj.view.maps import draw_map

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,6 +72,12 @@ def test_a_result_draws_its_own_traffic_if_it_has_times():
     with pytest.raises(gt.GeotrajError, match="needs tracks with times"):
         result("degrees").plot("traffic", ax=offscreen())
     assert "no traffic" in gt.plot_traffic(table().iloc[:0], ax=offscreen()).get_title("left")
+
+
+def test_with_no_routes_the_traffic_is_that_of_the_lanes():
+    found = replace(result("dover"), routes=result("dover").routes.iloc[:0])
+    drawn = bars(found.plot("traffic", ax=offscreen()))
+    assert sum(sum(x.values()) for x in drawn.values()) == found.lanes["n_tracks"].sum() > 0
 
 
 def test_a_profile_is_drawn_as_medians_against_kilometres():
