@@ -12,6 +12,10 @@ from tests.view.scenes import AWKWARD, ferries, result
 
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 700}
 TO_MERCATOR = Transformer.from_crs(4326, 3857, always_xy=True).transform
+PAINTED = """async () => {
+    await new Promise((done) => setTimeout(done, 40));  // Bokeh paints at most every 17 ms.
+    for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+}"""
 OVERFLOWS = """[document.documentElement, ...document.querySelectorAll(".rows")]
     .filter((box) => box.scrollWidth > box.clientWidth).length"""
 
@@ -35,7 +39,7 @@ class Report:
 
     def settle(self):
         self.page.wait_for_selector("#map[aria-busy=false]")
-        self.page.evaluate("view.ready")
+        self.page.evaluate(PAINTED)
 
     def press(self, *keys):
         for key in keys:

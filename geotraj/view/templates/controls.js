@@ -118,10 +118,9 @@ addEventListener("beforeprint", () => {
 });
 addEventListener("afterprint", () => [map, ...CANVASES].forEach((box) => (box.style = "")));
 
-Bokeh.Plotting.show(plot, map).then(async (shown) => {
-  await (view = shown).ready;
-  if (byId("tiles")) addHiddenTiles(byId("tiles").dataset); // Any sooner, the plot is never shown.
-  await view.ready;
+// Never await `view.ready`: on a busy machine Bokeh can drop a paint's promise for good.
+Bokeh.Plotting.show(plot, map).then((shown) => {
+  view = shown;
   showAll();
   for (const range of [X, Y]) range.change.connect(() => [point(), redrawSoon()]);
   for (const side of [plot.properties.inner_width, plot.properties.inner_height]) {
@@ -145,4 +144,5 @@ Bokeh.Plotting.show(plot, map).then(async (shown) => {
     DATA.layers.find((layer) => layer.name === target.value).shown = target.checked;
     redrawSoon();
   };
+  if (byId("tiles")) addHiddenTiles(byId("tiles").dataset); // Any sooner, and it is never shown.
 });
