@@ -63,7 +63,7 @@ def run():
     yield Row("10M fixes", "1M fixes", shown(large), shown(small), ratio, "12; 3 GB", answers)
 
 
-def against_movingpandas(n_fixes=200_000):
+def against_movingpandas(n_fixes=60_000):
     with warnings.catch_warnings(action="ignore"):
         import movingpandas as mpd
 

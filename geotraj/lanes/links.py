@@ -120,7 +120,8 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link | None
     sizes = axis.at(places)[:, 3:]
     spread, width = sizes[sizes[:, 0].argmin()]
     shorter = (axis.ends - axis.starts)[axis.line_at(places)].min()
-    met = _meeting(axis, places, min(LONGEST_GAP * spread, shorter / 2), _median(travelled))
+    far = min(LONGEST_GAP * spread, shorter / 2)  # No strand is drawn on by much over its length.
+    met = _meeting(axis, places, far, min(_median(travelled), shorter))
     places, inner = met or (places, _mean_way(paths, axis, before, after, places, shorter))
     if inner is None:
         return None

@@ -132,8 +132,8 @@ def _is_shared(paths: Paths, runs: Runs, sections: Sections, least: int) -> bool
     if len(movers) >= least:
         return True
     travelled = paths.lengths[np.isin(paths.movers, movers)].sum()
-    if runs.across(sections.along).sum() < HABIT * travelled:
-        tracks = tracks[runs.across(sections.extent) >= LONG]
+    is_habit = runs.across(sections.along).sum() >= HABIT * travelled
+    tracks = tracks[runs.across(sections.extent) >= (SHORTEST if is_habit else LONG)]
     return len(np.unique(tracks)) >= least
 
 
