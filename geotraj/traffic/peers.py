@@ -63,7 +63,8 @@ class Sample(NamedTuple):
 class Peers(NamedTuple):
     """The sample, of which route i has the rows `starts[i]:starts[i + 1]`, and its tolerances.
 
-    `tolerances` has metres for each section of each route.
+    `tolerances` has metres for each section of each route. Within `leeway` metres of its line, a
+    track may be excused by the others.
     """
 
     routes: Routes
@@ -71,21 +72,20 @@ class Peers(NamedTuple):
     starts: Array
     courses: Courses | None
     tolerances: Array
+    leeway: Array | None
 
     @classmethod
     def of(cls, sample: Sample, routes: Routes, tolerance: float | None) -> "Peers":
         """With a `tolerance` of the user's, no track stands for another."""
-        n = len(routes.layer)
-        starts = np.searchsorted(sample.route, np.arange(n + 1))
-        if tolerance:
-            return cls(routes, sample, starts, None, np.full((n, SECTIONS), tolerance))
+        starts = np.searchsorted(sample.route, np.arange(len(routes.layer) + 1))
         least = np.where(np.diff(starts) < FEWEST_PEERS, 1, NARROWEST) * routes.widths
         error = np.clip(FIX_ERROR, FINEST * routes.lengths, ERROR_SHARE * routes.lengths)
         least = np.maximum(least, error)[:, None].repeat(SECTIONS, axis=1)
-        if not len(sample.route):
-            return cls(routes, sample, starts, None, least)
-        courses = Courses.of(sample.lines, np.arange(len(sample.route)))
-        peers = cls(routes, sample, starts, courses, least)
+        rows = np.arange(len(sample.route))
+        courses = Courses.of(sample.lines, rows) if len(rows) else None
+        peers = cls(routes, sample, starts, courses, least, LEEWAY * routes.widths)
+        if tolerance:
+            return peers._replace(tolerances=np.full(least.shape, tolerance), leeway=None)
         track, points = owners_of(sample.lines.offsets), sample.lines.points
         placed = routes.each.place(points, sample.route[track])
         strays = peers._strays(points, placed, sample.key[track], least[placed.line, 0] / SPREAD)
@@ -106,26 +106,31 @@ class Peers(NamedTuple):
         tolerance = self.tolerance(placed)
         return self._strays(points, placed, keys, tolerance / 2) / tolerance
 
+    def apart(self, points: Array, route: Array, keys: Array) -> Array:
+        """The metres from each point to its route's other tracks; infinite if they are too few."""
+        first, counts = self.starts[route], np.diff(self.starts)[route]
+        apart = np.full((PEERS, len(points)), np.inf)
+        for number in range(counts.max(initial=0)):
+            peer = first + number
+            other = (number < counts) & (counts >= FEWEST_PEERS)
+            other[other] = self.sample.key[peer[other]] != keys[other]
+            if self.courses is not None:
+                apart[number, other] = self.courses.place(points[other], peer[other]).offset
+        apart.sort(axis=0)
+        return apart[np.rint(COMPANY * counts).astype(np.int64) - 1, np.arange(len(points))]
+
     def _section(self, placed: Placed) -> Array:
         share = placed.along / self.routes.lengths[placed.line]
         return placed.line * SECTIONS + (share * SECTIONS).astype(np.int64).clip(0, SECTIONS - 1)
 
     def _strays(self, points: Array, placed: Placed, keys: Array, negligible: Array) -> Array:
         """The metres from the route's line or, where that is nearer, from its traffic."""
-        strays, counts = placed.offset.copy(), np.diff(self.starts)[placed.line]
-        leeway = LEEWAY * self.routes.widths[placed.line] + placed.step / 2
-        rows = np.flatnonzero((strays > negligible) & (strays < leeway) & (counts >= FEWEST_PEERS))
-        if self.courses is None or not len(rows):
-            return strays
-        points, first, counts = points[rows], self.starts[placed.line[rows]], counts[rows]
-        apart = np.full((PEERS, len(rows)), np.inf)
-        for number in range(counts.max()):
-            peer = first + np.minimum(number, counts - 1)
-            other = (number < counts) & (self.sample.key[peer] != keys[rows])
-            apart[number, other] = self.courses.place(points[other], peer[other]).offset
-        apart.sort(axis=0)
-        company = np.rint(COMPANY * counts).astype(np.int64)
-        strays[rows] = np.minimum(strays[rows], apart[company - 1, np.arange(len(rows))])
+        strays = placed.offset.copy()
+        if self.leeway is not None:
+            rows = (strays > negligible) & (strays < self.leeway[placed.line] + placed.step / 2)
+            strays[rows] = strays[rows].clip(
+                0, self.apart(points[rows], placed.line[rows], keys[rows])
+            )
         return strays
 
 

@@ -27,6 +27,9 @@ END_PART = 0.05
 """Within this share of a route's length from either end, a track has arrived or not yet left."""
 ALIGNED = 0.7
 """The cosine of the angle, 45°, within which a step runs with the route, or against it."""
+GROUNDS = 10.0
+"""The spot of a halt reaches so many times as far as the nearest traffic: wide in an anchorage,
+and short in the canal beside it."""
 LEAST_BACK = 5.0
 """In tolerances. To go back a shorter way is to manoeuvre."""
 
@@ -70,8 +73,8 @@ class Comparison(NamedTuple):
         placed = peers.routes.each.place(lines.points, route.clip(0)[track])
         excess = peers.excess(lines.points, placed, keys_of(travel)[track])
         at_end = np.abs(placed.along / lengths[placed.line] - 0.5) > 0.5 - END_PART
-        on = excess <= 1
-        shared = sum_by_line(lines.steps * (on & np.roll(on, 1)), lines.offsets)
+        halves = (excess <= 1) / 2  # A step with one end on the route is half on it.
+        shared = sum_by_line(lines.steps * (halves + np.roll(halves, 1)), lines.offsets)
         follow = shared >= np.maximum(FOLLOWED * lines.lengths, LEAST_PART * lengths[route])
         tolerance = peers.tolerance(placed)
         return cls(travel, peers, route, follow, track, placed, tolerance, excess, at_end)
@@ -130,10 +133,11 @@ class Comparison(NamedTuple):
         long = halts.end - halts.start >= min_halt[self.route[halts.track]]
         halts = halts.take(long & (self.excess[halts.last] <= 1) & ~self.at_end[halts.last])
         route = self.route[halts.track]
-        reach = np.maximum(2 * FINEST * routes.lengths, routes.widths)
-        limit = np.maximum(
-            min_halt[route], UNUSUAL * waits.usual(halts, reach[route], n_tracks[route])
-        )
+        keys = keys_of(self.travel)[halts.track]
+        apart = self.peers.apart(self.travel.lines.points[halts.last], route, keys)
+        reach = np.minimum(GROUNDS * apart, routes.widths[route])
+        reach = np.maximum(reach, 2 * FINEST * routes.lengths[route])
+        limit = np.maximum(min_halt[route], UNUSUAL * waits.usual(halts, reach, n_tracks[route]))
         score = (halts.end - halts.start) / limit
         return self._stretches(HALT, halts.first, halts.last, score, (halts.start, halts.end))
 

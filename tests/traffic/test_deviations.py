@@ -189,6 +189,17 @@ def test_halts_where_others_halt_or_at_an_end_are_usual(routes):
     assert among(timed, routes, odd(LINE, waits=[(3000, 1500)]))["mover"].tolist() == [ODD]
 
 
+def test_halts_further_on_are_no_excuse_where_the_traffic_keeps_to_a_line(routes):
+    timed, wide = fleet(12 * [LINE], waits=[(3600, 900)]), routes.assign(width=1000.0)
+    assert among(timed, wide, odd(LINE, waits=[(3000, 900)]))["mover"].tolist() == [ODD]
+
+
+def test_halts_in_an_anchorage_are_usual_though_far_apart(routes):
+    ways = [[(0, 0), (3000, y), *LINE[1:]] for y in range(-900, 901, 150)]
+    found = among(fleet(ways, waits=[(3000, 900)]), routes.assign(width=1000.0))
+    assert (found["kind"] == "halt").sum() <= 2
+
+
 def test_a_queue_does_not_excuse_the_halt_that_caused_it(usual, routes):
     queue = [
         driven(LINE, mover=50 + i, start=60 * i, waits=[(3000 - 10 * i, 3000)]) for i in range(8)
