@@ -38,8 +38,8 @@ GROWTH = 2.0, 4.0
 Wanderers differ in many, but only the first few tell at a route's scale."""
 NEAR_AND_FAR = 3, 12
 """The neighbours between which that growth is measured."""
-TIGHTER, BUSIER = 3, 20
-"""A bundle with a route in its rim that is so many times tighter, or busier, is only its strays."""
+TIGHTER = 3
+"""A bundle with a route in its rim that is so many times tighter is only its strays."""
 DIFFUSE = 0.45
 """A wider bundle is all the traffic there is, and has an edge for that reason."""
 
@@ -70,7 +70,7 @@ def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
         own = min(np.sort(squared[found.rows])[math.ceil(0.9 * count) - 1], (2 * found.reach) ** 2)
         rows = np.flatnonzero((squared < own * RIMS[-1] ** 2) & (owner != number))
         others = owner[rows]
-        is_host = (TIGHTER * spread[others] < spread[number]) | (counts[others] > BUSIER * count)
+        is_host = TIGHTER * spread[others] < spread[number]
         neighbours.append(
             (np.where(is_host, -1, others), np.searchsorted(own * RIMS**2, squared[rows]))
         )

@@ -25,8 +25,7 @@ def test_each_scene_from_raw_fixes(name):
 def test_the_labelled_sets(kind, data):
     results = (mined(labelled(data, name + kind)).tracks for name in LABELLED)
     scores = [score(tracks["truth"], tracks["route"]) for tracks in results]
-    assert np.mean(scores) >= 0.92
-    assert min(scores) >= 0.82
+    assert (np.array(scores) >= [0.97, 0.95, 0.92, 0.84 if kind else 0.92]).all(), scores
 
 
 @pytest.mark.parametrize("name", ["austin_2015", "austin_2017", "austin_sparse"])
