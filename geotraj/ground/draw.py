@@ -10,16 +10,24 @@ from geotraj.ground.packed import unpack_lines
 from geotraj.ground.space import Ground
 
 ARC_POINTS = 17
+SNUG = 0.3
+"""shapely's ratio for a concave hull. Less makes spikes; more spans an anchorage's channel."""
 
 
-def outlines(ground: Ground, points: Array, offsets: Array, margins: Array) -> Array:
-    """For each run of points, its convex hull grown by a margin, in the layer's coordinates."""
+def outlines(
+    ground: Ground, points: Array, offsets: Array, margins: Array, *, snug: bool = False
+) -> Array:
+    """For each run of points, its hull grown by a margin, in the layer's coordinates.
+
+    The hull is convex, unless it is `snug` and so leaves out its empty bays.
+    """
     if len(offsets) < 2:
         return np.empty(0, object)
     flat = flatten(ground, points, offsets)
     doubled = unpack_lines(np.repeat(flat, 2, axis=0), 2 * offsets)  # A line needs two vertices.
     margins = np.maximum(margins, 1e-11 * np.abs(points).max())  # Less is lost in rounding.
-    shapes = shapely.buffer(shapely.convex_hull(doubled), margins, quad_segs=4)
+    hulls = shapely.concave_hull(doubled, SNUG) if snug else shapely.convex_hull(doubled)
+    shapes = shapely.buffer(hulls, margins, quad_segs=4)
     if ground.geod is None:
         return on_map(ground, shapes, shapely.get_coordinates(shapes))
     shapes = shapely.segmentize(shapes, shapely.length(shapes) / 32)

@@ -96,4 +96,4 @@ class Places:
         labels, points = self.labels[order], self.visits.points[order]
         margins = pd.Series(self.visits.radius[order]).groupby(labels).median().to_numpy() / 2
         points = points if self.ground.geod else points[:, :2]
-        return outlines(self.ground, points, offsets_of(np.bincount(labels)), margins)
+        return outlines(self.ground, points, offsets_of(np.bincount(labels)), margins, snug=True)
