@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.core.kernels import Array
+from geotraj.ground.packed import offsets_of, sum_by_line
 from geotraj.tracks import strays
 from geotraj.tracks.gaps import SILENCE, Rhythm
-from geotraj.tracks.limits import SLACK, Limits
+from geotraj.tracks.limits import LEAST_FIXES, SLACK, Limits
 from geotraj.tracks.rules import Reason, Rules
 from geotraj.tracks.untangling import untangled
-from geotraj.tracks.walks import Walks, best_of, marked, norms, offsets_at, owners_of
+from geotraj.tracks.walks import Walks, best_of, marked, norms, offsets_at, owners_of, spanned
 
 HOUR, DAY = 3600.0, 86_400.0
 NIGHT = 0, 1, 2, 3, 4
@@ -22,6 +23,8 @@ EPOCHS = np.array(
     "datetime64[s]",
 ).astype(float)
 """Where clocks stand until they are set: spreadsheets, NTP, Macs, Unix, DOS, GPS, FIT, chips."""
+STRAIGHT_ON = 0.8
+"""The share of its way that a mover gains, if it bends as a channel does but never turns back."""
 NULL_ISLAND = 100_000.0
 """Metres. A mover with no other fix so near to 0, 0 was never there."""
 FAIR_WIND = 2
@@ -52,6 +55,8 @@ def clean(walks: Walks, rules: Rules, reasons: Array) -> Clean:
     walks = _drop(walks, _at_null_island(walks), Reason.NO_POSITION, reasons)
     walks = _drop(walks, _before_the_clock_was_set(walks), Reason.NO_TIME, reasons)
     walks, copies = _without(walks, (walks.intervals == 0) & (walks.steps == 0))
+    if math.isnan(rules.max_speed):
+        walks = _drop(walks, _in_a_tangled_hour(walks), Reason.NO_TIME, reasons)
     rhythm = Rhythm.of(walks)
     if math.isnan(rules.max_gap):
         if (bursts := _in_bursts(walks, rhythm)).any():
@@ -120,6 +125,30 @@ def _before_the_clock_was_set(walks: Walks) -> Array:
     after = np.flatnonzero((walks.intervals > 365 * DAY) & np.isfinite(walks.intervals))
     unset = (np.abs(walks.seconds[after - 1, None] - EPOCHS) < DAY).any(axis=1)
     return marked(len(walks), walks.offsets[walks.owners(after[unset])], after[unset])
+
+
+def _in_a_tangled_hour(walks: Walks) -> Array:
+    """Which fixes are of the hour that local clocks repeat, where nothing tells which is when.
+
+    In that hour they come twice as often as beside it, and zigzag between the two passes. The
+    passes of a mover that went straight on lie apart, and are left for `untangled` to join.
+    """
+    hours = (walks.seconds * (1 / HOUR)).astype(np.int64)
+    offsets = offsets_at(np.isinf(walks.intervals) | (np.diff(hours, prepend=0) != 0))
+    whole = (np.diff(offsets) >= 2 * LEAST_FIXES) & np.isin(hours[offsets[:-1]] % 24, NIGHT)
+    whole &= (offsets[:-1] > LEAST_FIXES) & (offsets[1:] + LEAST_FIXES < len(walks))
+    firsts, stops = offsets[:-1][whole], offsets[1:][whole]
+    lags = np.arange(1, LEAST_FIXES + 1)[:, None]
+    beside = np.concatenate([firsts - lags, stops + lags])
+    interval, step = walks.intervals[beside].mean(axis=0), walks.steps[beside].max(axis=0)
+    doubled = np.isfinite(interval) & (np.rint((stops - firsts) * interval / HOUR) == 2)
+    firsts, stops, step = firsts[doubled], stops[doubled], step[doubled]
+    fixes, within = spanned(firsts + 2, stops), offsets_of(stops - firsts - 2)
+    zigzag = sum_by_line(walks.steps[fixes], within)
+    along = sum_by_line(walks.distance(fixes - 2, fixes), within)
+    tangled = (zigzag > 2 * along) & (zigzag > np.diff(within) * np.maximum(2 * step, SLACK))
+    tangled &= walks.distance(firsts - 1, stops) < STRAIGHT_ON * along
+    return marked(len(walks), firsts[tangled], stops[tangled])
 
 
 def _without_the_lost_hour(walks: Walks, rhythm: Rhythm) -> Walks:

@@ -210,6 +210,12 @@ def test_a_ferry_that_plies_through_the_hour_that_comes_twice(rng, wait):
     tracks = gt.build_tracks(layer((seconds, xy), time=local))
     assert tracks["length"].tolist() == about(*[9000] * 8, rel=0.05)
 
+    by_time = layer((seconds, xy), time=local).sort_values(["time"], kind="stable")
+    tracks, reasons = gt.build_tracks(by_time), gt.label_fixes(by_time)["reason"]
+    true_steps = np.hypot(*np.diff(xy, axis=0).T)[(seconds[1:] < 7200) | (seconds[:-1] >= 14_400)]
+    assert tracks["length"].sum() == pytest.approx(true_steps.sum(), rel=0.05)
+    assert set(by_time["time"][reasons == "no_time"].dt.hour) == {2}
+
 
 @pytest.mark.parametrize("spread", [2e4, 3e6])
 @pytest.mark.parametrize("repeats", [1, 4])
