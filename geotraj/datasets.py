@@ -167,7 +167,8 @@ _EVENLY = np.linspace(0, 1, 200)[None]
 def _timed(km: Array, start: float, speed: float, truth: int = -1) -> Array:
     """Records of `km`, `seconds` and `truth` along a path that is sailed at a steady speed."""
     seconds = start + np.cumsum(np.abs(np.diff(km, prepend=km[0]))) * 1000 / speed
-    return np.rec.fromarrays([km, seconds, np.full(len(km), truth)], names="km,seconds,truth")
+    fields = [("km", complex), ("seconds", float), ("truth", int)]
+    return np.rec.fromarrays([km, seconds, np.full(len(km), truth)], fields)
 
 
 def _shuttle(lane: Lane, route: int, end: float, rng: np.random.Generator) -> Array:

@@ -1,7 +1,6 @@
 """Geometries as packed coordinates and offsets, with their metres."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +8,7 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 from shapely import GeometryType
 
+from geotraj.core.caching import cached_property
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array, plain
 from geotraj.ground.space import Ground

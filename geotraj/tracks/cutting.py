@@ -173,6 +173,8 @@ def _clear_cuts(
 
     A turn gives way to a stop, or a cut of higher rank, within its horizon; a call to one nearby.
     """
+    if not fixes.size:
+        return fixes
     walks, habits, path = movement.walks, movement.habits, movement.path
     order = np.argsort(fixes, kind="stable")
     fixes, rank = fixes[order], rank[order]

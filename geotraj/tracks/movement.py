@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array
 from geotraj.tracks import gaps, vote
 from geotraj.tracks.cleaning import Twins, clean
@@ -59,7 +59,6 @@ class Movement:
     habits: Habits
     stays: Stays
     stood: Array
-    path: Path
 
     @classmethod
     @np.errstate(divide="ignore", invalid="ignore")
@@ -79,9 +78,13 @@ class Movement:
         legs = offsets_at(broken)
         used = np.column_stack([given_or(rules.max_gap, rhythm.longest), habits.stop, limit])
         stays, stood = find_stays(walks, legs, leaps, habits, rules)
-        return cls(
-            walks, legs, leaps, twins, used, habits, stays, stood, Path.of(walks, legs, habits)
-        )
+        return cls(walks, legs, leaps, twins, used, habits, stays, stood)
+
+    @cached_property
+    @np.errstate(divide="ignore", invalid="ignore")
+    def path(self) -> Path:
+        """The thinned path with its turns, which trips that come ready cut seldom need."""
+        return Path.of(self.walks, self.legs, self.habits)
 
     @cached_property
     def own_stops(self) -> Array:
@@ -90,10 +93,9 @@ class Movement:
         owners = walks.owners(stays.firsts)
         call, stop = habits.call[owners], habits.stop[owners]
         calls = (stays.seconds >= call) & (call < LEAST_LAYOVER)
-        turn = self.path.turn[self.path.fixes.searchsorted(stays.firsts, "right") - 1]
-        calls &= (stays.lasts > stays.firsts + 1) | (
-            turn < TURN
-        )  # Or they lie either side of the tip.
+        if (pairs := calls & (stays.lasts <= stays.firsts + 1)).any():
+            vertices = self.path.fixes.searchsorted(stays.firsts[pairs], "right") - 1
+            calls[pairs] = self.path.turn[vertices] < TURN  # Else they lie either side of a tip.
         calls &= (stays.seconds >= stop) | (np.bincount(owners, calls)[owners] >= LEAST_CALLS)
         long = walks.seconds[stays.lasts] - walks.seconds[stays.firsts] >= stop
         return long | calls | stays.moored

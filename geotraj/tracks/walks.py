@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import shapely
 
+from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground
