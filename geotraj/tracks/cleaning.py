@@ -18,6 +18,8 @@ from geotraj.tracks.walks import Walks, best_of, marked, norms, offsets_at, owne
 HOUR, DAY = 3600.0, 86_400.0
 NIGHT = 0, 1, 2, 3, 4
 """The hours of the day in which local clocks are changed."""
+FIRST_SUNDAY = 3 * 24
+"""Hours into 1970."""
 EPOCHS = np.array(
     ["1899-12-30", "1900", "1904", "1970", "1980", "1980-01-06", "1989-12-31", "2000", "2001"],
     "datetime64[s]",
@@ -130,24 +132,27 @@ def _before_the_clock_was_set(walks: Walks) -> Array:
 def _in_a_tangled_hour(walks: Walks) -> Array:
     """Which fixes are of the hour that local clocks repeat, where nothing tells which is when.
 
-    In that hour they come twice as often as beside it, and zigzag between the two passes. The
-    passes of a mover that went straight on lie apart, and are left for `untangled` to join.
+    In that hour of a Sunday night they come more often than before it, and zigzag between the two
+    passes. Those of a mover that went straight on lie apart, and are left for `untangled` to join.
     """
-    hours = (walks.seconds * (1 / HOUR)).astype(np.int64)
+    hours = (walks.seconds / HOUR).astype(np.int64)
     offsets = offsets_at(np.isinf(walks.intervals) | (np.diff(hours, prepend=0) != 0))
-    whole = (np.diff(offsets) >= 2 * LEAST_FIXES) & np.isin(hours[offsets[:-1]] % 24, NIGHT)
-    whole &= (offsets[:-1] > LEAST_FIXES) & (offsets[1:] + LEAST_FIXES < len(walks))
-    firsts, stops = offsets[:-1][whole], offsets[1:][whole]
-    lags = np.arange(1, LEAST_FIXES + 1)[:, None]
-    beside = np.concatenate([firsts - lags, stops + lags])
-    interval, step = walks.intervals[beside].mean(axis=0), walks.steps[beside].max(axis=0)
-    doubled = np.isfinite(interval) & (np.rint((stops - firsts) * interval / HOUR) == 2)
-    firsts, stops, step = firsts[doubled], stops[doubled], step[doubled]
+    firsts, stops = offsets[:-1], offsets[1:]
+    likely = np.isin((hours[firsts] - FIRST_SUNDAY) % (7 * 24), NIGHT)
+    likely &= (stops - firsts > LEAST_FIXES) & (firsts > LEAST_FIXES)
+    firsts, stops = firsts[likely], stops[likely]
+    before = firsts - np.arange(1, LEAST_FIXES + 1)[:, None]
+    interval, step = walks.intervals[before].mean(axis=0), walks.steps[before].max(axis=0)
+    expected = (walks.seconds[stops - 1] - walks.seconds[firsts]) / interval
+
     fixes, within = spanned(firsts + 2, stops), offsets_of(stops - firsts - 2)
-    zigzag = sum_by_line(walks.steps[fixes], within)
-    along = sum_by_line(walks.distance(fixes - 2, fixes), within)
-    tangled = (zigzag > 2 * along) & (zigzag > np.diff(within) * np.maximum(2 * step, SLACK))
-    tangled &= walks.distance(firsts - 1, stops) < STRAIGHT_ON * along
+    along, far = walks.distance(fixes - 2, fixes), np.fmax(2 * step, SLACK * walks.metre)
+    zigzags = walks.steps[fixes] > np.maximum(2 * along, far.repeat(np.diff(within)))
+    tangled = (
+        np.minimum(sum_by_line(1.0 * zigzags, within), stops - firsts - expected) > LEAST_FIXES
+    )
+    gained = np.maximum(*(walks.distance(firsts - 1, stops - back) for back in (1, 2)))
+    tangled &= np.isfinite(interval) & (gained < STRAIGHT_ON * sum_by_line(along, within))
     return marked(len(walks), firsts[tangled], stops[tangled])
 
 
