@@ -117,13 +117,35 @@ def _unless_row_number(table: pd.DataFrame, ids: list[Any], xy: Array, times: An
     head = table.iloc[:_HEAD]
     paths = _paths(head, [], xy[:_HEAD], None if times is None else times.iloc[:_HEAD])
 
-    def usual_step(name: Any) -> pd.Series:
-        return _steps(paths.assign(id=pd.factorize(head[name])[0][paths.index]), "id").mean()
+    def by(name: Any) -> pd.DataFrame:
+        return paths.assign(id=pd.factorize(head[name])[0][paths.index])
 
-    theirs = usual_step(ids[0])
-    ratios = {name: usual_step(name) / theirs for name in _unnamed(head, xy[:_HEAD])}
+    theirs = _steps(by(ids[0]), "id").mean()
+    ratios = {name: _steps(by(name), "id").mean() / theirs for name in _unnamed(head, xy[:_HEAD])}
     better = [n for n, ratio in ratios.items() if ratio["length"] < 0.5 and 0.5 < ratio["t"] < 1.2]
+    if not better and times is not None and _are_shuffled(by(ids[0])):
+        raise GeotrajError(
+            f"The column {ids[0]!r} seems to number the rows of a feed, as its values leap from "
+            f"mover to mover; add a column that names them, or say id={ids[0]!r} if it does."
+        )
     return _only(table, better) if better else ids
+
+
+def _are_shuffled(paths: pd.DataFrame) -> bool:
+    """Whether each id zigzags, although the fixes of each moment carry on from the last one's."""
+    own, moments = _steps(paths, "id")["length"], pd.factorize(paths["t"], sort=True)[0]
+    halved = paths[paths.groupby("id").cumcount() % 2 == 0]
+    if not own.sum() > _ZIGZAG * _steps(halved, "id")["length"].sum() > 0:
+        return False
+    from scipy.spatial import KDTree
+
+    apart = 2 * np.hypot(*np.ptp(paths[["x", "y"]], axis=0))  # Between one moment and the next.
+    tree = KDTree(fixes := np.column_stack([paths[["x", "y"]], apart * moments]))
+    beside, onward = (
+        np.median(tree.query(fixes, [2])[0]),
+        tree.query(np.add(fixes, [0, 0, apart]))[0],
+    )
+    return beside < apart and 0 < _JUMP * np.median(onward) < min(own.median(), 2 * beside)
 
 
 def _unnamed(table: pd.DataFrame, xy: Array) -> Iterator[Any]:

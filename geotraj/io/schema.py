@@ -14,7 +14,7 @@ from geotraj.core.kernels import Array
 from geotraj.io import names
 from geotraj.io.cells import first_value
 from geotraj.io.movers import id_columns
-from geotraj.io.times import LEAST_EPOCH, TIME_OF_DAY, Clock, hour_unit, looks_dated
+from geotraj.io.times import LEAST_EPOCH, TIME_OF_DAY, Clock, hour_unit, julian_unit, looks_dated
 
 log = logging.getLogger(__name__)
 _HEAD_THEN_ALL = (1000, None)
@@ -100,6 +100,7 @@ def _time_columns(table: pd.DataFrame) -> list[Any]:
         [name for name in worded if name in dated],
         [name for name in worded if name in epochs or _is_clock(table[name], beside_day=False)],
         [name for name in dated if any(table[name].iloc[:n].nunique() > 1 for n in _HEAD_THEN_ALL)],
+        [name for name in possible if julian_unit(table[name])],
     ]
     found = list(dict.fromkeys(chain(*ranks)))
     days = [name for name in found if _is_day(table[name])]

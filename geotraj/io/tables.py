@@ -132,14 +132,12 @@ class _Text:
 
     def _unpadded(self, data: bytes) -> bytes:
         """The text without the spaces that Arrow would take for separators, or that hide quotes."""
-        sign = self.separator.encode()
-        if sign != b" " and not (
-            b'"' in data and re.search(rb'[%b] +"[^%b\r\n]' % (sign, sign), data[:_HEAD_BYTES])
-        ):
+        if (sign := self.separator.encode()) != b" " and not (b'"' in data and b' "' in data):
             return data
-        parts, padding = data.lstrip(b" ").split(b'"'), re.compile(re.escape(sign) + b" +")
+        quoted = rb'("(?<![^%b \n]")[^"]*(?:""[^"]*)*")' % sign
+        parts, padding = re.split(quoted, data.lstrip(b" ")), re.compile(re.escape(sign) + b" +")
         parts[::2] = (padding.sub(sign, part).replace(b"\n ", b"\n") for part in parts[::2])
-        return b'"'.join(parts)
+        return b"".join(parts)
 
     def _even_rows(self, data: bytes, width: int, start: int) -> Any:
         """A row of at least this width for each line: a short one filled out, a remark blank."""

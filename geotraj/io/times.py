@@ -34,7 +34,10 @@ _RESPELLINGS = (
 _OFFSET = r"(?i)(?::\d\d|T\d{4,6})(?:\.\d+)?\s*(?:[AP]M)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _COMPACT = {7: "%Y%j", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _EPOCH_UNITS = (("s", 1e11), ("ms", 1e14), ("us", 1e17), ("ns", 2.0**63))
+_DAY_COUNTS = {"D": 25_569, "JD": 2_440_587.5, "MJD": 40_587}  # Each one's at the start of 1970.
 _SPREADSHEET_DAYS = (15_000, 60_000)  # 1941 to 2064
+_JULIAN_DAYS = (2_378_496, 2_488_070)  # 1800 to 2100
+_GLANCE = 1000
 
 
 class DayOrMonthError(GeotrajError):
@@ -113,6 +116,19 @@ def to_times(column: pd.Series, *, dayfirst: bool | None = None) -> pd.Series:
 def looks_dated(column: pd.Series) -> bool:
     """Whether a column holds datetimes, or text that begins with a date."""
     return column.dtype.kind == "M" or bool(re.search(_DATED, str(first_value(column))[:40]))
+
+
+def julian_unit(column: pd.Series) -> str | None:
+    """Whether a column holds Julian dates, "JD", or modified ones, "MJD"."""
+    words, head = set(names.words(column.name)), column.iloc[:_GLANCE].dropna()
+    if column.dtype.kind not in "iuf" or head.empty:
+        return None
+    if "mjd" in words or {"modified", "julian"} <= words:
+        return "MJD"
+    # Seconds from some start can be as large, but come in whole milliseconds.
+    is_time = words & names.TIME_WORDS and not head.round(3).equals(head)
+    is_named = is_time or words & {"jd", "julian", "date"}
+    return "JD" if is_named and head.between(*_JULIAN_DAYS).all() else None
 
 
 def _from_text(text: Any, name: Any, dayfirst: bool | None) -> pd.Series:
@@ -208,7 +224,7 @@ def _duration(column: pd.Series, unit: Any) -> pd.Series:
 
 
 def _date_unit(column: pd.Series) -> str | None:
-    """A format for numbers that spell dates, "D" for a spreadsheet's days, else a unit of time."""
+    """A format for numbers that spell dates, a count of days, or else a unit of time."""
     if (numbers := _numbers(column)) is None or not numbers.count():
         return None
     least, most = numbers.min(), numbers.max()
@@ -217,6 +233,8 @@ def _date_unit(column: pd.Series) -> str | None:
         with suppress(ValueError, TypeError):
             _from_numbers(numbers.drop_duplicates(), _COMPACT[digits])
             return _COMPACT[digits]
+    if julian := julian_unit(column):
+        return julian
     is_named = {"date", "datetime"} & set(names.words(column.name))
     if _SPREADSHEET_DAYS[0] <= least <= most <= _SPREADSHEET_DAYS[1]:
         values = np.unique(numbers.dropna().to_numpy(float))
@@ -242,8 +260,8 @@ def _date_unit(column: pd.Series) -> str | None:
 def _from_numbers(numbers: Any, unit: str) -> pd.Series:
     if numbers is None or unit in _COMPACT.values():
         return pd.to_datetime(pd.Series(pd.array(numbers, "Int64"), dtype="string"), format=unit)
-    if unit == "D":
-        numbers, unit = ((numbers - 25_569) * 86_400_000).round(), "ms"  # 25,569 is 1970's first.
+    if unit in _DAY_COUNTS:
+        numbers, unit = ((numbers - _DAY_COUNTS[unit]) * 86_400_000).round(), "ms"
     if numbers.dtype.kind == "f" and unit in ("s", "ms"):
         numbers, unit = (numbers * (1e6 if unit == "s" else 1e3)).round(), "us"
     stamps = numbers.fillna(0).to_numpy(np.int64).view(f"datetime64[{unit}]")

@@ -94,6 +94,19 @@ def test_a_feeds_row_number_is_not_the_mover(labels, mover, trip):
     assert (found.mover, found.trip) == ([mover], [trip] if trip else [])
 
 
+def test_a_row_number_with_no_vehicle_beside_it_is_asked_about():
+    with pytest.raises(gt.GeotrajError, match=r"'id' seems to number the rows.*id="):
+        schema(table := fleet(id="row"))
+    assert schema(table, id="id").mover == ["id"]
+
+
+@pytest.mark.parametrize("spread", [1e-5, 1])
+def test_movers_that_stay_or_roam_one_range_keep_their_ids(spread):
+    table = fleet(id="vehicle").assign(lon=0.0)
+    table[["lon", "lat"]] += np.random.default_rng(2).normal(0, spread, (len(table), 2))
+    assert schema(table).mover == ["id"]
+
+
 def test_a_column_that_only_may_be_the_mover_is_asked_about():
     site = np.arange(N) // 6 % 2
     table = ONE.assign(lat=54.5 + site / 10, site=site)
@@ -146,6 +159,19 @@ def spelt(pattern):
 )
 def test_more_spellings_of_the_time(tmp_path, times):
     assert_is_the_track(saved(tmp_path / "a.csv", ONE.drop(columns="time").assign(**times)))
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("JD", 0), ("julian_date", 0), ("time", 0), ("mjd", 2_400_000.5)]
+)
+def test_julian_dates(tmp_path, name, start):
+    table = ONE.drop(columns="time").assign(**{name: TIMES.to_julian_date() - start})
+    assert_is_the_track(saved(tmp_path / "a.csv", table))
+
+
+def test_seconds_as_large_as_a_julian_date_stay_seconds():
+    times = Fixes(ONE.assign(time=2_460_000.5 + np.arange(N)), np.array(XY), None).times
+    assert times.diff().max() == pd.Timedelta("1s")
 
 
 def test_the_day_of_the_year_runs_over_new_year(tmp_path):

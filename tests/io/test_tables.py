@@ -299,6 +299,12 @@ def test_short_rows_are_filled_out(read):
     assert read("lon,lat,note\n1,2,a\n3,4\n5,6,c\n").note.isna().tolist() == [False, True, False]
 
 
+@pytest.mark.parametrize("separator", [", ", "   "])
+def test_an_inch_mark_among_padded_quotes(read, separator):
+    rows = ["lon|lat|note", '1|2|5"', '3|4|"a,  b"']
+    assert read("\n".join(rows).replace("|", separator)).note.tolist() == ['5"', "a,  b"]
+
+
 def test_wkt_longer_than_the_head_of_the_file(read):
     line = "LINESTRING (" + ", ".join(f"{i} 6000000" for i in range(30_000)) + ")"
     frame = read(f'id,shape\n1,"SRID=32632;{line}"\n2,\n')
