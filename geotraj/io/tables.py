@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 _SEPARATORS = ";\t| "
 _HEAD_BYTES = 1 << 17
 _BLOCK_BYTES = 1 << 22
+_MOST_BYTES = 1 << 30  # Arrow counts the bytes of a block in 31 bits.
 _END = "\x04"
 """Fills a row that is put after each block, and that a quote left open would swallow."""
 _WESTERN = "Windows-1252"
@@ -81,7 +82,8 @@ class _OpenQuoteError(GeotrajError):
 class _Text:
     """Delimited text in UTF-8, whose rows under the header begin at the byte `start`.
 
-    Arrow parses every cell as text, since its own inference would make 7 of 007.
+    Arrow parses every cell as text, since its own inference would make 7 of 007. Casting the text
+    afterwards takes no longer than parsing with given types.
     """
 
     def __init__(self, file: Any) -> None:
@@ -160,12 +162,8 @@ class _Text:
         ]
         places = np.array([row.number - 1 for row in uneven]) - np.arange(len(uneven))
         is_last_alone = places[-1] == len(table) - 1 > max(places[:-1], default=0)
-        if (
-            not is_ended
-            and is_last_alone
-            and lines[-1]
-            and uneven[-1].actual_columns < len(self.header)
-        ):
+        is_short = lines[-1] and uneven[-1].actual_columns < len(self.header)
+        if is_last_alone and is_short and not is_ended:
             raise GeotrajError(
                 "It ends in the middle of a row, as a download that was cut short does; fetch it "
                 "again, or delete its last line."
@@ -186,22 +184,23 @@ def _parsed(data: bytes, separator: str, width: int) -> tuple[Any, list[Any]]:
         uneven.append(row)
         return "skip"
 
-    return pa.csv.read_csv(
+    table = pa.csv.read_csv(
         pa.BufferReader(data),
         pa.csv.ReadOptions(
-            use_threads=False, block_size=min(len(data) + 1, 1 << 30), column_names=list(text)
+            use_threads=False, block_size=min(len(data) + 1, _MOST_BYTES), column_names=list(text)
         ),
         pa.csv.ParseOptions(
             delimiter=separator,
             quote_char=b'"' in data and '"',
-            newlines_in_values=len(data) >= 1 << 30,
+            newlines_in_values=len(data) >= _MOST_BYTES,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
         pa.csv.ConvertOptions(
             check_utf8=False, column_types=text, null_values=[""], strings_can_be_null=True
         ),
-    ), uneven
+    )
+    return table, uneven
 
 
 def _swallower(table: Any, data: bytes, separator: str) -> int:
