@@ -7,8 +7,9 @@ from PIL import Image
 
 import geotraj as gt
 
-found = gt.datasets.harbour().geotraj.build_tracks().geotraj.mine_routes()
+fixes = gt.datasets.ferries()
+found = fixes.geotraj.build_tracks().geotraj.mine_routes()
 picture = io.BytesIO()
-found.plot().figure.savefig(picture, dpi=125, bbox_inches="tight")
+found.plot(places=fixes.geotraj.find_places()).figure.savefig(picture, dpi=125, bbox_inches="tight")
 smaller = Image.open(picture).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=20)
 smaller.save(Path(__file__).with_suffix(".png"), optimize=True)
