@@ -147,7 +147,8 @@ def _medoid(shapes: Array, sketch: Array, central: Array, metric: str) -> tuple[
     tried = np.union1d(central, long[_most_central(vectors(sketch[long]))])
     closed = tried[is_closed(shapes[tried])]
     lines = np.concatenate([shapes[tried], two_laps(shapes[closed])])
-    judges = spaced(len(shapes), JUDGES)
+    # A sample of a small bundle spares little, and a slight change of order would swing its choice.
+    judges = spaced(len(shapes), JUDGES if len(shapes) > 3 * JUDGES else len(shapes))
     pairs = np.tile(judges, len(lines)), np.repeat(np.arange(len(lines)), len(judges))
     dist, spans = measure(shapes, lines, np.full(len(lines), LEAST_COVER), pairs, metric)
     cost = np.minimum(np.hypot(dist / size.mean(), UNLIKE_ENDS * mismatch(spans)), ASTRAY)

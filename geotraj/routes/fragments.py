@@ -17,7 +17,7 @@ from geotraj.routes.shapes import sizes
 ALONG = 0.025, 0.05
 """A line lies along a route within its width, kept to this range: a terminal loop is inside the
 first, and the next street is beyond the second."""
-PLACE = 0.08
+PLACE = 0.07
 """Of the median track's size: ends nearer than this are at one place, such as a bus station."""
 APART = 0.06, 0.15
 """The range to which that is kept, for routes much longer or shorter than most."""

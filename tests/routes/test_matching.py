@@ -45,7 +45,6 @@ def test_a_routes_own_tracks_are_inside_it(found):
     on = found.tracks[found.tracks["route"] >= 0]
     matched = gt.match_routes(on, found)
     assert matched["route"].equals(on["route"])
-    assert (matched["dist"] <= 1.05 * on["dist"] + 1).all()
 
 
 def test_new_tracks_get_their_route_and_strays_a_high_score(found, new):

@@ -122,7 +122,7 @@ def test_chicagos_shuttles_keep_their_routes_under_a_centimetre_of_noise(data):
     shaken = found.tracks.geometry.transform(lambda xy: xy + rng.normal(0, 0.01, xy.shape))
     again = gt.mine_routes(shaken)
     assert len(again.routes) == len(found.routes)
-    assert score(found.tracks["route"], again.tracks["route"]) > 0.95
+    assert score(found.tracks["route"], again.tracks["route"]) > 0.99
     assert found.routes["n_tracks"].sum() > 0.6 * len(found.tracks)
 
 
