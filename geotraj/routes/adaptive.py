@@ -6,7 +6,7 @@ import pandas as pd
 from geotraj.cluster.rows import runs, spaced
 from geotraj.core.kernels import Array, in_threads
 from geotraj.routes import filters
-from geotraj.routes.bundles import Bundle, bundle, split
+from geotraj.routes.bundles import Bundle, bundle, fans_out, split
 from geotraj.routes.classic import SAMPLE, medoids
 from geotraj.routes.copies import are_copies
 from geotraj.routes.corridors import match
@@ -75,7 +75,13 @@ def find_bundles(
     for found, has_edge in zip(bundles, have_edges(bundles, points, size), strict=True):
         fates[found.rows] = "outside" if has_edge else "diffuse"
         kept += [found] if has_edge else []
-    return join_fragments(kept, shapes, steps, float(np.median(size)), least, metric), fates
+    routes = []
+    for found in join_fragments(kept, shapes, steps, float(np.median(size)), least, metric):
+        if fans_out(found, shapes):
+            fates[found.rows] = "diffuse"
+        else:
+            routes.append(found)
+    return routes, fates
 
 
 def _steps(ledger: Ledger, table: pd.DataFrame) -> Array:

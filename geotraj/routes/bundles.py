@@ -7,7 +7,7 @@ import numpy as np
 
 from geotraj.cluster.modes import find_modes
 from geotraj.cluster.rows import runs, spaced
-from geotraj.cluster.stretch import complete
+from geotraj.cluster.stretch import complete, offsets
 from geotraj.core.kernels import Array
 from geotraj.routes.corridors import WHOLE_WAY, measure, mismatch, two_laps
 from geotraj.routes.shapes import sizes, sketches, vectors
@@ -27,6 +27,8 @@ UNLIKE_ENDS = 0.02
 """What missing or overshooting a whole line weighs in the choice of a medoid."""
 ASTRAY = 0.1
 """A track further from a line counts as only this far, so that a few depot runs choose no line."""
+FAN = 0.05
+"""Tracks whose ends lie further than this from the line, at both ends, share no berth or gate."""
 CLOSED = 0.15
 """A line is closed if its ends are nearer than this: a twentieth of a lap."""
 
@@ -40,6 +42,9 @@ BY_CHANCE = 4
 BOTH_WAYS = 0.6
 """Of the part that doubles back: over half, so that neither direction is on the route alone."""
 
+WAIST, STRETCH = 7, 0.15
+"""They are a lane if they are so many times nearer to it for this share of their way. The tracks
+of a route that is broad throughout are about four times nearer."""
 TAIL = 4
 """In medians: a ninth decile of distances that lies further out is that of clutter."""
 CANDIDATES, JUDGES, SAMPLE = 4, 32, 160
@@ -69,8 +74,8 @@ def split(shapes: Array, rows: Array, least: int, metric: str) -> list[Bundle]:
     for course in runs(find_modes(vectors(sketch), least, COURSES * size, DISTINCT * size)):
         whole = bundle(shapes, rows[course], metric)
         line = two_laps(shapes[whole.line, None])[0] if whole.is_loop else shapes[whole.line]
-        offsets = laid(shapes, whole.rows, line)[1]
-        sides = runs(find_modes(vectors(offsets), least, SIDEWAYS * size))
+        across = laid(shapes, whole.rows, line)[1]
+        sides = runs(find_modes(vectors(across), least, SIDEWAYS * size))
         bundles += [bundle(shapes, whole.rows[s], metric) for s in sides] if sides[1:] else [whole]
     return bundles
 
@@ -83,8 +88,8 @@ def laid(shapes: Array, rows: Array, line: Array) -> tuple[Array, Array]:
     # Taking the part across the line, and then each piece's mean, is one linear map.
     across = np.eye(line.shape[1]) - ahead[:, :, None] * ahead[:, None]
     mapping = sketches(np.eye(len(line))[None])[0].T[:, None, :, None] * across[:, :, None]
-    offsets = (completed - line).reshape(len(rows), -1) @ mapping.reshape(line.size, -1)
-    return spans[:, :2], offsets.reshape(len(rows), -1, line.shape[1])
+    aside = (completed - line).reshape(len(rows), -1) @ mapping.reshape(line.size, -1)
+    return spans[:, :2], aside.reshape(len(rows), -1, line.shape[1])
 
 
 def bundle(shapes: Array, rows: Array, metric: str) -> Bundle:
@@ -101,6 +106,16 @@ def bundle(shapes: Array, rows: Array, metric: str) -> Bundle:
     (followed,) = _quantiles(np.diff(spans[dist <= max(width, dist.min()), :2])[:, 0], [0.1])
     cover = _cover(shapes[line], followed * (1 + is_loop), width / size)
     return Bundle(rows, sample[line], min(reach, TAIL * median), width, cover, is_loop)
+
+
+def fans_out(found: Bundle, shapes: Array) -> bool:
+    """Whether a bundle's tracks share only a stretch, and go their own ways at both ends."""
+    rows, line = found.rows[spaced(len(found.rows), JUDGES)], shapes[found.line, None]
+    fan = np.median(offsets(shapes[rows][:, [0, -1]], line, 0 * rows), axis=0).min()
+    if fan < FAN * sizes(line)[0]:
+        return False
+    nearest = np.quantile(offsets(shapes[rows], line, 0 * rows), STRETCH, axis=1)
+    return bool(fan > WAIST * np.median(nearest))
 
 
 def is_closed(shapes: Array) -> Array:

@@ -1,13 +1,13 @@
 """Routes as corridors, and which of them each track lies in."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from geotraj.cluster import dtw
 from geotraj.cluster.neighbours import Tree, build_tree, kth_nearest
 from geotraj.cluster.stretch import complete, offsets, rough
+from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array, in_chunks
 from geotraj.routes.shapes import sizes, sketches, vectors
 

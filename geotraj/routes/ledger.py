@@ -16,7 +16,7 @@ FATES = {
     "corridor": "on a route, though not in its core",
     "invalid": "a missing or empty line, or one of no length once resampled",
     "isolated": "too few like tracks are near it",
-    "diffuse": "its like tracks are clutter or a broad flow, with no edge",
+    "diffuse": "its like tracks are clutter or a broad flow, or share only a lane",
     "outside": "near like tracks, but outside every route's corridor",
     "too_few": "its bundle has fewer tracks than min_tracks=",
     "no_region": "an end lies in no region",

@@ -145,7 +145,7 @@ def test_any_metric_and_count_find_plain_routes(resample, metric, method):
 def test_two_points_leave_nothing_of_a_loop(method):
     loops = [shapely.LineString([(0, y), (900, y), (900, 900), (0, y)]) for y in range(20)]
     found = mined(on_globe(layer(loops)), **method | {"resample": 2, "k": 1})
-    assert "no length once resampled" in found.summary().splitlines()[0]
+    assert "no length once resampled" in found.summary(lanes=False).splitlines()[0]
 
 
 def test_frechet_sees_a_spike_that_dtw_averages_away():

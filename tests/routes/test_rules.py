@@ -149,6 +149,15 @@ def test_strays_about_a_route_are_no_second_route():
     assert counts(bundle([(0, 0), (10_000, 0)], 60, 5) + detours) == [60]
 
 
+@pytest.mark.parametrize(("fans", "n_routes"), [((1, 1), 0), ((0, 1), 1)])
+def test_ships_that_fan_out_at_both_ends_share_a_lane_and_no_route(fans, n_routes):
+    ends = np.random.default_rng(0).uniform(-12_000, 12_000, (40, 2)) * fans
+    lines = [[(-20_000, a), (0, 0), (25_000, 0), (45_000, b)] for a, b in ends]
+    found = mined(layer(shapely.linestrings(lines)))
+    assert len(found.routes) == n_routes
+    assert (found.tracks["fate"] == "diffuse").any() == (not n_routes)
+
+
 def test_many_overlapping_routes():
     tracks = street_grid(150, 10)
     assert score(tracks["truth"], gt.mine_routes(tracks).tracks["route"]) > 0.97
