@@ -87,12 +87,13 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
     runs = Runs.of(paths, crossings.take(free & reached), sections)
     runs = runs.where(runs.go_along(paths, sections))
     firm = runs.where(runs.are_firm(paths, sections))
-    n_firm, n_theirs = firm.per_section(len(line))
+    n_firm, n_theirs, among = firm.per_section(sections)
     n_all = np.bincount(crossings.section, reached * np.where(free, 1, CLAIMED), len(line))
     n_all -= n_theirs - n_firm  # One that mills about on its way counts once.
-    borne = (n_firm >= least) & (n_firm >= MAJORITY * n_all) & has_edge
+    passable = (n_firm >= least) & among
+    borne = passable & (n_firm >= MAJORITY * n_all) & has_edge
     inside = np.abs(crossings.offset) <= sections.spreads[crossings.section]
-    for low, high in _stretches(borne, n_firm >= least, sections.extent):
+    for low, high in _stretches(borne, passable, sections.extent):
         here = firm.where((firm.leaves > low) & (firm.enters < high))
         around = free & (crossings.section >= low) & (crossings.section <= high)
         is_plain = np.median(here.across(sections.extent)) >= BRIEF or _stands_out(

@@ -30,6 +30,9 @@ OBLIQUE, OBLIQUE_WHOLE = 0.33, 0.6
 a run that is most of its track, which has nowhere else to go."""
 SKIPPED, BACK = 3, 2
 """A run goes on though its next crossing is so many sections further, or so many back."""
+ASIDE = 1.5
+"""In standard deviations. A line further from the middle of its tracks has left them, as a wide one
+does whose long steps cut across a bend."""
 BINS = 10
 """Offsets are counted in so many steps to a spread."""
 
@@ -147,13 +150,18 @@ class Runs(NamedTuple):
         whole = metres >= WHOLE * paths.lengths[self.tracks(paths)]
         return whole | (self.across(sections.extent) >= length)
 
-    def per_section(self, n: int) -> tuple[Array, Array]:
-        """For each of n sections, the runs that pass it, and how often they cross it."""
+    def per_section(self, sections: Sections) -> tuple[Array, Array, Array]:
+        """The runs that pass each section, how often they cross it, and if it lies among them."""
+        n = len(sections.spreads)
         changes = np.bincount(self.enters, minlength=n + 1) - np.bincount(
             self.leaves + 1, None, n + 1
         )
         rows = ranges(self.first, self.last - self.first + 1)[0]
-        return changes.cumsum()[:n], np.bincount(self.crossings.section[rows], minlength=n)
+        section, offset = self.crossings.section[rows], self.crossings.offset[rows]
+        crossed = np.bincount(section, minlength=n)
+        mean, square = (np.bincount(section, x, n) / crossed.clip(1) for x in (offset, offset**2))
+        room = ASIDE * np.sqrt(np.abs(square - mean**2)) + sections.spreads / BINS
+        return changes.cumsum()[:n], crossed, np.abs(mean) <= room
 
     def tips(self) -> Crossings:
         """The first and last crossings of the runs that are too long for these two to make one."""
