@@ -19,6 +19,8 @@ SCATTER = 13.0
 """In spreads: tracks that change strands further apart than this make different links."""
 DETOUR = 1.5
 """The most that a track and the line that stands for it may differ in length, as a ratio."""
+SIDESTEP = 2 * REACH
+"""In spreads of the narrower strand: how far from its tracks a link may lead to reach the other."""
 JUNCTION = 5.0
 """In spreads: the least size of a junction."""
 CORNER = 10.0
@@ -153,7 +155,8 @@ def _meeting(axis: Axis, places: Array, far: float, travelled: float) -> tuple[A
     cost = apart + (np.abs(on) + 4 * leaning * on)[:, None] / 64 + np.abs(back) / 64
     cost[on[:, None] - back + apart > DETOUR * travelled + REACH * wider] = np.inf
     i, j = np.unravel_index(cost.argmin(), cost.shape)
-    if np.isinf(cost[i, j]) or apart[i, j] > wider + 2 * far / TRIALS:
+    sideways = min(wider, SIDESTEP * axis.spread_at(places).min())
+    if np.isinf(cost[i, j]) or apart[i, j] > sideways + 2 * far / TRIALS:
         return None
     chosen = [0, 1], [i, j]
     inner = points[chosen][beyond[chosen] != 0]
@@ -169,7 +172,7 @@ def _mean_way(
     middle = ways.mean(axis=1)
     length = distances_along(middle)[-1]
     aside = max(_median(norms(ways[3] - middle[3])), *norms(middle[[0, -1]] - ends[:, :3]))
-    if aside > 2 * REACH * spread + length / 4 or length > longest:
+    if aside > SIDESTEP * spread + length / 4 or length > longest:
         return None
     return middle[2:-2] if length > JUNCTION * spread else middle[:0]
 

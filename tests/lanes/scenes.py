@@ -109,3 +109,14 @@ SCENES = {
     "wanderers": Scene(TOWN, [O, E], wanderers=0.5),
     "noisy fixes": Scene(TOWN, [O, E], scatter=10, step=4),
 }
+
+
+def widths_astray(found):
+    """For each lane, its greatest distance from the nearest of its own tracks, in its widths."""
+    astray = []
+    for lane, passes in found.passes.groupby("lane"):
+        line, width = found.lanes.loc[lane, ["geometry", "width"]]
+        points = line.interpolate(np.linspace(0, 1, 50), normalized=True)
+        own = shapely.multilinestrings(found.tracks.geometry.values[passes.track.unique()])
+        astray.append(shapely.distance(points, own).max() / width)
+    return np.array(astray)

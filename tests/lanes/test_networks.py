@@ -12,7 +12,7 @@ from geopandas import GeoDataFrame
 
 from benchmarks.lanes_scores import at_gate
 from geotraj import find_lanes
-from tests.lanes.scenes import SCENES, TOWN, Scene, wanderers
+from tests.lanes.scenes import SCENES, TOWN, Scene, wanderers, widths_astray
 
 
 def frame(lines, **columns):
@@ -191,3 +191,14 @@ def test_one_ferry_makes_a_lane_and_one_animals_habit_does_not():
     assert find_lanes(frame(crossings, mover=0)).lanes.n_tracks.tolist() == [20]
     assert find_lanes(frame(crossings + roaming, mover=0)).lanes.empty
     assert len(find_lanes(frame(crossings + roaming)).lanes) == 1
+
+
+def test_a_narrow_lane_takes_no_step_sideways_to_the_centre_of_a_wide_one():
+    rng, x = np.random.default_rng(0), np.arange(0, 40_000, 100.0)
+    wide = [np.full(len(x), y) for y in np.linspace(-600, 600, 60)]
+    narrow = [np.interp(x, [15_000, 17_000], [400, y]) for y in np.linspace(250, 550, 12)]
+    lines = [np.c_[x, y + rng.normal(0, 2, len(x))][x > 14_000] for y in wide]
+    lines += [np.c_[x, y + rng.normal(0, 2, len(x))] for y in narrow]
+    found = find_lanes(frame(map(shapely.LineString, lines)))
+    assert found.lanes.width.max() > 30 * found.lanes.width.min()
+    assert widths_astray(found).max() < 1

@@ -7,6 +7,7 @@ import pytest
 
 import geotraj as gt
 from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate
+from tests.lanes.scenes import widths_astray
 
 
 @cache
@@ -33,3 +34,10 @@ def test_deer_give_their_corridors_and_not_their_home_ranges(data):
     lanes = lanes_in(data / "real/deer.parquet").lanes
     assert lanes["length"].sum() > 50_000
     assert lanes.n_movers.min() >= 3
+
+
+def test_a_flyway_is_not_cut_short_over_the_mountains(data):
+    tracks = gt.build_tracks(gt.read(data / "real/storks.parquet"), stops="3D", stop_radius=20000)
+    found = gt.find_lanes(tracks.to_crs(3035))
+    assert found.share > 0.5
+    assert widths_astray(found).max() < 1
