@@ -4,10 +4,10 @@ A *position* on it is a vertex's number plus the fraction of the way to the next
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array, in_chunks, plain
 from geotraj.ground.packed import offsets_of
 from geotraj.lanes.globe import norms, ranges
@@ -131,12 +131,14 @@ def _index(points: Array, offsets: Array) -> tuple[Array, Array, int]:
     run, track = ranges(0 * n_segments, -(-n_segments // BRANCHING))
     first = offsets[track] + BRANCHING * run
     last = np.minimum(first + BRANCHING, offsets[track + 1] - 1)
-    low = points.take(last, axis=0)
-    high = low.copy()
-    for step in range(BRANCHING):
-        corner = points.take(np.minimum(first + step, last), axis=0)
-        np.minimum(low, corner, out=low)
-        np.maximum(high, corner, out=high)
+    low, high = np.empty((2, len(first), 3))
+
+    def bound(start: int, stop: int) -> None:
+        some = slice(start, stop)
+        corners = points.take(np.minimum(first[some] + np.c_[: BRANCHING + 1], last[some]), axis=0)
+        low[some], high[some] = corners.min(axis=0), corners.max(axis=0)
+
+    in_chunks(bound, len(first), 1 << 12)
     order = np.argsort(_z_order(low, high))
     levels, children, done = [(low[order], high[order])], [np.c_[first, last][order]], 0
     while (count := len(levels[-1][0])) > 1:

@@ -1,9 +1,12 @@
 """The kernels of `tracing` bound to some paths, with the claims and the room that they work in."""
 
+from collections.abc import Callable
+from itertools import chain
+
 import numpy as np
 
 from geotraj.cluster.rows import spaced
-from geotraj.core.kernels import Array
+from geotraj.core.kernels import Array, Result, in_threads, n_threads
 from geotraj.lanes import tracing
 from geotraj.lanes.globe import norms, ranges, units
 from geotraj.lanes.paths import Paths
@@ -20,6 +23,20 @@ PREMATURE = 3.5
 """A line that is mostly so many times as wide as its seed is left to a wider seed."""
 GROWTH = 12.0
 """A line ends where it is so many times as wide as its seed. Narrower lanes come first there."""
+MOST_SEEN = 1 << 18
+"""The crossings of one section that judge a seed or may join a cohort."""
+VERTICES_PER_THREAD = 100_000
+"""With fewer, a line is traced too soon to be worth waking another thread."""
+
+
+class _Room:
+    """The arrays that one thread's kernels work in."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.stack = np.zeros(256, np.int64)
+        self.index = paths.boxes, paths.children, paths.n_leaves, self.stack
+        self.found, self.values = np.empty((MOST_SEEN, 3)), np.empty(MOST_SEEN)
+        self.cohort, self.line = np.empty(tracing.ROOM + 1), np.empty((MOST_SECTIONS, 4))
 
 
 class Tracer:
@@ -32,9 +49,8 @@ class Tracer:
         self.n_claims, self.hints = 0, [np.empty(0)]
         self.judged, self.traced = np.zeros((2, len(paths.points)), np.float32)
         self._ways = paths.points, paths.gap, paths.sag, self.claims
-        self._index = paths.boxes, paths.children, paths.n_leaves, np.zeros(256, np.int64)
-        self._found, self._values = np.empty((1 << 16, 3)), np.empty(1 << 16)
-        self._cohort, self._line = np.empty(tracing.ROOM + 1), np.empty((MOST_SECTIONS, 4))
+        n_rooms = min(n_threads(), 1 + len(paths.points) // VERTICES_PER_THREAD)
+        self._rooms = [_Room(paths) for _ in range(n_rooms)]
 
     def are_free(self, positions: Array) -> Array:
         """Which positions are on no lane."""
@@ -60,16 +76,16 @@ class Tracer:
 
     def judge(self, seeds: Array, spread: float) -> tuple[Array, Array, int]:
         """For seeds, a frame and the free tracks inside its edge, if any; and the boxes opened."""
-        paths, segments, stack = self.paths, seeds.astype(np.int64), self._index[3]
+        paths, segments, room = self.paths, seeds.astype(np.int64), self._rooms[0]
         before, after = paths.points[segments], paths.points[segments + 1]
         centres = units(before + (after - before) * (seeds - segments)[:, None])
         frames = _frames(centres * norms(before)[:, None], after - before)
-        scores, stack[-1] = np.zeros(len(seeds), np.int64), 0
+        scores, room.stack[-1] = np.zeros(len(seeds), np.int64), 0
         tracing.judge_seeds(
-            self._ways, self._index, self.judged, seeds, frames, spread, self.min_tracks,
-            self._found, self._values, scores,
+            self._ways, room.index, self.judged, seeds, frames, spread, self.min_tracks,
+            room.found[:MOST_SEEN], room.values, scores,
         )  # fmt: skip
-        return frames, scores, int(stack[-1])
+        return frames, scores, int(room.stack[-1])
 
     def line_through(self, frame: Array, spread: float) -> Array:
         """The centre and the spread of each section, behind the frame and ahead of it."""
@@ -87,29 +103,43 @@ class Tracer:
         return _smoothed(np.column_stack([np.interp(rows, range(len(line)), x) for x in line.T]))
 
     def _both_ways(self, frame: Array, spread: float, widest: float) -> Array:
-        halves = []
-        for sign in -1, 1:
-            n = tracing.follow(
-                self._ways, self._index, frame.copy(), spread, widest, self.fixed, sign,
-                self.min_tracks, self._found, self._cohort, self._values, self._line,
-            )  # fmt: skip
-            halves.append(self._line[: abs(n)].copy())
-            if n < 0 and sign < 0 and _is_ring(halves[0]):
-                return _smoothed(halves[0][::-1])
-        return _smoothed(np.concatenate([halves[0][:0:-1], halves[1]]))
+        def follow(room: _Room, signs: Array) -> list[tuple[Array, bool]]:
+            halves = []
+            for sign in signs.tolist():
+                n = tracing.follow(
+                    self._ways, room.index, frame.copy(), spread, widest, self.fixed, sign,
+                    self.min_tracks, room.found[:MOST_SEEN], room.cohort, room.values, room.line,
+                )  # fmt: skip
+                halves.append((room.line[: abs(n)].copy(), n < 0))
+            return halves
+
+        (behind, came_round), (ahead, _) = chain(*self._shared_out(follow, np.array([-1, 1])))
+        if came_round and _is_ring(behind):
+            return _smoothed(behind[::-1])
+        return _smoothed(np.concatenate([behind[:0:-1], ahead]))
 
     def crossings(self, line: Array, rows: Array | slice = slice(None)) -> tuple[Crossings, Array]:
         """Where tracks cross a line's sections forwards, within LOOK spreads, and their cosines."""
         frames, reaches = _frames_along(line)[rows], LOOK * line[rows, 3]
-        ends = np.zeros(len(frames) + 1, np.int64)
-        cross_all(self.paths.points, self._index, frames, reaches, self._found, ends)
-        if ends[-1] > len(self._found):
-            self._found, self._values = np.empty((2 * ends[-1], 3)), np.empty(2 * ends[-1])
-            return self.crossings(line, rows)
-        position, offset, cosine = self._found[: ends[-1]].T
-        section = np.arange(len(frames)).repeat(ends[1:] - ends[:-1])
-        rows = np.flatnonzero(cosine > tracing.FORWARDS)
-        return Crossings(position, offset, section).take(rows), cosine[rows]
+
+        def cross(room: _Room, some: Array) -> list[Array]:
+            ends = np.zeros(len(some) + 1, np.int64)
+            cross_all(self.paths.points, room.index, frames[some], reaches[some], room.found, ends)
+            if ends[-1] > len(room.found):
+                room.found = np.empty((4 * ends[-1], 3))
+                return cross(room, some)
+            position, offset, cosine = room.found[: ends[-1]].T
+            kept = np.flatnonzero(cosine > tracing.FORWARDS)
+            return [x[kept] for x in (position, offset, some.repeat(ends[1:] - ends[:-1]), cosine)]
+
+        parts = self._shared_out(cross, np.arange(len(frames)))
+        position, offset, section, cosine = map(np.concatenate, zip(*parts, strict=True))
+        return Crossings(position, offset, section), cosine
+
+    def _shared_out(self, work: Callable[[_Room, Array], Result], items: Array) -> list[Result]:
+        """The results of `work` on consecutive parts of the items, a thread and a room to each."""
+        parts = np.array_split(items, min(len(self._rooms), len(items)))
+        return in_threads(lambda i: work(self._rooms[i], parts[i]), range(len(parts)))
 
 
 def _frames_along(line: Array) -> Array:

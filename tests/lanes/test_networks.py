@@ -202,3 +202,13 @@ def test_a_narrow_lane_takes_no_step_sideways_to_the_centre_of_a_wide_one():
     found = find_lanes(frame(map(shapely.LineString, lines)))
     assert found.lanes.width.max() > 30 * found.lanes.width.min()
     assert widths_astray(found).max() < 1
+
+
+def test_threads_change_nothing(monkeypatch):
+    tracks = SCENES["roundabout"].tracks()
+    alone = find_lanes(tracks)
+    monkeypatch.setenv("GEOTRAJ_THREADS", "3")
+    monkeypatch.setattr("geotraj.lanes.tracer.VERTICES_PER_THREAD", 1)
+    shared = find_lanes(tracks)
+    pd.testing.assert_frame_equal(shared.lanes, alone.lanes)
+    pd.testing.assert_frame_equal(shared.passes, alone.passes)
