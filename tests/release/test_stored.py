@@ -22,7 +22,8 @@ def matched():
 def test_saved_routes_match_as_before(matched, name):
     now = gt.match_routes(matched[["kind", "geometry"]], gt.read(STORED / name))
     assert now["route"].tolist() == matched[f"{name} route"].tolist()
-    assert (on := now["route"] >= 0).sum() > 30
+    on = now["route"] >= 0
+    assert on.sum() > 30
     np.testing.assert_allclose(now["anomaly"][on], matched[f"{name} anomaly"][on], rtol=0.01)
     assert (now["anomaly"][~on].fillna(np.inf) > 1).all()
 
