@@ -28,7 +28,7 @@ END_PART = 0.05
 ALIGNED = 0.7
 """The cosine of the angle, 45°, within which a step runs with the route, or against it."""
 GROUNDS = 10.0
-"""The spot of a halt reaches so many times as far as the nearest traffic: wide in an anchorage,
+"""The spot of a halt reaches so many times as far as traffic or the line: wide in an anchorage,
 and short in the canal beside it."""
 LEAST_BACK = 5.0
 """In tolerances. To go back a shorter way is to manoeuvre."""
@@ -135,6 +135,7 @@ class Comparison(NamedTuple):
         route = self.route[halts.track]
         keys = keys_of(self.travel)[halts.track]
         apart = self.peers.apart(self.travel.lines.points[halts.last], route, keys)
+        apart = np.fmax(apart, self.placed.offset[halts.last])
         reach = np.minimum(GROUNDS * apart, routes.widths[route])
         reach = np.maximum(reach, 2 * FINEST * routes.lengths[route])
         limit = np.maximum(min_halt[route], UNUSUAL * waits.usual(halts, reach, n_tracks[route]))
