@@ -62,7 +62,7 @@ def by_route(ledger: Ledger, ground: Ground) -> Regions:
         return Regions(np.empty(0, object), np.empty((0, ledger.ends.shape[2])))
     labels = np.repeat(np.arange(len(clusters)), [len(cluster) for cluster in clusters])
     points = np.concatenate(clusters)
-    hulls = regions.outlined(ground, points, labels, np.array(margins)).outlines
+    hulls = regions.outlined(ground, points, labels, np.array(margins), snug=True).outlines
     place = _overlapping(hulls)
     outlines = np.array([shapely.union_all(hulls[some]) for some in runs(place)])
     centres = pd.DataFrame(points).groupby(place[labels]).mean().to_numpy()

@@ -118,13 +118,15 @@ def pool(lines: Lines, size: float, eps: float | None, min_samples: int | None) 
     return Pooled(regions, counts, ends, {"eps": eps, "min_samples": min_samples})
 
 
-def outlined(ground: Ground, points: Array, labels: Array, margins: float | Array) -> Regions:
+def outlined(
+    ground: Ground, points: Array, labels: Array, margins: float | Array, *, snug: bool = False
+) -> Regions:
     """The region of each label from 0 up."""
     order = np.argsort(labels, kind="stable")[np.count_nonzero(labels < 0) :]
     counts = np.bincount(labels[order])
     points, offsets = points[order], offsets_of(counts)
     centres = np.add.reduceat(points, offsets[:-1]) / counts[:, None]
-    return Regions(outlines(ground, points, offsets, np.asarray(margins)), centres)
+    return Regions(outlines(ground, points, offsets, np.asarray(margins), snug=snug), centres)
 
 
 def traffic(origin: Array, dest: Array, n_regions: int) -> dict[str, Array]:
