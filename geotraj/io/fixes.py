@@ -147,8 +147,12 @@ def with_index(table: pd.DataFrame) -> pd.DataFrame:
 def _coordinates(points: GeoSeries) -> Array:
     """The (n, 2) coordinates of points, or (n, 3) if they have heights; NaN where there is none."""
     xy, shapes = point_coordinates(points), np.asarray(points.array)
-    has_z = shapely.has_z(shapes).any()
-    return np.column_stack([xy, shapely.get_z(shapely.get_geometry(shapes, 0))]) if has_z else xy
+    if not (has_z := shapely.has_z(shapes)).any():
+        return xy
+    z = np.full(len(xy), np.nan)
+    coordinates, rows = shapely.get_coordinates(shapes[has_z], include_z=True, return_index=True)
+    z[np.flatnonzero(has_z)[rows]] = coordinates[:, 2]
+    return np.column_stack([xy, z])
 
 
 def points_at(xy: Array) -> Array:
