@@ -87,6 +87,9 @@ def ferries():
     fixes = gt.datasets.ferries()
     found = gt.mine_routes(gt.build_tracks(fixes))
     x, y = shapely.get_coordinates(found.routes.geometry[0].interpolate(0.5, normalized=True))[0]
+    middle = np.hypot(fixes.geometry.x - x, fixes.geometry.y - y).idxmin()
+    detour = slice(middle - 4, middle + 4)
+    fixes.loc[detour, "geometry"] = fixes.geometry.loc[detour].translate(0, 0.012)
     gate = shapely.LineString([(x - 0.02, y + 0.05), (x + 0.02, y - 0.05)])
     gates = gpd.GeoDataFrame({"name": [AWKWARD[0]]}, geometry=[gate], crs=4326)
     return found, {
