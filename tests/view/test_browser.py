@@ -204,12 +204,16 @@ def test_every_layer_shows_and_nothing_is_cut_off_or_covered(opened, viewport):
     ]  # fmt: skip
     for button in page.locator("#controls button").all():
         assert button.bounding_box()["y"] + button.bounding_box()["height"] <= the_map["y"]
+    middle = found.routes.geometry[0].interpolate(0.3, normalized=True)
+    # From afar, a corridor is no wider than its route's line.
+    page.evaluate("([x, y]) => look(x, y, 20)", TO_MERCATOR(middle.x, middle.y))
+    report.settle()
     before = report.image()
     page.tap("#switches [value=Corridors]")
     report.settle()
     assert (report.image() != before).any(axis=2).mean() > 0.005
 
-    middle = found.routes.geometry[0].interpolate(0.3, normalized=True)
+    report.click("#all")
     page.touchscreen.tap(*report.pixel(middle.x, middle.y))
     assert page.is_visible("#tip")
     assert report.picked
