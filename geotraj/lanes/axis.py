@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geotraj.cluster.rows import norms, ranges
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
-from geotraj.lanes.globe import norms, ranges
 
 STAY = np.dtype([(name, float) for name in ("start", "end", "enters", "leaves")])
 """From `start` to `end`, in metres of `Paths.along`, a track goes from `enters` to `leaves` on an
@@ -80,7 +80,7 @@ def clipped(stays: Array, low: Array, high: Array) -> Array:
 def divided(stays: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
     """The parts of the stays within each of some rising intervals, and the interval of each."""
     first = highs.searchsorted(stays["enters"], side="right")
-    interval, owner = ranges(first, np.maximum(lows.searchsorted(stays["leaves"]) - first, 0))
+    interval, owner = ranges(first, lows.searchsorted(stays["leaves"]))
     return clipped(stays.take(owner), lows[interval], highs[interval]), interval
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from geotraj.cluster.rows import norms, ranges
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import STAY, divided, merged, traffic_at
-from geotraj.lanes.globe import norms, ranges
 from geotraj.lanes.junctions import Graph
 from geotraj.lanes.links import LONGEST_GAP
 from geotraj.lanes.paths import Paths

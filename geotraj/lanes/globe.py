@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from pyproj import CRS
 
+from geotraj.cluster.rows import norms
 from geotraj.core.kernels import Array
 from geotraj.ground.space import Ground
 
@@ -45,11 +46,6 @@ class Globe:
         return self.ground.from_metres(points)
 
 
-def norms(vectors: Array) -> Array:
-    """The length of each vector in the last axis."""
-    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
-
-
 def units(vectors: Array) -> Array:
     """The vectors scaled to a length of 1, or left at 0."""
     return vectors / np.maximum(norms(vectors), 1e-300)[..., None]
@@ -58,9 +54,3 @@ def units(vectors: Array) -> Array:
 def distances_along(points: Array) -> Array:
     """Metres from the first point to each, along the line through them."""
     return np.concatenate([[0], np.cumsum(norms(np.diff(points, axis=0)))])[: len(points)]
-
-
-def ranges(starts: Array, counts: Array) -> tuple[Array, Array]:
-    """The numbers of range(start, start + count) for each pair, and the pair that each is from."""
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner], owner

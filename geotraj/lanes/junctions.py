@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import norms
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
-from geotraj.lanes.globe import distances_along, norms, units
+from geotraj.lanes.globe import distances_along, units
 from geotraj.lanes.links import HAIRPIN, LONGEST_GAP, Link
 from geotraj.lanes.tracing import FEWEST
 

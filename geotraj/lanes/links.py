@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.cluster.rows import spaced
+from geotraj.cluster.rows import norms, spaced
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import STAY, Axis, clipped, traffic_at
-from geotraj.lanes.globe import distances_along, norms, units
+from geotraj.lanes.globe import distances_along, units
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import FEWEST, REACH
 

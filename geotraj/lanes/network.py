@@ -8,7 +8,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
-from geotraj.cluster.rows import runs
+from geotraj.cluster.rows import norms, runs
 from geotraj.core import checks, defaults
 from geotraj.core.kernels import Array
 from geotraj.core.progress import Progress, reporting
@@ -17,7 +17,7 @@ from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_li
 from geotraj.ground.space import bounding_box
 from geotraj.io.fixes import unwrap
 from geotraj.lanes.counting import Network, count
-from geotraj.lanes.globe import Globe, norms
+from geotraj.lanes.globe import Globe
 from geotraj.lanes.junctions import join
 from geotraj.lanes.links import linked
 from geotraj.lanes.paths import Paths

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geotraj.cluster.rows import norms, ranges, spanned
 from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array, in_chunks, plain
 from geotraj.ground.packed import offsets_of
-from geotraj.lanes.globe import norms, ranges
 
 BRANCHING = 8
 """The segments in a leaf of the index, and the children of any other box."""
@@ -49,7 +49,7 @@ class Paths:
         """The given rows of packed lines. `follows` marks each that is its mover's next track."""
         counts = np.diff(offsets)[rows]
         if len(rows) < len(offsets) - 1 or (np.diff(rows) != 1).any():
-            points = points.take(ranges(offsets[rows], counts)[0], axis=0)
+            points = points.take(spanned(offsets[rows], offsets[rows + 1]), axis=0)
         offsets = offsets_of(counts)
         last = offsets[1:] - 1
         steps, sag = _steps_and_sags(points, last)
@@ -74,7 +74,7 @@ class Paths:
     def joined(self, earlier: Array, later: Array, reach: Array) -> Array:
         """Whether one mover goes from each place in `along` to the other, given a lane's reach."""
         first = self._ends.searchsorted(earlier)
-        track, pair = ranges(first, np.maximum(self._ends.searchsorted(later) - first, 0))
+        track, pair = ranges(first, self._ends.searchsorted(later))
         parted = self.gap[self.offsets[track + 1] - 1] > reach[pair]
         return np.bincount(pair[parted], minlength=len(first)) == 0
 

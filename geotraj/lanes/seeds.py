@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from geotraj.cluster.rows import norms
 from geotraj.core.kernels import Array
-from geotraj.lanes.globe import norms
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import SHORTEST
 from geotraj.lanes.tracer import Tracer

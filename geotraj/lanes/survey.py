@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import ranges, spanned
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import STAY
-from geotraj.lanes.globe import distances_along, ranges
+from geotraj.lanes.globe import distances_along
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import EDGE, REACH
 
@@ -156,7 +157,7 @@ class Runs(NamedTuple):
         changes = np.bincount(self.enters, minlength=n + 1) - np.bincount(
             self.leaves + 1, None, n + 1
         )
-        rows = ranges(self.first, self.last - self.first + 1)[0]
+        rows = spanned(self.first, self.last + 1)
         section, offset = self.crossings.section[rows], self.crossings.offset[rows]
         crossed = np.bincount(section, minlength=n)
         mean, square = (np.bincount(section, x, n) / crossed.clip(1) for x in (offset, offset**2))
@@ -174,7 +175,7 @@ class Runs(NamedTuple):
 
     def between(self, low: int, high: int) -> "Runs":
         """The parts of the runs from one section to another, with no other crossings."""
-        rows, run = ranges(self.first, self.last - self.first + 1)
+        rows, run = ranges(self.first, self.last + 1)
         section = self.crossings.section[rows]
         kept = (section >= low) & (section <= high)
         rows, bounds = rows[kept], np.flatnonzero(np.diff(run[kept], prepend=-1, append=-2))

@@ -5,10 +5,10 @@ from itertools import chain
 
 import numpy as np
 
-from geotraj.cluster.rows import spaced
+from geotraj.cluster.rows import norms, ranges, spaced
 from geotraj.core.kernels import Array, Result, in_threads, n_threads
 from geotraj.lanes import tracing
-from geotraj.lanes.globe import norms, ranges, units
+from geotraj.lanes.globe import units
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import LOOK, Crossings
 from geotraj.lanes.walking import cross_all
@@ -62,7 +62,7 @@ class Tracer:
         """Mark the paths between each pair of positions as on a lane."""
         self.n_claims += 1
         first, last = low.astype(np.int64), high.astype(np.int64)
-        self.claims[ranges(first + 1, np.maximum(last - first - 1, 0))[0]] = -1, 2
+        self.claims[ranges(first + 1, last)[0]] = -1, 2
         for segment in first, last:
             np.minimum.at(self.claims[:, 0], segment, np.float32(low - segment - 1e-6))
             np.maximum.at(self.claims[:, 1], segment, np.float32(high - segment + 1e-6))

@@ -8,11 +8,12 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 from pyproj import CRS
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import geometry_of
 from geotraj.ground.space import Ground
-from geotraj.tracks.walks import in_space, pairs_within, spanned
+from geotraj.tracks.walks import in_space, pairs_within
 
 BLOCK = 32
 """The steps that share one look at the polygons."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import norms, spanned
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of, sum_by_line
 from geotraj.tracks import strays
@@ -13,7 +14,7 @@ from geotraj.tracks.gaps import SILENCE, Rhythm
 from geotraj.tracks.limits import LEAST_FIXES, SLACK, Limits
 from geotraj.tracks.rules import Reason, Rules
 from geotraj.tracks.untangling import untangled
-from geotraj.tracks.walks import Walks, best_of, marked, norms, offsets_at, owners_of, spanned
+from geotraj.tracks.walks import Walks, best_of, marked, offsets_at, owners_of
 
 HOUR, DAY = 3600.0, 86_400.0
 NIGHT = 0, 1, 2, 3, 4

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import norms, spanned
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
 from geotraj.tracks.areas import GivenPlaces, steps_touching
@@ -11,7 +12,7 @@ from geotraj.tracks.movement import Ballots, Movement
 from geotraj.tracks.rules import Reason
 from geotraj.tracks.stays import idling
 from geotraj.tracks.vote import Spots, Verdicts
-from geotraj.tracks.walks import best_of, marked, norms, offsets_at, runs_of, spanned
+from geotraj.tracks.walks import best_of, marked, offsets_at, runs_of
 
 FirstsAndLasts = tuple[Array, Array]
 EQUAL_LAPS = 0.15

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array
 from geotraj.tracks import gaps, vote
@@ -14,7 +15,7 @@ from geotraj.tracks.habits import HELD, LEAST_LAYOVER, LEAST_STOP, Habits, habit
 from geotraj.tracks.rules import Rules, given_or
 from geotraj.tracks.stays import Stays, find_stays
 from geotraj.tracks.turns import TURN, Path
-from geotraj.tracks.walks import Walks, offsets_at, spanned
+from geotraj.tracks.walks import Walks, offsets_at
 
 ROUNDING = 1e-6
 """Seconds by which a wait may seem longer than it is."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.kernels import Array, plain
 from geotraj.ground.packed import offsets_of
 from geotraj.ground.space import Ground, in_range
@@ -16,7 +17,7 @@ from geotraj.tracks.flags import flagged
 from geotraj.tracks.limits import LEAST_FIXES
 from geotraj.tracks.plan import Plan
 from geotraj.tracks.rules import Reason
-from geotraj.tracks.walks import Walks, in_space, marked, owners_of, spanned
+from geotraj.tracks.walks import Walks, in_space, marked, owners_of
 
 TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 NO_TICK = np.iinfo(np.int64).min

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of, sum_by_line
 from geotraj.ground.space import Ground
 from geotraj.tracks.areas import half_the_map, steps_touching
-from geotraj.tracks.walks import Walks, dots, runs_of, spanned
+from geotraj.tracks.walks import Walks, dots, runs_of
 
 
 class Runs(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.kernels import Array, in_threads
 from geotraj.ground.packed import offsets_of, sum_by_line
 from geotraj.io.fixes import Fixes
@@ -25,7 +26,6 @@ from geotraj.tracks.rules import Reason
 from geotraj.tracks.runs import Border, Runs, clipped
 from geotraj.tracks.trips import Trips
 from geotraj.tracks.vote import Counts, Spots, Verdicts
-from geotraj.tracks.walks import spanned
 
 BATCH = 1 << 17
 

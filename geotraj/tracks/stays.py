@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.ground.local import flatten
 from geotraj.ground.packed import offsets_of, sum_by_line
@@ -17,7 +18,7 @@ from geotraj.tracks.habits import (
     milestones,
 )
 from geotraj.tracks.rules import Rules, given_or
-from geotraj.tracks.walks import Walks, apart, marked, offsets_at, runs_of, spanned
+from geotraj.tracks.walks import Walks, apart, marked, offsets_at, runs_of
 
 POSITION_ERROR = 20.0
 """Metres within which even a straight drift may be the receiver's."""

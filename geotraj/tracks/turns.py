@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import norms
 from geotraj.core.kernels import Array, kernel
 from geotraj.ground.packed import sum_by_line
 from geotraj.tracks.habits import Habits, milestones
-from geotraj.tracks.walks import Walks, apart, best_of, norms, offsets_at, quantiles, sample
+from geotraj.tracks.walks import Walks, apart, best_of, offsets_at, quantiles, sample
 
 TURN = 0.7
 """The least `turn` of a mover that turns round: back within 35° of the way that it came."""

@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.kernels import Array, kernel
 from geotraj.tracks.gaps import Rhythm
 from geotraj.tracks.limits import MOST_STRANDS, Limits
-from geotraj.tracks.walks import Walks, apart, off_course, offsets_at, spanned
+from geotraj.tracks.walks import Walks, apart, off_course, offsets_at
 
 LONGEST_RUN = 8
 """A strand with more positions than this is no run of strays, wherever it lies."""

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import norms, spanned
 from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.tracks.turns import Path
-from geotraj.tracks.walks import dots, norms, pairs_within, spanned
+from geotraj.tracks.walks import dots, pairs_within
 
 HALT, DOUBT, TURN, AGAIN, END = KINDS = range(5)
 """The kinds of sighting: a mover stood; it made a stop that may have been a hold-up; it turned

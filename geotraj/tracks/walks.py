@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from geotraj.cluster.rows import norms, spanned
 from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array, inlined, kernel
 from geotraj.ground.packed import offsets_of
@@ -124,11 +125,6 @@ def in_space(ground: Ground, xy: Array) -> Array:
     return points if ground.geod else np.column_stack([points, np.zeros(len(points))])
 
 
-def norms(vectors: Array) -> Array:
-    """The length of each row."""
-    return np.sqrt(dots(vectors, vectors))
-
-
 def dots(a: Array, b: Array) -> Array:
     """The dot product of each row of `a` with that of `b`."""
     return np.asarray(np.einsum("ij,ij->i", a, b))
@@ -161,14 +157,6 @@ def runs_of(steps: Array) -> tuple[Array, Array]:
     """The first and the last fix of each run of the marked steps."""
     edges = np.flatnonzero(np.diff(steps, append=False))
     return edges[::2].copy(), edges[1::2].copy()
-
-
-def spanned(starts: Array, stops: Array) -> Array:
-    """The positions starts[i]:stops[i], one run after another."""
-    offsets = offsets_of(stops - starts)
-    positions = np.repeat(starts - offsets[:-1], stops - starts)
-    positions += np.arange(offsets[-1])
-    return positions
 
 
 def best_of(offsets: Array, values: Array) -> Array:

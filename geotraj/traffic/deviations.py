@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
+from geotraj.cluster.rows import spanned
 from geotraj.core import checks
 from geotraj.core.kernels import Array
 from geotraj.core.progress import Progress, report, reporting
@@ -15,7 +16,6 @@ from geotraj.io.fixes import Fixes
 from geotraj.routes.matching import checked_routes
 from geotraj.routes.result import RouteResult
 from geotraj.tracks.rules import Duration, is_auto, seconds_of
-from geotraj.tracks.walks import spanned
 from geotraj.traffic import halts
 from geotraj.traffic.following import FINEST, Routes, followed, matched
 from geotraj.traffic.halts import Halts, Waits

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines, offsets_of, unpack_lines
-from geotraj.tracks.walks import owners_of, spanned
+from geotraj.tracks.walks import owners_of
 from geotraj.traffic.courses import Courses, Placed, headings_of
 from geotraj.traffic.positions import (
     at,

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines, offsets_of
 from geotraj.ground.space import Ground
-from geotraj.tracks.walks import spanned
 from geotraj.traffic.positions import (
     at,
     divided,

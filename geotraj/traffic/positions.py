@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines, offsets_of
-from geotraj.tracks.walks import spanned
 
 LONG_STEP = 0.001
 """In radii (6 km). The chord of a shorter step stays within a metre of the ground."""

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import spanned
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of, sum_by_line
 from geotraj.tracks.simplify import kept_vertices
-from geotraj.tracks.walks import owners_of, spanned
+from geotraj.tracks.walks import owners_of
 from geotraj.traffic.courses import Placed, unit
 from geotraj.traffic.following import FINEST
 from geotraj.traffic.halts import UNUSUAL, Halts, Waits
