@@ -1,6 +1,7 @@
 """`find_lanes`: the steps in their order, and the layers of the result."""
 
 from collections.abc import Hashable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,13 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
-from geotraj.cluster.rows import norms, runs
+from geotraj.cluster.rows import norms, spanned
 from geotraj.core import checks, defaults
 from geotraj.core.kernels import Array
 from geotraj.core.progress import Progress, reporting
 from geotraj.core.result_columns import clashes
 from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_lines, unpack_lines
-from geotraj.ground.space import bounding_box
+from geotraj.ground.space import Ground, bounding_box
 from geotraj.io.fixes import unwrap
 from geotraj.lanes.counting import Network, count
 from geotraj.lanes.globe import Globe
@@ -82,37 +83,44 @@ def checked(frame: Any, min_tracks: int, width: float | str, by: Hashable | None
 
 
 def lanes_of(lines: Lines, tracks: GeoDataFrame, parameters: dict[str, Any]) -> LaneResult:
-    """The result for these lines. Of `tracks`, which has a row for each, only columns are read."""
-    globe = Globe.of(lines.ground, bounding_box(lines.xy))
-    same = globe.ground is lines.ground
+    """The result for these lines. Of `tracks`, which has a row for each, only columns are read.
+
+    Each copy of the coordinates is let go as soon as the next is made, to save memory.
+    """
+    ground, offsets, lengths = lines.ground, lines.offsets, lines.lengths
+    globe = Globe.of(ground, bounding_box(lines.xy))
+    same = globe.ground is ground
     points = globe.place(lines.points if same else globe.ground.to_metres(lines.xy))
-    rows, follows, twin = _in_order(points, lines, tracks, parameters.get("by"))
-    movers = _codes(tracks["mover"]) if "mover" in tracks else np.full(len(lines), -1)
-    movers = np.where(movers < 0, -1 - np.arange(len(lines)), movers)
-    networks = []
-    for subset in _subsets(rows, tracks, parameters.get("by")):
-        if len(subset) >= parameters["min_tracks"]:
+    del lines
+    rows, follows, twin = _in_order(points, offsets, lengths, tracks, parameters.get("by"))
+    movers = _codes(tracks["mover"]) if "mover" in tracks else np.full(len(tracks), -1)
+    movers = np.where(movers < 0, -1 - np.arange(len(tracks)), movers)[rows]
+    points = points.take(spanned(offsets[rows], offsets[rows + 1]), axis=0)
+    offsets, networks = offsets_of(np.diff(offsets)[rows]), []
+    for some in _subsets(rows, tracks, parameters.get("by")):
+        if some.stop - some.start >= parameters["min_tracks"]:
+            own = offsets[some.start : some.stop + 1]
             paths = Paths.of(
-                points, lines.offsets, rows[subset], movers[rows[subset]], follows[subset]
+                points[own[0] : own[-1]], own - own[0], rows[some], movers[some], follows[some]
             )
-            networks += _network(paths, parameters, lines.lengths)
-    return _result(networks, globe, lines, tracks, twin, parameters)
+            networks += _network(paths, parameters, lengths)
+    return _result(networks, globe, ground, lengths, tracks, twin, parameters)
 
 
 def _in_order(
-    points: Array, lines: Lines, tracks: GeoDataFrame, by: Hashable | None
+    points: Array, offsets: Array, lengths: Array, tracks: GeoDataFrame, by: Hashable | None
 ) -> tuple[Array, Array, Array]:
     """The rows to trace, in an order that owes nothing to the input's or to its CRS.
 
     Also whether each is its mover's next track, and for every row the one that stands for it: a
     copy, with the same line, mover and times, is no more evidence of a lane.
     """
-    rows = np.flatnonzero(lines.lengths > 0)
-    first, last = lines.offsets[rows], lines.offsets[rows + 1] - 1
+    rows = np.flatnonzero(lengths > 0)
+    first, last = offsets[rows], offsets[rows + 1] - 1
     ends = points[first], points[(first + last) // 2], points[last], points[first + 1]
     shape = [last - first, *(np.float32(norms(end - ends[0])) for end in ends[1:])]
     shape += [*ends[0].T, *ends[2].T]
-    names = [name for name in ("mover", "t_start", "t_end", by) if name in tracks.columns]
+    names = [name for name in (by, "mover", "t_start", "t_end") if name in tracks.columns]
     codes = {name: _codes(tracks[name])[rows] for name in names}
     keys = np.array([*codes.values(), *shape])
     order = np.lexsort(keys[::-1])
@@ -124,7 +132,7 @@ def _in_order(
         if "mover" in codes:
             mover = codes["mover"][order]
             follows[1:] = (np.diff(mover) == 0) & (mover[1:] >= 0) & timed[:-1]
-    twin = np.arange(len(lines))
+    twin = np.arange(len(tracks))
     twin[rows] = rows[new][np.cumsum(new) - 1]
     return rows[new], follows[new], twin
 
@@ -134,8 +142,11 @@ def _codes(column: pd.Series) -> Array:
     return np.asarray(pd.factorize(column, sort=True)[0])
 
 
-def _subsets(rows: Array, tracks: GeoDataFrame, by: Hashable | None) -> list[Array]:
-    return [np.arange(len(rows))] if by is None else runs(_codes(tracks[by])[rows] + 1)
+def _subsets(rows: Array, tracks: GeoDataFrame, by: Hashable | None) -> list[slice]:
+    """The runs of the ordered rows that have one value of `by`."""
+    values = 0 * rows if by is None else _codes(tracks[by])[rows]
+    changes = np.flatnonzero(np.diff(values)) + 1
+    return [slice(*ends) for ends in pairwise([0, *changes, len(rows)])]
 
 
 def _network(paths: Paths, parameters: dict[str, Any], lengths: Array) -> list[Network]:
@@ -155,7 +166,8 @@ def _network(paths: Paths, parameters: dict[str, Any], lengths: Array) -> list[N
 def _result(
     networks: list[Network],
     globe: Globe,
-    lines: Lines,
+    ground: Ground,
+    lengths: Array,
     tracks: GeoDataFrame,
     twin: Array,
     parameters: dict[str, Any],
@@ -176,7 +188,7 @@ def _result(
     order = np.argsort(-n_tracks, kind="stable")
     order = order[n_distinct[order] >= parameters["min_tracks"]]
     passes["lane"] = pd.Index(order).get_indexer(passes.lane)
-    passes = _described(passes[passes.lane >= 0], tracks, lines.lengths, parameters.get("by"))
+    passes = _described(passes[passes.lane >= 0], tracks, lengths, parameters.get("by"))
 
     offsets = offsets_of(np.array([len(paths[i]) for i in order], np.int64))
     xy = globe.coordinates(np.vstack([np.empty((0, 3)), *(paths[i] for i in order)]))
@@ -192,7 +204,7 @@ def _result(
         "to_node": node[1::2],
         "n_tracks": n_tracks[order],
         "n_movers": pd.array(list(movers), "Int64"),
-        "length": Lines(xy, lines.ground.to_metres(xy), offsets, lines.ground).lengths,
+        "length": Lines(xy, ground.to_metres(xy), offsets, ground).lengths,
         "width": widths[order],
     }
     if (by := parameters.get("by")) is not None:
@@ -203,7 +215,7 @@ def _result(
         "n_in": np.bincount(node[1::2], minlength=len(places)),
         "n_out": np.bincount(node[::2], minlength=len(places)),
     }
-    crs, travelled = lines.ground.crs, lines.lengths.sum()
+    crs, travelled = ground.crs, lengths.sum()
     return LaneResult(
         lanes=GeoDataFrame(columns, geometry=GeoSeries(unpack_lines(xy, offsets), crs=crs)),
         nodes=GeoDataFrame(nodes, geometry=GeoSeries(shapely.points(places), crs=crs)),

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geotraj.cluster.rows import norms, ranges, spanned
+from geotraj.cluster.rows import norms, ranges
 from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array, in_chunks, plain
-from geotraj.ground.packed import offsets_of
 
 BRANCHING = 8
 """The segments in a leaf of the index, and the children of any other box."""
@@ -46,11 +45,7 @@ class Paths:
     def of(
         cls, points: Array, offsets: Array, rows: Array, movers: Array, follows: Array
     ) -> "Paths":
-        """The given rows of packed lines. `follows` marks each that is its mover's next track."""
-        counts = np.diff(offsets)[rows]
-        if len(rows) < len(offsets) - 1 or (np.diff(rows) != 1).any():
-            points = points.take(spanned(offsets[rows], offsets[rows + 1]), axis=0)
-        offsets = offsets_of(counts)
+        """Those of packed lines. `follows` marks each that is its mover's next track."""
         last = offsets[1:] - 1
         steps, sag = _steps_and_sags(points, last)
         jumps = steps[last[:-1]]

@@ -124,10 +124,11 @@ class Tracer:
 
         def cross(room: _Room, some: Array) -> list[Array]:
             ends = np.zeros(len(some) + 1, np.int64)
-            cross_all(self.paths.points, room.index, frames[some], reaches[some], room.found, ends)
+            asked = self.paths.points, room.index, frames[some], reaches[some]
+            cross_all(*asked, room.found, ends)
             if ends[-1] > len(room.found):
-                room.found = np.empty((4 * ends[-1], 3))
-                return cross(room, some)
+                room.found = np.empty((2 * ends[-1], 3))
+                cross_all(*asked, room.found, ends)
             position, offset, cosine = room.found[: ends[-1]].T
             kept = np.flatnonzero(cosine > tracing.FORWARDS)
             return [x[kept] for x in (position, offset, some.repeat(ends[1:] - ends[:-1]), cosine)]
