@@ -22,6 +22,8 @@ THOUSANDS = r"^-?([1-9]\d{0,2}(,\d{3})+|\d{1,3})$"
 _NUMBER = r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,:/ TZ+eE-]*[NSEW]?\s*$"
 _VALUE = re.compile(rf"\s*({_NUMBER}|SRID=|(MULTI)?(POINT|LINESTRING)\b.*\()")
 _GLANCE = 50
+_MANY = 2_000_000
+"""Rows. With fewer, giving memory back and taking it again costs more than it saves."""
 
 
 def from_text(text: dict[str, Any], n_rows: int, decimal_comma: bool = False) -> pd.DataFrame:
@@ -30,12 +32,31 @@ def from_text(text: dict[str, Any], n_rows: int, decimal_comma: bool = False) ->
     return to_pandas(text, n_rows, lambda name, cells: _typed(cells, are_ids[name], decimal_comma))
 
 
+def plain_type(text: Any, is_id: bool) -> Any:
+    """The type of a column that begins with this text, if that is words or plainly spelt values."""
+    filled = _blanked(text, NO_NUMBER).drop_null()
+    if len(filled) and (values := _as_written(filled, is_id)) is not None:
+        return values.type
+    return pa.large_string() if _are_words(text) else pa.string()
+
+
+def as_type(text: Any, kind: Any) -> Any:
+    """Text in such a type. If a cell does not fit, or would be lost, ArrowInvalid is raised."""
+    if kind == pa.large_string():
+        return unguarded(_trimmed(text)).cast(kind)
+    if kind == pa.int64() and _has_leading_zeros(text):
+        raise pa.ArrowInvalid
+    return _blanked(text, NO_NUMBER).cast(kind) if (values := cast(text, kind)) is None else values
+
+
 def _typed(text: Any, is_id: bool, decimal_comma: bool) -> Any:
     """A column of Arrow text in the type that it spells, if no cell is lost by that.
 
     A parser's own inference would make 7 of 007. `decimal_comma` settles 1,234 as a fraction;
     otherwise such a column stays text.
     """
+    if text.type != pa.string():
+        return text
     if text.null_count == len(text):
         return text.cast(pa.float64())
     if (values := _as_written(text, is_id)) is not None:
@@ -44,18 +65,28 @@ def _typed(text: Any, is_id: bool, decimal_comma: bool) -> Any:
         has_points = pc.any(pc.match_substring(text, ".")).as_py()  # They would part thousands.
         if not has_points and (values := cast(pc.replace_substring(text, ",", "."), pa.float64())):
             return values
-    text = pc.utf8_trim_whitespace(text)
-    text = _blanked(text, [""]) if pc.min(pc.binary_length(text)).as_py() == 0 else text
-    words = _blanked(text[:_GLANCE], NO_NUMBER).drop_null()[:1].to_pylist()
-    if not words or is_value(words[0]) or words[0].lower() in ("true", "false"):
+    if not _are_words(text := _trimmed(text)):
         values = _respelt(_blanked(text, NO_NUMBER), is_id, decimal_comma)
     return unguarded(text) if values is None or values.null_count == len(text) else values
+
+
+def _trimmed(text: Any) -> Any:
+    text = pc.utf8_trim_whitespace(text)
+    return _blanked(text, [""]) if pc.min(pc.binary_length(text)).as_py() == 0 else text
+
+
+def _are_words(text: Any) -> bool:
+    """Whether one of the first cells already shows that a column is text."""
+    cells = _blanked(_trimmed(text[:_GLANCE]), NO_NUMBER).drop_null()[:1].to_pylist()
+    return any(not is_value(cell) and cell.lower() not in ("true", "false") for cell in cells)
 
 
 def to_pandas(columns: dict[str, Any], n_rows: int, convert: Any = None) -> pd.DataFrame:
     """The frame of Arrow columns, each taken out of the dict so that its memory serves the next."""
 
     def series(name: str) -> pd.Series:
+        if n_rows > _MANY:
+            pa.default_memory_pool().release_unused()
         column = convert(name, columns.pop(name)) if convert else columns.pop(name)
         if getattr(column.type, "extension_name", "").startswith("arrow."):
             column = column.cast(column.type.storage_type)
@@ -119,12 +150,15 @@ def all_match(text: Any, pattern: str, some: str = "") -> bool:
 def _as_written(text: Any, is_id: bool) -> Any:
     """Whole numbers, fractions or ISO times, if every cell is one just as it stands."""
     if (numbers := cast(text, pa.int64())) is not None:
-        zeros = text.filter(pc.starts_with(text, "0"))
-        return text if (pc.max(pc.binary_length(zeros)).as_py() or 0) > 1 else numbers
+        return text if _has_leading_zeros(text) else numbers
     if not is_id and (numbers := cast(text, pa.float64())) is not None:
         is_whole = all_match(text, r"^[+-]?\d+$")
         return text if is_whole and pc.max(pc.abs(numbers)).as_py() > 2**53 else numbers
     return None if is_id else from_iso(text)
+
+
+def _has_leading_zeros(text: Any) -> bool:
+    return (pc.max(pc.binary_length(text.filter(pc.starts_with(text, "0")))).as_py() or 0) > 1
 
 
 def _respelt(text: Any, is_id: bool, decimal_comma: bool) -> Any:

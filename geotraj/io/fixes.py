@@ -21,6 +21,9 @@ from geotraj.io.schema import Schema, find_clock
 from geotraj.io.times import LEAST_EPOCH
 from geotraj.io.vertices import are_timed, vertices
 
+_MANY = 100_000
+"""Points. The garbage collector takes milliseconds to search so many."""
+
 
 @dataclass(frozen=True, eq=False)
 class Fixes:
@@ -162,6 +165,9 @@ def points_at(xy: Array) -> Array:
     gc.disable()  # Searching new points for garbage takes thrice as long as making them.
     try:
         points = shapely.points(xy)
+        if len(xy) > _MANY and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()  # They are now among the oldest, which are seldom searched.
     finally:
         if collecting:
             gc.enable()

@@ -23,6 +23,7 @@ WARNINGS_LOCK = threading.RLock()
 """Held while warnings are caught, here or in pandas: threads that overlap spoil the filters."""
 _SETTINGS = {
     "OGR_SQLITE_CACHE": "64",  # MB. In the usual 2, a GeoPackage's spatial index thrashes.
+    "OGR_SQLITE_PRAGMA": "secure_delete=OFF,synchronous=OFF",  # It only ever writes to a copy.
     "OGR_GEOJSON_MAX_OBJ_SIZE": "0",  # No limit, so that a very long track can be read back.
     "OGR_GEOJSON_DATE_AS_STRING": "YES",  # Or a name such as 10:30 would become a time.
 }

@@ -5,11 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from geotraj.core.errors import GeotrajError
+from geotraj.core.kernels import Array
 from geotraj.io import names
 from geotraj.io.cells import MISSING, from_text, is_value, unguarded
 
@@ -52,16 +54,18 @@ def header_row(rows: Rows) -> int:
     return max(above, key=lambda i: (widths[i], -i))
 
 
-def is_remark(line: str, separator: str) -> bool:
-    """Whether a line that is too short for its table is a comment or prose."""
-    cells = [cell.strip(' "') for cell in line.split(separator)]
-    return (len(cells) == 1 or cells[0].startswith("#")) and not any(map(is_value, cells))
+def remarks(table: Any, widths: Array, width: int) -> Array:
+    """Which rows of Arrow text are comments or prose, given how many cells each had."""
+    is_comment = np.asarray(pc.starts_with(table[0], "#").fill_null(False))
+    found = (widths < width) & ((widths == 1) | is_comment) & np.asarray(table[0].is_valid())
+    found[found] = [not any(map(is_value, row)) for row in rows_of(table.filter(found))]
+    return found
 
 
 def to_frame(blocks: list[Any], header: list[str], decimal_comma: bool = False) -> pd.DataFrame:
-    """The data in Arrow tables of text, which are taken out of the list to free their memory."""
+    """The data in Arrow tables, which are taken out of the list to free their memory."""
     cells = unguarded(pa.array([cell.strip() for cell in header], pa.string())).to_pylist()
-    labels, table = names.unique(cells, any_case=False), _trimmed(pa.concat_tables(blocks))
+    labels, table = names.unique(cells, any_case=False), pa.concat_tables(blocks)
     named, n_rows = zip(labels, cells, table.columns, strict=True), len(table)
     text = {name: column for name, cell, column in named if cell or column.null_count < n_rows}
     del table, named, blocks[:]
@@ -79,12 +83,12 @@ def filled_rows(table: Any, header: Sequence[str]) -> Any:
     return table.filter(pc.invert(is_idle))
 
 
-def _trimmed(table: Any) -> Any:
-    """The table without its rows of units and of totals."""
-    while len(table) > 1 and _is_units(rows_of(table[:20])):
+def trimmed(table: Any, is_first: bool = True, is_last: bool = True) -> Any:
+    """A block of rows without the units that begin the first, and the totals that end the last."""
+    while is_first and len(table) > 1 and _is_units(rows_of(table[:20])):
         log.info("Skipped a row of units under the header.")
         table = table[1:]
-    if len(table) > 1 and _is_total(*rows_of(table[-2:])):
+    if is_last and len(table) > 1 and _is_total(*rows_of(table[-2:])):
         log.info("Skipped a row of totals at the end.")
         table = table[:-1]
     return table

@@ -21,14 +21,15 @@ import pyarrow.csv
 
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
-from geotraj.core.kernels import in_threads
-from geotraj.io import layout
+from geotraj.core.kernels import Array, in_threads
+from geotraj.io import layout, names
+from geotraj.io.cells import as_type, plain_type
 from geotraj.io.formats import TOO_LARGE
 
 log = logging.getLogger(__name__)
 _SEPARATORS = ";\t| "
 _HEAD_BYTES = 1 << 17
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 21
 _MOST_BYTES = 1 << 30  # Arrow counts the bytes of a block in 31 bits.
 _END = "\x04"
 """Fills a row that is put after each block, and that a quote left open would swallow."""
@@ -102,17 +103,34 @@ class _Text:
 
     def frame(self) -> pd.DataFrame:
         """Every row, parsed in blocks of whole lines."""
-        marks = range(self.start + _BLOCK_BYTES, size := self.file.size(), _BLOCK_BYTES)
+        size = self.file.size()
+        step = max(_BLOCK_BYTES, min(size // 32, 8 * _BLOCK_BYTES))  # Large ones free memory whole.
+        marks = range(self.start + _BLOCK_BYTES, size - _BLOCK_BYTES // 2, step)
         ends = [(mark, self.file.read_at(_HEAD_BYTES, mark).find(b"\n") + 1) for mark in marks]
         edges = sorted({self.start, *(mark + end for mark, end in ends if end)} - {size})
         try:
-            blocks = in_threads(self._cells, list(pairwise([*(edges or [size]), size])), "Reading")
+            blocks = self._blocks(list(pairwise([*(edges or [size]), size])))
         except _OpenQuoteError:  # A block may end inside a cell of several lines.
             blocks = [self._cells((self.start, size))]
         return layout.to_frame(blocks, self.header, decimal_comma=self.separator == ";")
 
+    def _blocks(self, spans: list[tuple[int, int]]) -> list[Any]:
+        """Arrow tables in the types of the first, to spare memory; as text if one does not fit."""
+
+        def typed(table: Any) -> Any:
+            return pa.table(list(map(as_type, table.columns, kinds)), table.column_names)
+
+        if not spans[1:]:
+            return [self._cells(spans[0])]
+        first, are_ids = self._cells(spans[0]), (names.is_id(n, self.header) for n in self.header)
+        kinds = list(map(plain_type, first.columns, are_ids))
+        with suppress(pa.ArrowInvalid):
+            rest = in_threads(lambda span: typed(self._cells(span)), spans[1:], "Reading")
+            return [typed(first), *rest]
+        return in_threads(self._cells, spans, "Reading")
+
     def _cells(self, span: tuple[int, int]) -> Any:
-        """Some lines as an Arrow table of text."""
+        """The data in some lines, as an Arrow table of text."""
         (start, stop), width = span, len(self.header)
         data = self.file.read_at(stop - start, start)
         if (zero := data.find(b"\0")) >= 0 and (zero := data.find(bytes(2), zero)) >= 0:
@@ -122,7 +140,7 @@ class _Text:
             )
         if not data.isascii():
             data.decode()
-        table = self._even_rows(self._unpadded(data), self.width, start)
+        table = self._table(data, start)
         for place in range(table.num_columns, width, -1):
             filled = pc.match_substring_regex(table[place - 1], r"\S")
             for row in layout.rows_of(table.filter(filled)[:1]):
@@ -130,82 +148,86 @@ class _Text:
                     f"The row that begins {' '.join(row[:4])[:60]!r} has {place} cells but the "
                     f"header has {width}; put quotes round any cell that holds a separator."
                 )
-        return layout.filled_rows(table.select(range(width)), self.header)
+        table = layout.filled_rows(table.select(range(width)), self.header)
+        return layout.trimmed(table, start == self.start, stop == self.file.size())
 
-    def _unpadded(self, data: bytes) -> bytes:
-        """The text without the spaces that Arrow would take for separators, or that hide quotes."""
-        if (sign := self.separator.encode()) != b" " and not (b'"' in data and b' "' in data):
-            return data
-        quoted = rb'("(?<![^%b \n]")[^"]*(?:""[^"]*)*")' % sign
-        parts, padding = re.split(quoted, data.lstrip(b" ")), re.compile(re.escape(sign) + b" +")
-        parts[::2] = (padding.sub(sign, part).replace(b"\n ", b"\n") for part in parts[::2])
-        return b"".join(parts)
-
-    def _even_rows(self, data: bytes, width: int, start: int) -> Any:
-        """A row of at least this width for each line: a short one filled out, a remark blank."""
-        sign, is_ended = self.separator, data[-1:] in b"\r\n"
-        last = b"\n" * (not is_ended) + sign.join(width * _END).encode()
-        table, uneven = _parsed(data + last, sign, width)
-        is_open = table[-1][-1:].to_pylist() != [_END]
-        if (row := len(table) + len(uneven) if is_open else _swallower(table, data, sign)) > 0:
-            line = self._line(start) + row - 1
+    def _table(self, data: bytes, start: int) -> Any:
+        """A row for each line but a remark, as wide as the widest."""
+        sign, table, row = self.separator, None, 0
+        if sign != " " and not (b'"' in data and b' "' in data):
+            table = _parsed(data, sign, self.width)
+        if is_uneven := table is None:
+            even, widths, row = _evened(data, sign.encode(), self.width)
+            table = _parsed(even, sign, widths.max(initial=self.width))
+        if table is None or (row := _swallower(table, data, sign)):
+            line = self._line(start) + max(row - 1, 0)
             raise _OpenQuoteError(f"A quote near line {line} is not closed; mend it.")
-        if not uneven:
-            return table[:-1]
-        if (widest := max(row.actual_columns for row in uneven)) > width:
-            return self._even_rows(data, widest, start)
-        lines = [
-            ""
-            if layout.is_remark(row.text, sign)
-            else row.text + sign * (width - row.actual_columns)
-            for row in uneven
-        ]
-        places = np.array([row.number - 1 for row in uneven]) - np.arange(len(uneven))
-        is_last_alone = places[-1] == len(table) - 1 > max(places[:-1], default=0)
-        is_short = lines[-1] and uneven[-1].actual_columns < len(self.header)
-        if is_last_alone and is_short and not is_ended:
+        if not is_uneven:
+            return table
+        remarks = layout.remarks(table, widths, len(self.header))
+        is_short = (widths < len(self.header)) & ~remarks
+        if data[-1:] not in b"\r\n" and is_short[-2:].tolist() == [False, True]:
             raise GeotrajError(
                 "It ends in the middle of a row, as a download that was cut short does; fetch it "
                 "again, or delete its last line."
             )
-        filled, _ = _parsed("\n".join([*lines, ""]).encode(), sign, width)
-        order = np.insert(np.arange(len(table) - 1), places, len(table) + np.arange(len(filled)))
-        return pa.concat_tables([table, filled]).take(order)
+        return table.filter(~remarks) if remarks.any() else table
 
     def _line(self, byte: int) -> int:
         return self.file.read_at(byte, 0).count(b"\n") + 1
 
 
-def _parsed(data: bytes, separator: str, width: int) -> tuple[Any, list[Any]]:
-    """The rows of this width as an Arrow table of text, and Arrow's account of each other row."""
-    uneven, text = [], dict.fromkeys(map(str, range(width)), pa.string())
+def _parsed(data: bytes, separator: str, width: int) -> Any:
+    """Lines as an Arrow table of text; None if one has another width, or a quote is left open."""
+    text, quote = dict.fromkeys(map(str, range(width)), pa.string()), b'"' in data and '"'
+    data += b"\n" * (data[-1:] not in b"\r\n") + separator.join(width * _END).encode()
+    size = min(len(data) + 1, _MOST_BYTES)
+    with suppress(pa.ArrowInvalid):
+        table = pa.csv.read_csv(
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(use_threads=False, block_size=size, column_names=list(text)),
+            pa.csv.ParseOptions(
+                delimiter=separator,
+                quote_char=quote,
+                newlines_in_values=size == _MOST_BYTES,
+                ignore_empty_lines=False,
+            ),
+            pa.csv.ConvertOptions(
+                check_utf8=False, column_types=text, null_values=[""], strings_can_be_null=True
+            ),
+        )
+        if table[-1][-1].as_py() == _END:
+            return table[:-1]
+    return None
 
-    def set_aside(row: Any) -> str:
-        uneven.append(row)
-        return "skip"
 
-    table = pa.csv.read_csv(
-        pa.BufferReader(data),
-        pa.csv.ReadOptions(
-            use_threads=False, block_size=min(len(data) + 1, _MOST_BYTES), column_names=list(text)
-        ),
-        pa.csv.ParseOptions(
-            delimiter=separator,
-            quote_char=b'"' in data and '"',
-            newlines_in_values=len(data) >= _MOST_BYTES,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pa.csv.ConvertOptions(
-            check_utf8=False, column_types=text, null_values=[""], strings_can_be_null=True
-        ),
-    )
-    return table, uneven
+def _evened(data: bytes, sign: bytes, width: int) -> tuple[bytes, Array, int]:
+    """Lines without padding, each filled out to the width or to that of the widest.
+
+    The number of cells that each had comes too, and the number of one with an open quote, or 0.
+    """
+    data = b"\n" + data + b"\n" * (data[-1:] not in b"\r\n")
+    quoted = rb'("(?<![^%b \r\n]")[^"]*+(?:""[^"]*+)*+")' % sign
+    parts = re.split(quoted, data) if b'"' in data else [data]
+    bare = b"\0\0".join(parts[::2])  # What is between quotes waits aside.
+    bare = bare.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in bare else bare
+    text = np.frombuffer(bare, np.uint8)
+    while True:
+        is_first = np.append(False, (text[:-1] == ord("\n")) | (text[:-1] == ord(sign)))
+        if not (is_padding := is_first & (text == ord(" "))).any():
+            break
+        text = text[~is_padding]
+    opened = text[: (is_first & (text == ord('"'))).argmax()].tobytes().count(b"\n")
+    ends = np.flatnonzero((text := text[1:]) == ord("\n"))
+    widths = 1 + np.diff(np.flatnonzero(text == ord(sign)).searchsorted(ends), prepend=0)
+    text = np.insert(text, ends.repeat(widths.max(initial=width) - widths), ord(sign))
+    parts[::2] = text.tobytes().split(b"\0\0") if parts[1:] else [text.tobytes()]
+    return b"".join(parts), widths, opened
 
 
 def _swallower(table: Any, data: bytes, separator: str) -> int:
     """The number of a row in which two stray quotes hold whole other rows, or 0."""
-    if b'"' not in data or len(table) > data.count(b"\n"):
+    if b'"' not in data or len(table) >= data.count(b"\n"):
         return 0
     cell = rf"[^\n{separator}]*"
     row = rf"\n({cell}[{separator}]){{{min(table.num_columns - 1, 999)}}}{cell}\n"
@@ -218,19 +240,20 @@ def _rows(lines: Any, separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, int]:
+def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, bool]:
     """How well a separator parts the lines: into known names, and into rows of one width.
 
     The sniffers of csv, CleverCSV and DuckDB are each misled by titles, padding or EWKT.
     """
     rows = [row for row in islice(_rows(lines, separator), layout.TOP) if any(row)]
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+    count = max(widths.values(), default=0)
     named = [row for row in rows if layout.known_names(row) >= 2]
     if separator == " ":  # Any line of prose splits at spaces.
-        named = [row for row in named if len(row) == width]
-        count, width = (count, width) if count == len(rows) else (0, 0)
-    return bool(named), separator != " " and 2 * count > len(rows), count, width
+        named = [row for row in named if 4 * widths[len(row)] > count]
+        count *= count == len(rows)
+    # A comma is the only one that also comes in every row for other reasons: "Lon, deg" and 10,5.
+    return bool(named), separator != " " and 2 * count > len(rows), count, separator in ";\t|"
 
 
 def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
@@ -258,7 +281,7 @@ def read_sheet(path: Path, layer: str | None) -> pd.DataFrame:
     header, *body = rows[layout.header_row(rows[: layout.TOP]) :]
     columns = ([cell or None for cell in column[1:]] for column in zip(header, *body, strict=True))
     table = pa.table({str(i): pa.array(cells, pa.string()) for i, cells in enumerate(columns)})
-    return layout.to_frame([layout.filled_rows(table, header)], header)
+    return layout.to_frame([layout.trimmed(layout.filled_rows(table, header))], header)
 
 
 def _sheet_rows(sheet: Any) -> list[list[str]]:

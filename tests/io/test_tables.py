@@ -254,6 +254,10 @@ def test_angles_as_navigators_write_them(read, lon, lat, expected):
         ("tons", ["1.234,5", "2"], [1234.5, 2]),
         ("tons", ["1,234.5", "2"], [1234.5, 2]),
         ("tons", ["1,234", "2"], ["1,234", "2"]),
+        ("tons", ["1.234"] * 50 + ["1.234,5"] * 50, [1234] * 50 + [1234.5] * 50),
+        ("tons", ["1"] * 50 + ["1.5"] * 50, [1] * 50 + [1.5] * 50),
+        ("tons", ["NA"] * 50 + ["2"] * 50, [None] * 50 + [2] * 50),
+        ("port", ["Oslo"] + [" 7 "] * 99, ["Oslo"] + ["7"] * 99),
         ("seen", ["TRUE", "false", ""], [True, False, None]),
     ],
 )
@@ -295,8 +299,20 @@ def test_rows_that_look_like_remarks_stay(read):
     ]
 
 
-def test_short_rows_are_filled_out(read):
-    assert read("lon,lat,note\n1,2,a\n3,4\n5,6,c\n").note.isna().tolist() == [False, True, False]
+@pytest.mark.parametrize("separator", [",", ", ", "\t", "   "])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("note", ["a", '"a, b"'])
+def test_short_rows_are_filled_out(read, either_length, separator, end, note):
+    rows = ["lon|lat|note", *[f"1|2|{note}", "3|4", "", '5|6|""'[: 3 + 3 * (note != "a")]] * 30, ""]
+    frame = read(end.join(rows).replace("|", separator))
+    assert frame.note.fillna("").tolist() == [note.strip('"'), "", ""] * 30
+    assert frame.lat.tolist() == [2, 4, 6] * 30
+
+
+@pytest.mark.parametrize("header", ["Lon, deg;Lat, deg", "Lon, °E\tLat, °N"])
+def test_commas_in_every_heading_and_every_number(read, header):
+    rows = "10,5;55,25\n".replace(";", ";" if ";" in header else "\t") * 3
+    assert read(f"{header}\n{rows}").geometry[0].wkt == "POINT (10.5 55.25)"
 
 
 @pytest.mark.parametrize("separator", [", ", "   "])
