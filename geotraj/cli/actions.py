@@ -45,7 +45,7 @@ def run(tool: Tool, output: str, dask: str | None = None, **given: Any) -> None:
             return
         inputs["input"] = running.open_input(tool.inputs[0], files["input"], **reading)
         with nothing_to_undo():
-            outcome = running.run(tool, inputs, given, wanted)
+            outcome = running.run(tool, inputs, given, [*wanted, *extras])
         _finish(outcome, _write(tool, outcome, output), extras, files, console)
 
 
@@ -63,7 +63,7 @@ def demo(output: Path) -> None:
             _check(tool, {}, output, wanted, extras)
             console.say("Generating the raw fixes of ferries, cargo ships and yachts.")
             fixes = Fixes.of(datasets.ferries().drop(columns="truth"))
-            outcome = running.run(tool, {"input": fixes}, {}, wanted)
+            outcome = running.run(tool, {"input": fixes}, {}, [*wanted, *extras])
         _finish(outcome, _write(tool, outcome, output), extras, {}, console)
 
 

@@ -38,7 +38,7 @@ def do(job: dict[str, Any]) -> str:
     given = [layer for layer in tool.inputs if layer.name in job["inputs"]]
     are_kept = tool.outputs[0].holds is Holds.ROWS
     inputs = {i.name: _open(i, options, are_kept, **job["inputs"][i.name]) for i in given}
-    outcome = running.run(tool, inputs, options, job["outputs"])
+    outcome = running.run(tool, inputs, options, [*job["outputs"], *job["extras"]])
     for layer, frame in zip(tool.outputs, outcome.layers, strict=True):
         if place := job["outputs"].get(layer.name):
             if frame is None:

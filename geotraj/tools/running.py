@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Collection, Container, Mapping
 from typing import Any
 
+import pyarrow as pa
+
 from geotraj.core.errors import GeotrajError
 from geotraj.io.fixes import Fixes
 from geotraj.io.formats import PathLike, Paths
@@ -41,10 +43,14 @@ def options_of(tool: Tool, inputs: Mapping[str, Any], given: Mapping[str, Any]) 
 
 
 def run(
-    tool: Tool, inputs: Mapping[str, Any], given: Mapping[str, Any], wanted: Collection[str]
+    tool: Tool, inputs: dict[str, Any], given: Mapping[str, Any], wanted: Collection[str]
 ) -> Outcome:
-    """Run a tool on what `open_input` gave for each input. `wanted` names the outputs to make."""
-    options, data, trips = options_of(tool, inputs, given), inputs["input"], None
+    """Run a tool on what `open_input` gave for each input.
+
+    `wanted` names the outputs and the extras to make. The main input is taken out of `inputs`, so
+    that fixes can be let go once they are tracks.
+    """
+    options, data, trips = options_of(tool, inputs, given), inputs.pop("input"), None
     holds = tool.inputs[0].holds
     if holds is Holds.ROWS:
         data = _as_frame(data)
@@ -57,6 +63,8 @@ def run(
         with compiling.meanwhile([_FINDERS[name] for name in _FINDERS if name in wanted]):
             trips = find_trips(data, **with_carried(data.table.columns, building, options))
             data = trips.tracks()
+        trips = trips if any(extra.name in wanted for extra in tool.extras) else None
+        pa.default_memory_pool().release_unused()
     return CALLS[tool.command](Request(data, wanted, trips), **options)
 
 

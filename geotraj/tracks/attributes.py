@@ -121,22 +121,28 @@ def changes_in(table: pd.DataFrame, track_ids: Array, samples: Array, whole: boo
 
     def count(column: pd.Series) -> tuple[int, int]:
         values, changed, blank = column.array, 0, 0
-        early, middle, late = samples
-        expected = values.take(
-            np.where(_differ(values.take(early), values.take(late)), middle, early)
-        )
+        held = values_at(column, samples.ravel())
+        early, middle, late = np.arange(samples.size).reshape(samples.shape)
+        expected = held.take(np.where(_differ(held.take(early), held.take(late)), middle, early))
         for start in range(0, len(track_ids), CHUNK):
             ids = track_ids[start : start + CHUNK]
             rows = np.flatnonzero(ids >= 0) if (ids < 0).any() else slice(None)  # Spares a copy.
             own = values[start : start + CHUNK][rows]
-            changed += int(_differ(own, expected.take(ids[rows])).sum())
-            blank += int(own.isna().sum())
+            changed += int(np.count_nonzero(_differ(own, expected.take(ids[rows]))))
+            blank += int(np.count_nonzero(own.isna()))
             if changed > most:
                 break
         return changed, n_rows - blank
 
     counts = in_threads(count, [table[name] for name in table.columns])
     return Changes(list(table.columns), np.array(counts, np.int64).reshape(-1, 2))
+
+
+def values_at(column: pd.Series, rows: Array) -> Any:
+    """The values in a few rows. For a plain `take`, Arrow would first join all its chunks."""
+    wanted = np.zeros(len(column), dtype=bool)
+    wanted[rows] = True
+    return column.array[wanted].take(np.unique(rows, return_inverse=True)[1])
 
 
 def commonest(column: pd.Series, track_ids: Array, middles: Array) -> Any:

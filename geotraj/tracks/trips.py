@@ -139,7 +139,9 @@ class Trips:
         carried -= {"mover"} if schema.mover[:1] == ["mover"] else set()
         (middles,) = self._rows_at(0.5)
         theirs = {
-            name: table[name].array.take(middles) for name in table.columns if name in carried
+            name: attributes.values_at(table[name], middles)
+            for name in table.columns
+            if name in carried
         }
         for name in columns.nearly:
             theirs[name] = attributes.commonest(table[name], self._ids_with_repeats(), middles)
