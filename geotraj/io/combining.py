@@ -21,7 +21,7 @@ from geotraj.io import names
 from geotraj.io.cells import first_value
 from geotraj.io.fixes import Contents, Fixes
 from geotraj.io.schema import Schema, find_clock
-from geotraj.io.times import LEAST_EPOCH, YEAR_LAST, Clock, DayOrMonthError
+from geotraj.io.times import ELAPSED, LEAST_EPOCH, YEAR_LAST, Clock, DayOrMonthError
 
 Named = list[tuple[Path, Contents]]
 
@@ -140,7 +140,7 @@ def _read_dates(table: pd.DataFrame, dayfirst: bool | None, of_fixes: bool) -> t
         if found and len(found.date) == 1:
             clock = found._replace(hours=[])
             column, dayfirst = table[clock.date[0]], clock.dayfirst
-            is_elapsed = clock.date_unit == "s" and column.dtype.kind in "iuf"
+            is_elapsed = clock.date_unit in ("s", *ELAPSED) and column.dtype.kind in "iuf"
             is_elapsed = is_elapsed and not column[column != 0].abs().min() >= LEAST_EPOCH
             if column.dtype.kind in "Oiuf" and not is_elapsed:
                 table[column.name] = clock.times(table)

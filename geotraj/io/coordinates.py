@@ -51,7 +51,11 @@ def numbers(column: pd.Series, in_degrees: bool) -> Array:
 
 def degrees(xy: Array, table: pd.DataFrame, x: Any, y: Any) -> Array:
     """Signed degrees, also from degrees times 10^7, from semicircles, or from 5630 N for 56.5."""
-    sides = _hemispheres(table, x, "East", "West"), _hemispheres(table, y, "North", "South")
+    marks = _lettered(table, "East", "West"), _lettered(table, "North", "South")
+    sides = [
+        _hemispheres(table, name, columns, minus, all(marks))
+        for name, columns, minus in zip((x, y), marks, ("West", "South"), strict=True)
+    ]
     are_large = np.abs(xy[:: len(xy) // 1000 + 1]).max(axis=1, initial=0) > 360
     if power := re.search(r"e([5-7])$", names.key(y)):
         xy = xy / 10 ** int(power[1])
@@ -119,12 +123,21 @@ def shapes(column: pd.Series) -> tuple[Array, int | None]:
     return found, int(codes.pop()) if codes else None
 
 
-def _hemispheres(table: pd.DataFrame, name: Any, plus: str, minus: str) -> Any:
-    """Which rows are negative by the next column's letters, or if all are by a heading "Lon °W"."""
-    letters = {plus[0], minus[0]}
-    for _, column in table.iloc[:, table.columns.get_loc(name) + 1 :].iloc[:, :1].items():
-        if str(first_value(column)) in letters and set(column.dropna()) <= letters:
-            return (column == minus[0]).to_numpy(bool, na_value=False)
+def _lettered(table: pd.DataFrame, *sides: str) -> list[Any]:
+    """The columns that hold nothing but these two words or their initials."""
+    words = {*sides, *(side[0] for side in sides)}
+    texts = ((name, column) for name, column in table.items() if column.dtype.kind == "O")
+    return [n for n, c in texts if str(first_value(c)) in words and c.dropna().isin(words).all()]
+
+
+def _hemispheres(table: pd.DataFrame, name: Any, marks: list[Any], minus: str, both: bool) -> Any:
+    """Which rows are negative by a column of letters, or if all are by a heading "Lon °W".
+
+    The letters are in the next column, or in any if `both` coordinates have some.
+    """
+    after = table.columns[table.columns.get_loc(name) + 1 :][:1]
+    for mark in [mark for mark in marks if mark in after] or marks[:both]:
+        return table[mark].isin([minus, minus[0]]).to_numpy()
     sign = r"(?:°|\(|\[|deg[a-z]*)"
     heading = rf"[a-z]+[\W_]*(?:{sign}[ _]*{minus[0]}|{sign}?[ _]*{minus})\W*"
     return bool(re.fullmatch(heading, str(name), re.I))

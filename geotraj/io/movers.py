@@ -42,8 +42,8 @@ def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], l
     columns = [name for name in table.columns if not _is_course(table, name)]
     trip, vehicle = _best(table, columns, names.TRIP), _best(table, columns, names.VEHICLE)
     bare = _best(table, columns, names.BARE_ID[:1])
-    # A column "aircraft" or "animal" may hold the kind, of which each id is one.
-    is_kind = vehicle and names.key(vehicle[0]) in names.THINGS
+    # A column "aircraft" or "platform" may hold the kind, of which each id is one.
+    is_kind = vehicle and names.key(vehicle[0]) in names.THINGS | names.DEVICES
     vehicle = bare if is_kind and bare and _decides(table, bare[0], vehicle[0]) else vehicle
     if trip and vehicle:
         is_patchy = table[vehicle[0]].count() < table[trip[0]].count()
@@ -63,7 +63,7 @@ def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], l
     if trip or (ids and ids == (vehicle or snapshot[:1]) and not is_kind) or names.SEGMENT in table:
         return ids, trip
     if ids and any(table[ids[0]].iloc[:n].nunique() > 1 for n in (_GLANCE, _SAMPLE, None)):
-        return ids if is_kind else _unless_row_number(table, ids, xy, times), []
+        return (_unless_kind if is_kind else _unless_row_number)(table, ids, xy, times), []
     return _by_behaviour(table, ids, xy, times) or ids, []  # One value may be a study's name.
 
 
@@ -129,6 +129,16 @@ def _unless_row_number(table: pd.DataFrame, ids: list[Any], xy: Array, times: An
             f"mover to mover; add a column that names them, or say id={ids[0]!r} if it does."
         )
     return _only(table, better) if better else ids
+
+
+def _unless_kind(table: pd.DataFrame, ids: list[Any], xy: Array, times: Any) -> list[Any]:
+    """The ids, or a column between whose values the fixes of one id keep leaping."""
+    head, times = table.iloc[:_HEAD], None if times is None else times.iloc[:_HEAD]
+    paths = _paths(head, ids, xy[:_HEAD], times)
+    splits = {name: _split(paths, head[name]) for name in _unnamed(head, xy[:_HEAD])}
+    finer = [name for name, split in splits.items() if split.leap > _JUMP and split.often > _OFTEN]
+    whole = [name for name in finer if _decides(head, name, ids[0])]
+    return _only(table, whole) if whole else ids + finer[:1]
 
 
 def _are_shuffled(paths: pd.DataFrame) -> bool:

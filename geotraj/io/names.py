@@ -111,7 +111,8 @@ TIME = _ranks(
     "date dateutc utcdate gmtdate gpsdate eventdate datum fecha",
 )
 TIME_WORDS = frozenset({"time", "timestamp", "datetime", "date", "epoch"})
-(NOT_FIX_TIME_WORDS,) = _ranks("eta etd birth created updated start end arrival departure zone")
+STORED_WORDS = frozenset({"created", "updated"})
+NOT_FIX_TIME_WORDS = STORED_WORDS | _ranks("eta etd birth start end arrival departure zone")[0]
 CALENDAR = _ranks("year yr yyyy", "month mo", "day dd", "hour hr hh", "minute min", "second sec")
 DAY_OF_YEAR = _ranks("doy dayofyear yday yearday julianday jday")
 VERTEX_TIMES = _ranks("times timestamps datetimes coordtimes coordinateproperties time timestamp")
@@ -120,6 +121,7 @@ THINGS = _ranks(
     "vehicle veh vessel ship boat aircraft plane bus taxi cab truck car train bike individual "
     "animal bird storm cyclone mover drifter buoy person pedestrian agent"
 )[0]
+(DEVICES,) = _ranks("device tag collar tracker user driver unit asset platform")
 TRIP = _ranks(
     "trajid",
     _ids("trip track trajectory traj voyage journey ride") + " flightid flightuid trackfid",
@@ -127,7 +129,7 @@ TRIP = _ranks(
 VEHICLE = _ranks(
     "mmsi icao24 individuallocalidentifier individualid sid",
     _ids(" ".join(THINGS)) + " vehicleref",
-    _ids("device tag collar tracker user driver unit asset platform imei")
+    _ids(" ".join([*DEVICES, "imei"]))
     + " taglocalidentifier deviceinfoserial icao hex hexident ssvid ptt",
 )
 BARE_ID = _ranks(

@@ -1,7 +1,6 @@
 """JSON that is not GeoJSON: records at any depth, one to a line, or in columns; and MF-JSON."""
 
 import json
-import logging
 import re
 from collections import Counter
 from contextlib import suppress
@@ -22,7 +21,6 @@ from geotraj.io.formats import TOO_LARGE
 from geotraj.io.positions import position_columns
 from geotraj.io.tables import as_utf8
 
-log = logging.getLogger(__name__)
 _GEOJSON = re.compile(rb'[^\w\[{]*\{.*?("Feature|"features"|"Topology"|"coordinates")', re.S)
 _BEYOND_GDAL = re.compile(rb'"MovingPoint"|\[\s*(-?\d{1,4}(\.\d+)?\s*,\s*){2,3}\d{9}')
 """MF-JSON, and a time as a vertex's last coordinate."""
@@ -56,14 +54,20 @@ def read_json(path: Path, encoding: str | None) -> pd.DataFrame:
     return from_text(text, len(table))
 
 
-def check_features(path: Path, table: pd.DataFrame) -> None:
-    """Refuse a broken line, and warn of an invalid feature: GDAL passes over both in silence."""
+def check_features(path: Path, n_read: int) -> None:
+    """Refuse a broken line or an invalid feature, both of which GDAL passes over in silence."""
     data = path.read_bytes()
     in_lines = _IN_LINES.match(data[: 1 << 20]) or path.suffix.lower() == ".geojsonl"
-    if in_lines and sum(bool(line.strip()) for line in data.split(b"\n")) != len(table):
-        _values(data.decode())
-    if (n_lost := data.count(b'"geometry"') - len(table)) > 0 and "geometry" not in table:
-        log.warning("Left out %s features that are not valid GeoJSON.", f"{n_lost:,}")
+    n_lines = sum(bool(line.strip()) for line in data.split(b"\n")) if in_lines else 0
+    if max(n_lines, data.count(b'"geometry"')) > n_read:
+        values = _values(data.decode(errors="replace"))
+        features = values if in_lines else values[0].get("features") or []
+        valid = [isinstance(one, dict) and one.get("type") == "Feature" for one in features]
+        if len(features) > n_read and not all(valid):
+            raise GeotrajError(
+                f'Its feature {valid.index(False) + 1:,} lacks "type": "Feature", so it is not '
+                "valid GeoJSON; mend it or delete it."
+            )
 
 
 def listed_columns(path: Path) -> list[str]:

@@ -3,9 +3,10 @@
 import logging
 import re
 from dataclasses import dataclass
-from itertools import chain, takewhile
+from itertools import chain, pairwise, takewhile
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from geotraj.core import checks
@@ -14,7 +15,15 @@ from geotraj.core.kernels import Array
 from geotraj.io import names
 from geotraj.io.cells import first_value
 from geotraj.io.movers import id_columns
-from geotraj.io.times import LEAST_EPOCH, TIME_OF_DAY, Clock, hour_unit, julian_unit, looks_dated
+from geotraj.io.times import (
+    LEAST_EPOCH,
+    TIME_OF_DAY,
+    Clock,
+    elapsed_unit,
+    hour_unit,
+    julian_unit,
+    looks_dated,
+)
 
 log = logging.getLogger(__name__)
 _HEAD_THEN_ALL = (1000, None)
@@ -44,11 +53,8 @@ class Schema:
             mover, trip = id_columns(table.drop(columns=schema.time), xy, times)
         else:
             trip = names.among(mover := _given(table, id), names.TRIP)[:1]
-        if id is None and mover and _ROUNDED.match(value := str(first_value(table[mover[0]]))):
-            raise GeotrajError(
-                f"A spreadsheet has rounded the ids in {mover[0]!r} (to {value}), which may join "
-                "movers; export them as text, or name the column with id= to take them as they are."
-            )
+        if id is None:
+            _check_cells(table, mover[:1], clock.date[:1] if clock and clock.hours else [])
         # A GPS unit's track is a recording, which may hold many trips.
         is_recording = schema.segment and trip == mover[:1] and trip in (["track"], ["track_fid"])
         return cls(mover, [] if is_recording else trip, schema.segment, clock)
@@ -71,6 +77,21 @@ class Schema:
             "".join(f" Trip: {name}." for name in self.trip if name not in self.mover),
             " + ".join(map(str, self.time)) or "no column, so the rows are taken in order",
         )
+
+
+def _check_cells(table: pd.DataFrame, ids: list[Any], dates: list[Any]) -> None:
+    """Refuse what a spreadsheet, or its user, has left of the ids and the dates."""
+    if ids and _ROUNDED.match(value := str(first_value(table[ids[0]]))):
+        raise GeotrajError(
+            f"A spreadsheet has rounded the ids in {ids[0]!r} (to {value}), which may join "
+            "movers; export them as text, or name the column with id= to take them as they are."
+        )
+    for name, column in table[ids + dates].items():
+        if column.iloc[:3].notna().tolist() == [True, False, False] and column.dropna().is_unique:
+            raise GeotrajError(
+                f"The column {name!r} has each value in one row only, with blanks under it; fill "
+                "it down, so that every row has its value."
+            )
 
 
 def find_clock(table: pd.DataFrame, time: Any = None, dayfirst: bool | None = None) -> Clock | None:
@@ -102,11 +123,13 @@ def _time_columns(table: pd.DataFrame) -> list[Any]:
         [name for name in dated if any(table[name].iloc[:n].nunique() > 1 for n in _HEAD_THEN_ALL)],
         [name for name in possible if julian_unit(table[name])],
     ]
-    found = list(dict.fromkeys(chain(*ranks)))
-    days = [name for name in found if _is_day(table[name])]
     date, hours = _calendar(usable, names.CALENDAR[:3]), _calendar(usable, names.CALENDAR[3:])
     date = date if len(date) == 3 else _calendar(usable, [names.CALENDAR[0], *names.DAY_OF_YEAR])
     date = date if len(date) > 1 else []
+    if not date and all(_is_day(table[name]) for name in chain(*ranks)):
+        ranks += _unnamed_times(table[usable].iloc[: _HEAD_THEN_ALL[0]], possible)
+    found = list(dict.fromkeys(chain(*ranks)))
+    days = [name for name in found if _is_day(table[name])]
     clocks = [name for name in found if _is_clock(table[name], beside_day=bool(days or date))]
     full = [name for name in found if name not in days + clocks]
     sure = [name for name in full if name in dated + epochs]  # Beside one, "t" is a temperature.
@@ -123,6 +146,24 @@ def _time_columns(table: pd.DataFrame) -> list[Any]:
             f"The time could be {' or '.join(map(repr, rivals))}; choose with time=."
         )
     return rivals[:1] or date
+
+
+def _unnamed_times(head: pd.DataFrame, possible: list[Any]) -> list[list[Any]]:
+    """The ranks of columns that only their values show to be the time."""
+    for day, hour in pairwise(possible):
+        if looks_dated(head[day]) and _is_day(head[day]) and _is_clock(head[hour], False):
+            return [[day], [hour]]
+    numbers = [name for name in possible if head[name].dtype.kind in "iuf"]
+    epochs = [name for name in numbers if _is_recent(head[name]) and not names.is_id(name)]
+    elapsed = [name for name in numbers if names.words(name)[:1] == ["time"] and elapsed_unit(name)]
+    stored = [name for name in head if names.STORED_WORDS & set(names.words(name))]
+    return [epochs, elapsed, [n for n in stored if looks_dated(head[n]) and head[n].nunique() > 1]]
+
+
+def _is_recent(numbers: pd.Series) -> bool:
+    """Whether these could be many different recent times, in any unit since 1970."""
+    is_within = any(numbers.dropna().between(unit, 2 * unit).all() for unit in (1e9, 1e12, 1e15))
+    return is_within and numbers.nunique() > np.sqrt(len(numbers))
 
 
 def _calendar(columns: list[Any], ranks: names.Ranks) -> list[Any]:
@@ -143,6 +184,8 @@ def _is_day(column: pd.Series) -> bool:
 
 def _is_clock(column: pd.Series, beside_day: bool) -> bool:
     """Whether a column holds times of day: 06:00, or beside a date also 600 or 21600."""
+    if beside_day and column.dtype.kind == "M":  # Access and Excel put them on their first day.
+        return column.min().year <= 1970 and column.min().date() == column.max().date()
     if beside_day and (column.dtype.kind == "m" or hour_unit(column)):
         return True
     return bool(TIME_OF_DAY.match(str(first_value(column)).strip()))

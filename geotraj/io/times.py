@@ -25,15 +25,21 @@ _RESPELLINGS = (
     (r"^([0-6]\d-\d\d?-\d)", r"20\1"),
     (r"^(\d\d-\d\d?-\d)", r"19\1"),
     (r"(:\d\d),(\d)", r"\1.\2"),
-    (
-        r"\s*(?:UTC|GMT)?\s*([+-]\d\d:?\d\d)( \(?[A-Z+-].*|\[.*)?$",
-        r"\1",
-    ),  # Go and Java add its name.
+    (r"^(\d{8})_", r"\1T"),
+    (r"(?:UTC|GMT) ?([+-])(\d\b)", r"\10\2"),  # pandas would take GMT+2 for two hours behind.
+    (r"(?:UTC|GMT) ?([+-])", r"\1"),
+    (r"\s*([+-]\d\d:?\d\d)( \(?[A-Z+-].*|\[.*)?$", r"\1"),  # Go and Java add its name.
     (r"\s*(UTC|GMT)$", "Z"),
 )
 _OFFSET = r"(?i)(?::\d\d|T\d{4,6})(?:\.\d+)?\s*(?:[AP]M)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _COMPACT = {7: "%Y%j", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _EPOCH_UNITS = (("s", 1e11), ("ms", 1e14), ("us", 1e17), ("ns", 2.0**63))
+ELAPSED = {
+    "us": "us|usec|microseconds?",
+    "ms": "ms|msec|millis|milliseconds?",
+    "min": "min|mins|minutes",
+    "h": "h|hrs|hours",
+}
 _DAY_COUNTS = {"D": 25_569, "JD": 2_440_587.5, "MJD": 40_587}  # Each one's at the start of 1970.
 _SPREADSHEET_DAYS = (15_000, 60_000)  # 1941 to 2064
 _JULIAN_DAYS = (2_378_496, 2_488_070)  # 1800 to 2100
@@ -79,8 +85,9 @@ class Clock(NamedTuple):
             times = self._dates(*(table[part].reset_index(drop=True) for part in self.date))
             hours = [table[part].reset_index(drop=True) for part in self.hours]
             if len(hours) == 1 and not self.hour_unit:
-                clock = hours[0].dtype.kind == "m" and (hours[0] + pd.Timestamp(0)).dt.time
-                parts = as_text(times.dt.date), as_text(hours[0] if clock is False else clock)
+                clock = hours[0] + pd.Timestamp(0) if hours[0].dtype.kind == "m" else hours[0]
+                clock = clock.dt.time if clock.dtype.kind == "M" else clock
+                parts = as_text(times.dt.date), as_text(clock)
                 times = _from_text(pc.binary_join_element_wise(*parts, " "), name, None)
             elif hours:
                 units = [self.hour_unit] if self.hour_unit else ["h", "min", "s"]
@@ -116,6 +123,12 @@ def to_times(column: pd.Series, *, dayfirst: bool | None = None) -> pd.Series:
 def looks_dated(column: pd.Series) -> bool:
     """Whether a column holds datetimes, or text that begins with a date."""
     return column.dtype.kind == "M" or bool(re.search(_DATED, str(first_value(column))[:40]))
+
+
+def elapsed_unit(name: Any) -> str | None:
+    """The unit, other than seconds, that ends a name such as "Time (ms)"."""
+    last = "".join(names.words(name)[-1:])
+    return next((unit for unit, words in ELAPSED.items() if re.fullmatch(words, last)), None)
 
 
 def julian_unit(column: pd.Series) -> str | None:
@@ -233,8 +246,8 @@ def _date_unit(column: pd.Series) -> str | None:
         with suppress(ValueError, TypeError):
             _from_numbers(numbers.drop_duplicates(), _COMPACT[digits])
             return _COMPACT[digits]
-    if julian := julian_unit(column):
-        return julian
+    if named := julian_unit(column) or (least < LEAST_EPOCH and elapsed_unit(column.name)):
+        return named
     is_named = {"date", "datetime"} & set(names.words(column.name))
     if _SPREADSHEET_DAYS[0] <= least <= most <= _SPREADSHEET_DAYS[1]:
         values = np.unique(numbers.dropna().to_numpy(float))
@@ -249,6 +262,11 @@ def _date_unit(column: pd.Series) -> str | None:
     is_other = (is_named and 1800 < most < LEAST_EPOCH) or (
         1900 < least <= most < 2100 and most % 1
     )
+    if digits > 11 and least < most and not (numbers % (scale // 100)).any():
+        raise GeotrajError(
+            f"A spreadsheet has rounded the times in {column.name!r} (to {least:.5E}); export them "
+            "again, with all their digits."
+        )
     if unit is None or is_mixed or is_other:
         raise GeotrajError(
             f"The numbers in the column {column.name!r} ({least:.0f} to {most:.0f}) are not times "
@@ -262,7 +280,7 @@ def _from_numbers(numbers: Any, unit: str) -> pd.Series:
         return pd.to_datetime(pd.Series(pd.array(numbers, "Int64"), dtype="string"), format=unit)
     if unit in _DAY_COUNTS:
         numbers, unit = ((numbers - _DAY_COUNTS[unit]) * 86_400_000).round(), "ms"
-    if numbers.dtype.kind == "f" and unit in ("s", "ms"):
-        numbers, unit = (numbers * (1e6 if unit == "s" else 1e3)).round(), "us"
+    if unit in ("min", "h") or (numbers.dtype.kind == "f" and unit in ("s", "ms")):
+        numbers, unit = (numbers * (pd.Timedelta(1, unit).value / 1e3)).round(), "us"
     stamps = numbers.fillna(0).to_numpy(np.int64).view(f"datetime64[{unit}]")
     return pd.Series(stamps, numbers.index).where(numbers.notna())

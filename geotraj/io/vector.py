@@ -57,7 +57,7 @@ def read_layer(
             rows = table.read_bytes().partition(b"\r")[2].replace(b"\0", b" ")
             source = _read(plain, str(layer), guess_encoding(rows))
     if suffix in formats.JSON:
-        check_features(path, source.table)
+        check_features(path, len(source.table))
         if not len(source.table):
             return source._replace(table=pd.DataFrame(columns=listed_columns(path)))
     return source

@@ -94,6 +94,18 @@ def test_a_feeds_row_number_is_not_the_mover(labels, mover, trip):
     assert (found.mover, found.trip) == ([mover], [trip] if trip else [])
 
 
+@pytest.mark.parametrize("kind", ["vehicle", "platform"])
+def test_a_kind_of_mover_gives_way_to_the_movers(kind):
+    table = fleet(plate="vehicle")
+    assert schema(table.assign(**{kind: table.plate % 2})).mover == ["plate"]
+    assert schema(table.assign(**{kind: table.plate, "lane": table.index % 2})).mover == [kind]
+
+
+def test_a_number_that_two_operators_use():
+    table = fleet(oper="vehicle")
+    assert schema(table.assign(veh=table.oper % 2, oper=table.oper // 2)).mover == ["veh", "oper"]
+
+
 def test_a_row_number_with_no_vehicle_beside_it_is_asked_about():
     with pytest.raises(gt.GeotrajError, match=r"'id' seems to number the rows.*id="):
         schema(table := fleet(id="row"))
@@ -153,8 +165,15 @@ def spelt(pattern):
         {"date": 45005, "time": spelt("%H%M%S")},
         {"time": spelt("%Y-%jT%H:%M:%S")},
         {"date": spelt("%Y%j"), "time": spelt("%H:%M")},
-        {"Year": 2023, "DOY": TIMES.dayofyear, "Hour": TIMES.hour, "Minute": TIMES.minute},
+        {"Year": 2023, "DOY": TIMES.day_of_year, "Hour": TIMES.hour, "Minute": TIMES.minute},
         {"date": TIMES.date, "hour": TIMES.hour, "minute": TIMES.minute},
+        {"time": spelt("%Y%m%d_%H%M%S")},
+        {"time": (TIMES + pd.Timedelta("2h")).strftime("%Y-%m-%d %H:%M:%S GMT+2")},
+        {"time": (TIMES + pd.Timedelta("2h")).strftime("%a %b %d %H:%M:%S GMT+02:00 %Y")},
+        {"date": TIMES.date, "time": spelt("1899-12-30 %H:%M:%S")},
+        {"Tag": spelt("%d.%m.%Y"), "Uhrzeit": spelt("%H:%M:%S")},
+        {"horodatage": SECONDS, "phone": 1_555_010_000},
+        {"created_at": STAMPS},
     ],
 )
 def test_more_spellings_of_the_time(tmp_path, times):
@@ -172,6 +191,30 @@ def test_julian_dates(tmp_path, name, start):
 def test_seconds_as_large_as_a_julian_date_stay_seconds():
     times = Fixes(ONE.assign(time=2_460_000.5 + np.arange(N)), np.array(XY), None).times
     assert times.diff().max() == pd.Timedelta("1s")
+
+
+@pytest.mark.parametrize(
+    ("name", "step"), [("Timestamp(ms)", 60_000), ("Time (min)", 1), ("TimeUS", 60_000_000)]
+)
+def test_elapsed_time_in_the_unit_that_its_name_gives(tmp_path, name, step):
+    frame = gt.read(
+        saved(tmp_path / "a.csv", ONE[["lon", "lat"]].assign(**{name: ONE.index * step}))
+    )
+    assert frame[name][1] == step
+    assert gt.build_tracks(frame).duration.tolist() == [60 * (N - 1)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"time": ["1.67930E+12"] * 15 + ["1.67931E+12"] * 15}, "rounded the times"),
+        ({"vessel": (["a"] + [""] * 14) + (["b"] + [""] * 14)}, "'vessel'.*fill it down"),
+        ({"date": ["2023-03-20"] + [""] * 29, "time": spelt("%H:%M")}, "'date'.*fill it down"),
+    ],
+)
+def test_what_a_spreadsheet_has_lost_is_refused(tmp_path, columns, cause):
+    with pytest.raises(gt.GeotrajError, match=cause):
+        gt.build_tracks(gt.read(saved(tmp_path / "a.csv", ONE.assign(**columns))))
 
 
 def test_the_day_of_the_year_runs_over_new_year(tmp_path):
@@ -203,6 +246,7 @@ def in_minutes(degrees):
         {"latitudeE7": np.multiply(LAT, 1e7).round(), "longitudeE7": np.multiply(LON, 1e7).round()},
         {"position_lat": 650210327, "position_long": (np.multiply(LON, 2**31 / 180)).round()},
         {"lat": in_minutes(LAT), "ns": "N", "lon": in_minutes(LON), "ew": "W"},
+        {"lat": LAT, "lon": np.abs(LON), "lat_side": "North", "lon_side": "West"},
     ],
 )
 def test_other_ways_to_write_the_position(tmp_path, position):

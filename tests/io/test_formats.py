@@ -424,9 +424,12 @@ def test_files_with_and_without_a_crs(tmp_path):
         gt.read(tmp_path / "*")
 
 
-def test_a_feature_that_gdal_passes_over_is_counted(tmp_path, caplog):
+def test_a_feature_that_gdal_would_pass_over_is_refused(tmp_path):
     (tmp_path / "a.geojson").write_text(layer().to_json().replace('"Feature"', '"Thing"', 1))
-    assert len(gt.read(tmp_path / "a.geojson")) == 2 and "Left out 1 features" in caplog.text
+    with pytest.raises(gt.GeotrajError, match="feature 1 lacks"):
+        gt.read(tmp_path / "a.geojson")
+    (tmp_path / "b.geojson").write_text(layer().assign(about="geometry").to_json())
+    assert len(gt.read(tmp_path / "b.geojson")) == 3
 
 
 @pytest.mark.parametrize("shapes", [LINES, POINTS])
