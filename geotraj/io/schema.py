@@ -27,6 +27,7 @@ from geotraj.io.times import (
 
 log = logging.getLogger(__name__)
 _HEAD_THEN_ALL = (1000, None)
+_DAY = pd.Timedelta(days=1)
 _ROUNDED = re.compile(r"\d[.,]\d{1,6}E\+[1-9]\d$")
 
 
@@ -127,7 +128,8 @@ def _time_columns(table: pd.DataFrame) -> list[Any]:
     date = date if len(date) == 3 else _calendar(usable, [names.CALENDAR[0], *names.DAY_OF_YEAR])
     date = date if len(date) > 1 else []
     if not date and all(_is_day(table[name]) for name in chain(*ranks)):
-        ranks += _unnamed_times(table[usable].iloc[: _HEAD_THEN_ALL[0]], possible)
+        head = table[usable].iloc[: _HEAD_THEN_ALL[0]]
+        ranks += _unnamed_times(head[possible]) or ([] if any(ranks) else _last_resorts(head))
     found = list(dict.fromkeys(chain(*ranks)))
     days = [name for name in found if _is_day(table[name])]
     clocks = [name for name in found if _is_clock(table[name], beside_day=bool(days or date))]
@@ -148,16 +150,20 @@ def _time_columns(table: pd.DataFrame) -> list[Any]:
     return rivals[:1] or date
 
 
-def _unnamed_times(head: pd.DataFrame, possible: list[Any]) -> list[list[Any]]:
-    """The ranks of columns that only their values show to be the time."""
-    for day, hour in pairwise(possible):
+def _unnamed_times(head: pd.DataFrame) -> list[list[Any]]:
+    """The ranks of columns that only their values show to be the time, if there are any."""
+    for day, hour in pairwise(head):
         if looks_dated(head[day]) and _is_day(head[day]) and _is_clock(head[hour], False):
             return [[day], [hour]]
-    numbers = [name for name in possible if head[name].dtype.kind in "iuf"]
-    epochs = [name for name in numbers if _is_recent(head[name]) and not names.is_id(name)]
-    elapsed = [name for name in numbers if names.words(name)[:1] == ["time"] and elapsed_unit(name)]
+    numbers = [name for name in head if head[name].dtype.kind in "iuf" and not names.is_id(name)]
+    return [epochs] if (epochs := [name for name in numbers if _is_recent(head[name])]) else []
+
+
+def _last_resorts(head: pd.DataFrame) -> list[list[Any]]:
+    """The ranks of columns such as "TimeUS", and then such as "created_at"."""
+    elapsed = [name for name in head if names.words(name)[:1] == ["time"] and elapsed_unit(name)]
     stored = [name for name in head if names.STORED_WORDS & set(names.words(name))]
-    return [epochs, elapsed, [n for n in stored if looks_dated(head[n]) and head[n].nunique() > 1]]
+    return [elapsed, [n for n in stored if looks_dated(head[n]) and head[n].nunique() > 1]]
 
 
 def _is_recent(numbers: pd.Series) -> bool:
@@ -185,7 +191,7 @@ def _is_day(column: pd.Series) -> bool:
 def _is_clock(column: pd.Series, beside_day: bool) -> bool:
     """Whether a column holds times of day: 06:00, or beside a date also 600 or 21600."""
     if beside_day and column.dtype.kind == "M":  # Access and Excel put them on their first day.
-        return column.min().year <= 1970 and column.min().date() == column.max().date()
+        return column.max().year <= 1970 and 0 < (column.max() - column.min()) / _DAY < 1
     if beside_day and (column.dtype.kind == "m" or hour_unit(column)):
         return True
     return bool(TIME_OF_DAY.match(str(first_value(column)).strip()))

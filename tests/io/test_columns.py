@@ -107,6 +107,7 @@ def test_rival_times_and_none():
     with pytest.raises(gt.GeotrajError, match=r"'sent_time' or 'got_time'.*time="):
         roles({"sent_time": TIMES, "got_time": TIMES + pd.Timedelta("1s")})
     assert roles({"ETA": TIMES, "speed": 3.5}).times is None
+    assert roles({"date": TIMES.normalize(), "updated_at": TIMES}).schema.time == ["date"]
     assert roles({"time": TIMES}, time="none").times is None
 
 

@@ -391,6 +391,10 @@ def test_timed_untimed_and_one_time_on_every_point(tmp_path):
     )
     saved(tmp_path / "d.gpx", " \n  " + timed)
     assert gt.build_tracks(gt.read(tmp_path / "*.gpx")).n_fixes.tolist() == 4 * [N]
+    unset = gpx(slice(N), timed=False).replace(
+        "</trkpt", "<time>1970-01-01T00:00:00Z</time></trkpt"
+    )
+    assert gt.build_tracks(gt.read(saved(tmp_path / "e.gpx", unset))).n_fixes.tolist() == [N]
 
 
 RECORDS = ONE.to_dict("records")
