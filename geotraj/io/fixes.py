@@ -50,7 +50,7 @@ class Fixes:
         if isinstance(points, cls):
             return points
         geometry = geometry_of(points := unwrap(points))
-        table, shapes = with_index(_attributes(points)), np.asarray(geometry.array)
+        table, shapes = with_index(attributes(points)), np.asarray(geometry.array)
         table.attrs = dict(points.attrs)
         if are_timed(table, shapes):
             return cls.at(*vertices(table, shapes), geometry.crs)
@@ -127,10 +127,11 @@ def holds_fixes(data: Any) -> bool:
         return True
     shapes = np.asarray(geometry_of(data).array)
     are_points = shapely.get_dimensions(shapes).max(initial=-1) == 0
-    return are_points or are_timed(_attributes(data), shapes)
+    return are_points or are_timed(attributes(data), shapes)
 
 
-def _attributes(layer: Any) -> pd.DataFrame:
+def attributes(layer: Any) -> pd.DataFrame:
+    """A layer's table without its geometry."""
     if isinstance(layer, GeoSeries):
         return pd.DataFrame(index=layer.index)
     return pd.DataFrame(layer.drop(columns=layer.active_geometry_name))

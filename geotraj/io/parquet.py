@@ -7,12 +7,11 @@ from typing import Any
 
 import geopandas
 import numpy as np
-import pandas as pd
 from pyproj import CRS
 
 from geotraj.core import checks
 from geotraj.io.cells import to_pandas
-from geotraj.io.fixes import Contents
+from geotraj.io.fixes import Contents, attributes
 from geotraj.io.formats import TOO_LARGE
 from geotraj.io.wkb import from_wkb
 
@@ -35,8 +34,7 @@ def read_parquet(path: Path, part: tuple[Any, Any] | None = None) -> Contents:
     if not is_plain(geo):
         frame = geopandas.read_parquet(path)
         frame = frame.reset_index(drop=frame.index.names == [None])
-        table = pd.DataFrame(frame.drop(columns=frame.active_geometry_name))
-        return Contents(table, np.asarray(frame.geometry), frame.crs)
+        return Contents(attributes(frame), np.asarray(frame.geometry), frame.crs)
     for name, stated in geo.items():
         shapes, crs = from_wkb(columns.pop(name)), stated.get("crs", "EPSG:4326")
         columns.pop(stated.get("covering", {}).get("bbox", {}).get("xmin", [""])[0], None)

@@ -153,16 +153,18 @@ class _Text:
 
     def _table(self, data: bytes, start: int) -> Any:
         """A row for each line but a remark, as wide as the widest."""
-        sign, table, row = self.separator, None, 0
+        sign, table, widths = self.separator, None, None
         if sign != " " and not (b'"' in data and b' "' in data):
             table = _parsed(data, sign, self.width)
-        if is_uneven := table is None:
-            even, widths, row = _evened(data, sign.encode(), self.width)
+        if table is None:
+            even, widths = _evened(data, sign.encode(), self.width)
             table = _parsed(even, sign, widths.max(initial=self.width))
-        if table is None or (row := _swallower(table, data, sign)):
-            line = self._line(start) + max(row - 1, 0)
-            raise _OpenQuoteError(f"A quote near line {line} is not closed; mend it.")
-        if not is_uneven:
+        if table is None or (b'"' in data and len(table) <= data.count(b"\n", 0, -1)):
+            at = _stray_quote(data, sign.encode(), len(self.header))
+            if table is None or at >= 0:
+                line = self._line(start + max(at, 0))
+                raise _OpenQuoteError(f"A quote near line {line} is not closed; mend it.")
+        if widths is None:
             return table
         remarks = layout.remarks(table, widths, len(self.header))
         is_short = (widths < len(self.header)) & ~remarks
@@ -201,11 +203,8 @@ def _parsed(data: bytes, separator: str, width: int) -> Any:
     return None
 
 
-def _evened(data: bytes, sign: bytes, width: int) -> tuple[bytes, Array, int]:
-    """Lines without padding, each filled out to the width or to that of the widest.
-
-    The number of cells that each had comes too, and the number of one with an open quote, or 0.
-    """
+def _evened(data: bytes, sign: bytes, width: int) -> tuple[bytes, Array]:
+    """Lines unpadded and filled out to the width, or the widest's; and how many cells each had."""
     data = b"\n" + data + b"\n" * (data[-1:] not in b"\r\n")
     quoted = rb'("(?<![^%b \r\n]")[^"]*+(?:""[^"]*+)*+")' % sign
     parts = re.split(quoted, data) if b'"' in data else [data]
@@ -217,23 +216,25 @@ def _evened(data: bytes, sign: bytes, width: int) -> tuple[bytes, Array, int]:
         if not (is_padding := is_first & (text == ord(" "))).any():
             break
         text = text[~is_padding]
-    opened = text[: (is_first & (text == ord('"'))).argmax()].tobytes().count(b"\n")
     ends = np.flatnonzero((text := text[1:]) == ord("\n"))
     widths = 1 + np.diff(np.flatnonzero(text == ord(sign)).searchsorted(ends), prepend=0)
     text = np.insert(text, ends.repeat(widths.max(initial=width) - widths), ord(sign))
     parts[::2] = text.tobytes().split(b"\0\0") if parts[1:] else [text.tobytes()]
-    return b"".join(parts), widths, opened
+    return b"".join(parts), widths
 
 
-def _swallower(table: Any, data: bytes, separator: str) -> int:
-    """The number of a row in which two stray quotes hold whole other rows, or 0."""
-    if b'"' not in data or len(table) >= data.count(b"\n"):
-        return 0
-    cell = rf"[^\n{separator}]*"
-    row = rf"\n({cell}[{separator}]){{{min(table.num_columns - 1, 999)}}}{cell}\n"
-    patterns = row, rf"\d[{separator}]-?\d"
-    found = (pc.and_(*(pc.match_substring_regex(c, p) for p in patterns)) for c in table.columns)
-    return 1 + max(pc.index(has_row, True).as_py() for has_row in found)
+def _stray_quote(data: bytes, sign: bytes, width: int) -> int:
+    """Where a cell of several lines opens that is not properly closed, or holds a row; or -1."""
+    others = rb'(?:[^"]++|(?<=[^%b \r\n])"|"[^"\n]*+(?:""[^"\n]*+)*+")*+' % sign
+    cell = re.compile(others + rb'("[^"]*+(?:""[^"]*+)*+)(" *(?:[%b\r\n]|\Z))?' % sign)
+    gap, text = rb"[%b] *+" % sign, rb"[^\n%b]*" % sign
+    row = rb"\n(?=.*\d%b-?\d)(?:%b%b){%d}%b\n" % (gap, text, gap, width - 1, text)
+    at = 0
+    while found := cell.match(data, at):
+        if not found[2] or re.search(row, found[1]):
+            return found.start(1)
+        at = found.end()
+    return -1
 
 
 def _rows(lines: Any, separator: str) -> Any:

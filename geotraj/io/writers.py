@@ -22,7 +22,7 @@ from geotraj.ground.antimeridian import cut
 from geotraj.ground.space import in_range
 from geotraj.io import formats, gdal
 from geotraj.io.field_types import fit_table, guarded
-from geotraj.io.fixes import Contents, Fixes, points_at, unwrap
+from geotraj.io.fixes import Contents, Fixes, attributes, points_at, unwrap
 from geotraj.io.names import unique
 from geotraj.io.positions import WGS84, in_degrees, position_columns
 from geotraj.io.wkb import to_wkb
@@ -87,8 +87,7 @@ def _source(frame: Any) -> Contents:
         table, crs = frame.table, frame.crs
         shapes = frame.xy if frame.z is None else points_at(frame.points)
     elif isinstance(frame, GeoDataFrame) and frame.active_geometry_name in frame.columns:
-        table = pd.DataFrame(frame.drop(columns=frame.active_geometry_name))
-        shapes, crs = np.asarray(frame.geometry.array), frame.crs
+        table, shapes, crs = attributes(frame), np.asarray(frame.geometry.array), frame.crs
     elif isinstance(frame, pd.DataFrame):
         table = frame
     else:
@@ -127,17 +126,15 @@ def _kinds(shapes: Array) -> list[str]:
 def _save_parquet(table: Any, source: Contents, path: Path) -> None:
     import pyarrow.parquet as pq
 
+    plain = table.column_names
     if source.shapes is not None:
-        plain = table.column_names
         table = _with_column(table, "geometry", to_wkb(source.shapes))
         name = table.column_names[-1]
         crs = source.crs and source.crs.to_json_dict()
         about = {"encoding": "WKB", "crs": crs, "geometry_types": _kinds(source.shapes)}
         geo = {"version": "1.0.0", "primary_column": name, "columns": {name: about}}
         table = table.replace_schema_metadata({"geo": json.dumps(geo)})
-        pq.write_table(table, path, use_dictionary=plain, write_statistics=plain)
-    else:
-        pq.write_table(table, path)
+    pq.write_table(table, path, use_dictionary=plain, write_statistics=plain)
 
 
 def _save_csv(table: Any, source: Contents, path: Path) -> None:

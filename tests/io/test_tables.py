@@ -170,6 +170,8 @@ def test_two_sheets_of_fixes_need_choosing(tmp_path):
         ("id,lon,lat\n1,10.5,55.5\n1,about 10,55\n", "'lon' holds 'about 10' in data row 2"),
         ('lon,lat,note\n1,2,"open\n3,4,x\n5,6,y\n', "quote near line 2"),
         ('lon,lat,note\n1,2,"open\n3,4,x\n5,6,y\n7,8,"open\n', "quote near line 2"),
+        ('lon,lat,note\n1,2,a\n1,2,"open\n3,4,"b"\n', "quote near line 3"),
+        ('lon,lat,note\n1,2,a,\n1,2,"open\n3,4,x\n5,6,7"\n', "quote near line 3"),
         ("lon,lat,id\n10.5,55.5,1\n10.6,55.6,1\n10.7,5", "middle of a row"),
         ("x,y\n10,50\n11,51\n", 'crs="none"'),
         ("x,y\n10,50\n181,91\n", 'crs="none"'),
