@@ -110,7 +110,7 @@ def _search(
         routes += new
         if len(sample) == len(left) or not new:
             break
-        is_far = _match(source, rows[left], new, options.metric)["anomaly"] > CLEAR
+        is_far = _match(source, rows[left], new, options.metric, ranked=True)["anomaly"] > CLEAR
         fates[left[~is_far]], left = "outside", left[is_far]
     return routes, fates
 
@@ -131,9 +131,11 @@ def _assign(
     return routes, found, too_few
 
 
-def _match(source: Source, rows: Array, routes: list[Route], metric: str) -> Array:
+def _match(
+    source: Source, rows: Array, routes: list[Route], metric: str, *, ranked: bool = False
+) -> Array:
     corridors = corridors_of(source, routes, metric)
-    return source.each(lambda part, rows: match(part.shapes, rows, corridors), rows)
+    return source.each(lambda part, rows: match(part.shapes, rows, corridors, ranked=ranked), rows)
 
 
 def _route_of(source: Source, rows: Array, metric: str) -> Route:

@@ -81,7 +81,10 @@ def split(shapes: Array, rows: Array, least: int, metric: str) -> list[Bundle]:
 
 
 def laid(shapes: Array, rows: Array, line: Array) -> tuple[Array, Array]:
-    """Where each row begins and ends along a line, as shares, and its offsets across it."""
+    """Where each row begins and ends along a line, as shares, and its offsets across it.
+
+    The shares go on beyond 0 and 1, or ends past the line's own would look sharp.
+    """
     completed, spans = complete(shapes, line[None], np.array([LEAST_COVER / 2]), rows, 0 * rows)
     ahead = np.gradient(line, axis=0)
     ahead /= np.maximum(np.linalg.norm(ahead, axis=1, keepdims=True), 1e-300)
@@ -89,7 +92,10 @@ def laid(shapes: Array, rows: Array, line: Array) -> tuple[Array, Array]:
     across = np.eye(line.shape[1]) - ahead[:, :, None] * ahead[:, None]
     mapping = sketches(np.eye(len(line))[None])[0].T[:, None, :, None] * across[:, :, None]
     aside = (completed - line).reshape(len(rows), -1) @ mapping.reshape(line.size, -1)
-    return spans[:, :2], aside.reshape(len(rows), -1, line.shape[1])
+    beyond = np.einsum("ijk,jk->ij", shapes[rows[:, None], [0, -1]] - line[[0, -1]], ahead[[0, -1]])
+    beyond /= np.linalg.norm(np.diff(line, axis=0), axis=1).sum()
+    beyond = beyond.clip([-np.inf, 0], [0, np.inf]) * (spans[:, :2] == [0, 1])
+    return spans[:, :2] + beyond, aside.reshape(len(rows), -1, line.shape[1])
 
 
 def bundle(shapes: Array, rows: Array, metric: str) -> Bundle:

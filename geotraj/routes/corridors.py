@@ -25,6 +25,8 @@ MARKS = 4
 """Off the routes, distances are taken to so many marks on each step of their shapes."""
 TOUCHING = 0.1
 """In widths. It is added to each distance, so that crossing a line does not zero their product."""
+TURNED = 2.0
+"""In widths: how far off a line a point counts as being, if it heads a radian away from it."""
 CHUNK = 2048
 MATCH = np.dtype(
     [
@@ -70,9 +72,24 @@ class Corridors:
     @cached_property
     def marks(self) -> Tree:
         """Equally many points along each line."""
-        shares = np.linspace(0, 1, MARKS + 1)[:, None]
-        marks = self.lines[:, :-1, None] + np.diff(self.lines, axis=1)[:, :, None] * shares
-        return build_tree(marks.reshape(-1, self.lines.shape[2]))
+        return build_tree(_marked(self.lines))
+
+    @cached_property
+    def headed_marks(self) -> Tree:
+        """The same, each with its heading."""
+        return build_tree(_marked(self.headed(self.lines)))
+
+    def headed(self, shapes: Array) -> Array:
+        """The points of some shapes, each followed by its heading as a length."""
+        ahead = np.gradient(shapes, axis=1)
+        lengths = np.linalg.norm(ahead, axis=2, keepdims=True).clip(1e-300)
+        return np.concatenate([shapes, ahead / lengths * TURNED * np.median(self.widths)], axis=2)
+
+
+def _marked(lines: Array) -> Array:
+    shares = np.linspace(0, 1, MARKS + 1)[:, None]
+    marks = lines[:, :-1, None] + np.diff(lines, axis=1)[:, :, None] * shares
+    return marks.reshape(-1, lines.shape[2])
 
 
 def two_laps(shapes: Array) -> Array:
@@ -93,16 +110,23 @@ def mismatch(spans: Array) -> Array:
     return 1 - spans[..., 1] + spans[..., 0] + spans[..., 2]
 
 
-def match(shapes: Array, rows: Array, corridors: Corridors) -> Array:
-    """A MATCH record for each of the rows."""
+def match(shapes: Array, rows: Array, corridors: Corridors, *, ranked: bool = False) -> Array:
+    """A MATCH record for each of the rows. Those on no route get an anomaly only if `ranked`."""
     found = np.full(len(rows), UNMATCHED)
     usable = np.flatnonzero(np.isfinite(shapes[rows, 0, 0]))
 
     def fill(start: int, stop: int) -> None:
         tracks = shapes[rows[usable[start:stop]]]
-        some = _in_corridors(tracks, corridors)
-        some["dist"], off_routes = _distances(tracks, some["route"], corridors)
-        some["anomaly"][some["route"] < 0] = off_routes
+        some, greatest = _in_corridors(tracks, corridors), corridors.metric == "frechet"
+        points = tracks[:, :: 1 if greatest else 1 + tracks.shape[1] // 32]
+        is_on = some["route"] >= 0
+        gaps = np.empty(points.shape[:2])
+        gaps[is_on] = offsets(points[is_on], corridors.lines, some["route"][is_on])
+        if not is_on.all():
+            gaps[~is_on] = _nearest(corridors.marks, points[~is_on])[0]
+            if ranked:
+                some["anomaly"][~is_on] = _anomalies(points[~is_on], corridors)
+        some["dist"] = gaps.max(axis=1) if greatest else np.sqrt((gaps**2).mean(axis=1))
         found[usable[start:stop]] = some
 
     if len(corridors.lines):
@@ -110,23 +134,22 @@ def match(shapes: Array, rows: Array, corridors: Corridors) -> Array:
     return found
 
 
-def _distances(tracks: Array, route: Array, corridors: Corridors) -> tuple[Array, Array]:
-    """Each track's metres from its route's line, and the anomalies of those whose route is -1.
+def _anomalies(points: Array, corridors: Corridors) -> Array:
+    """For tracks on no route, 1 plus the geometric mean of their widths from the nearest line.
 
-    These are measured from whichever line is nearest to each point. Their anomaly is 1 plus the
-    geometric mean in widths, so a track that mostly keeps to known ways ranks low.
+    So one that mostly keeps to known ways, in their direction, ranks low.
     """
-    is_on, greatest = route >= 0, corridors.metric == "frechet"
-    points, dist = tracks[:, :: 1 if greatest else 1 + tracks.shape[1] // 32], np.empty(len(tracks))
-    dist[is_on] = _pooled(offsets(points[is_on], corridors.lines, route[is_on]), greatest)
-    if is_on.all():
-        return dist, np.empty(0)
-    points = points[~is_on]
-    flat, marks = points.reshape(-1, points.shape[2]), corridors.marks
-    gaps, mark = kth_nearest(marks, flat, 1, np.zeros(len(flat)), np.full(len(flat), np.inf))
+    marks = corridors.headed_marks
+    gaps, mark = _nearest(marks, corridors.headed(points))
     in_widths = gaps / corridors.widths[mark * len(corridors.lines) // len(marks.rows)]
-    dist[~is_on] = _pooled(gaps.reshape(len(points), -1), greatest)
-    return dist, 1 + np.exp(np.log(in_widths + TOUCHING).reshape(len(points), -1).mean(axis=1))
+    return 1 + np.exp(np.log(in_widths + TOUCHING).mean(axis=1))
+
+
+def _nearest(marks: Tree, points: Array) -> list[Array]:
+    """For each of (n, m, d) points, the distance to the nearest mark, and that mark."""
+    flat = points.reshape(-1, points.shape[2])
+    found = kth_nearest(marks, flat, 1, np.zeros(len(flat)), np.full(len(flat), np.inf))
+    return [each.reshape(points.shape[:2]) for each in found]
 
 
 def _in_corridors(tracks: Array, corridors: Corridors) -> Array:
@@ -165,8 +188,3 @@ def _next_course(tracks: Array, route: Array, corridors: Corridors) -> Array:
         kth_nearest(corridors.courses, points, k, *limits) for k in (1, 2)
     )
     return np.where(nearest == route, second, first)
-
-
-def _pooled(gaps: Array, greatest: bool) -> Array:
-    """The greatest of each row, or its root mean square."""
-    return gaps.max(axis=1) if greatest else np.sqrt((gaps**2).mean(axis=1))

@@ -10,8 +10,8 @@ from geotraj.cluster.modes import find_modes
 from geotraj.cluster.rows import runs
 from geotraj.cluster.stretch import rough
 from geotraj.core.kernels import Array
-from geotraj.routes.bundles import BOTH_WAYS, LEAST_COVER, Bundle, bundle, is_closed, laid
-from geotraj.routes.corridors import HOPELESS, measure, two_laps
+from geotraj.routes.bundles import BOTH_WAYS, LEAST_COVER, WIDEST, Bundle, bundle, is_closed, laid
+from geotraj.routes.corridors import HOPELESS, WHOLE_WAY, measure, two_laps
 from geotraj.routes.shapes import sizes
 
 ALONG = 0.025, 0.05
@@ -28,6 +28,9 @@ HOOK = 0.2
 """A longer stretch between two ends is a trip of its own, even if it comes back to the place."""
 SHARP = 0.07
 """Ends are sharp if the middle half of them lie within this: a few minutes between fixes."""
+SPACED = 0.6
+"""Two sets of ends are at two places if their middle halves span this share of the way between
+them. Two pieces of one even scatter span all of it."""
 ASIDE, FINEST = 1.5, 0.006
 """Two bundles run side by side where they are so many standard deviations apart, and this far."""
 MUCH = 0.4
@@ -64,31 +67,43 @@ def join_fragments(
                 along = along[_are_fragments(some, lines[host], shapes, step[host], usual, least)]
             if len(along):
                 rows = np.concatenate([bundles[piece].rows for piece in (host, *along)])
-                is_free[along], whole = False, bundle(shapes, np.sort(rows), metric)
+                is_free[along], whole = False, _grown(whole, np.sort(rows), shapes, metric)
             joined.append(whole)
     return joined
+
+
+def _grown(host: Bundle, rows: Array, shapes: Array, metric: str) -> Bundle:
+    """These rows as one bundle, on the host's line if its fragments elect one that it overruns."""
+    grown = bundle(shapes, rows, metric)
+    is_overrun = grown.width > max(2 * host.width, WIDEST * sizes(shapes[grown.line, None])[0])
+    return host._replace(rows=rows) if is_overrun else grown
 
 
 def _are_fragments(
     sets: list[Array], line: Array, shapes: Array, step: float, usual: float, least: int
 ) -> Array:
     """Which of the later sets of rows are fragments of the first, whose line this is."""
-    size = sizes(line[None])[0]
+    size, laps = sizes(line[None])[0], 1 + is_closed(line[None])[0]
     ends, offsets = laid(shapes, np.concatenate(sets), line)
     members = runs(np.repeat(np.arange(len(sets)), [len(rows) for rows in sets]))
     middles = np.array([np.median(ends[some], axis=0) for some in members])
-    places = line[np.round(middles * (len(line) - 1)).astype(int)]
+    places = line[np.round(middles.clip(0, 1) * (len(line) - 1)).astype(int)]
     along, across = np.abs(middles - middles[0]), np.linalg.norm(places - places[0], axis=2) / size
     apart = np.clip(across, along - HOOK, along).max(axis=1)
-    if (is_service := apart > max(step / size, np.clip(PLACE * usual / size, *APART))).any():
+    is_service = apart > max(step / size, np.clip(PLACE * usual / size, *APART))
+    if laps > 1:  # A whole lap may begin anywhere.
+        is_service &= np.array([np.median(np.diff(ends[some])) for some in members]) < WHOLE_WAY / 2
+    if is_service.any():
         # A piece cut by chance from evenly scattered ends looks sharp until they are seen together.
         modes = find_modes(ends, least, APART[0] / 4)
         mode = np.array([np.bincount(modes[some]).argmax() for some in members])
         quartiles = np.array(
             [np.quantile(ends[rows], [0.25, 0.75], axis=0) for rows in runs(modes)]
         )
-        is_service &= (mode != mode[0]) & (np.ptp(quartiles, axis=1).max(axis=1) < SHARP)[mode]
-    finest = max(FINEST * size, CORNER * step / 2)
+        scatter = np.ptp(quartiles, axis=1)[mode]
+        is_service &= (mode != mode[0]) & (scatter.max(axis=1) < SHARP)
+        is_service &= (scatter + scatter[0] < SPACED * along).any(axis=1)
+    finest = max(laps * FINEST * size, CORNER * step / 2)  # Two laps share one line's points.
     is_fragment, theirs = ~is_service, offsets[members[0]]
     for piece in np.flatnonzero(is_fragment)[1:]:
         is_fragment[piece] = not _is_beside(offsets[members[piece]], theirs, finest)

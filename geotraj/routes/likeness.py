@@ -26,22 +26,27 @@ large, does not join a tight bundle, nor bridge two."""
 LINKED = 0.02
 """Tracks this near always share a group: only a valley in their density may part them."""
 
-RIMS = 1.7 * 1.3 ** np.arange(7)
-"""In a bundle's radii: how far out its edge is looked for. The first triples an area."""
-BESIDE = 0.6
-"""The first rim may hold this share of a bundle's count. A broad flow's holds more."""
-CHANCE = 0.0001
-"""The odds against clutter at each rim, over a layer. They are long, since the search picks the
-best of many overlapping sets of tracks."""
-GROWTH = 2.0, 4.0
-"""Straight tracks between two points of a border differ in just two ways, and clump easily.
-Wanderers differ in many, but only the first few tell at a route's scale."""
-NEAR_AND_FAR = 3, 12
-"""The neighbours between which that growth is measured."""
+NARROW = 0.1
+"""A bundle that reaches no further is another route to its neighbours. A wider one may be a chance
+piece of clutter, and counts against them."""
 TIGHTER = 3
-"""A bundle with a route in its rim that is so many times tighter is only its strays."""
+"""A bundle about a route that is so many times tighter is only its strays."""
+RIM, BESIDE = 1.7, 0.6
+"""So many radii triple a bundle's area, and may take in this share of its count. About a broad
+flow they take in more."""
 DIFFUSE = 0.45
 """A wider bundle is all the traffic there is, and has an edge for that reason."""
+LOOK = 2
+"""The edge is sought among so many times a bundle's count of nearest tracks. Further out the
+layer itself thins, which would give anything an edge."""
+CHANCE = 0.0001
+"""The odds against clutter, over a layer. They are long, since the search picks the best of many
+overlapping sets of tracks."""
+GROWTH = 2.0, 6.0
+"""Straight tracks between two points of a border differ in just two ways, and clump easily.
+Wanderers differ in many, but only the first few tell at a route's scale."""
+FAR, SAMPLE = 4, 512
+"""That growth is measured from the nearest neighbour to this one, about so many tracks."""
 
 
 def like_groups(points: Array, size: Array, least: int) -> Array:
@@ -58,62 +63,51 @@ def like_groups(points: Array, size: Array, least: int) -> Array:
 def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
     """Whether a wider look about each bundle takes in few more tracks, other routes apart."""
     points = points - points.mean(axis=0)
-    owner, squares = np.full(len(points), -1), (points**2).sum(axis=1)
-    for number, found in enumerate(bundles):
-        owner[found.rows] = number
-    spread = np.array([max(found.reach, NEAREST * size[found.line]) for found in bundles])
-    counts, neighbours = np.array([len(found.rows) for found in bundles]), []
-    for number, found in enumerate(bundles):
+    squares, route_reach = (points**2).sum(axis=1), np.zeros(len(points))
+    for found in bundles:
+        if found.reach < NARROW * size[found.line]:
+            route_reach[found.rows] = max(found.reach, NEAREST * size[found.line])
+    growth = _growth(points[route_reach == 0])
+
+    def has_edge(found: Bundle) -> bool:
         middle, count = points[found.rows].mean(axis=0), len(found.rows)
-        squared = squares - points @ (2 * middle) + middle @ middle
+        squared = np.abs(squares - points @ (2 * middle) + middle @ middle)
+        inside = math.ceil(0.9 * count) - 1
         # Ragged ends stretch a bundle along its line, where no edge is to be expected.
-        own = min(np.sort(squared[found.rows])[math.ceil(0.9 * count) - 1], (2 * found.reach) ** 2)
-        rows = np.flatnonzero((squared < own * RIMS[-1] ** 2) & (owner != number))
-        others = owner[rows]
-        is_host = TIGHTER * spread[others] < spread[number]
-        neighbours.append(
-            (np.where(is_host, -1, others), np.searchsorted(own * RIMS**2, squared[rows]))
+        own = min(np.sort(squared[found.rows])[inside], (2 * found.reach) ** 2)
+        is_clutter = TIGHTER * route_reach <= found.reach
+        is_clutter[found.rows] = False
+        others = np.append(squared[is_clutter], np.inf) / max(own, 1e-12 * size[found.line] ** 2)
+        n_near = min(LOOK * count, len(others) - 1)
+        radii = np.sqrt(np.sort(np.partition(others, n_near)[: n_near + 1]))
+        return bool(
+            found.width < DIFFUSE * size[found.line]
+            and (radii < RIM).sum() <= BESIDE * count
+            and _chance(inside, radii, growth) < CHANCE / len(points)
         )
-    stands = np.array([*(found.width < DIFFUSE * size[found.line] for found in bundles), False])
-    growth = _growth(points[owner < 0])
-    while True:  # The tracks of a bundle that falls count against its neighbours.
-        standing = np.flatnonzero(stands)
-        beside = [
-            np.bincount(rim[~stands[others]], minlength=len(RIMS))
-            for others, rim in (neighbours[number] for number in standing)
-        ]
-        falls = ~_beats_chance(
-            counts[standing],
-            np.array(beside, int).reshape(-1, len(RIMS)).cumsum(axis=1),
-            len(points),
-            growth,
-        )
-        if not falls.any():
-            return stands[:-1]
-        stands[standing[falls]] = False
+
+    return np.array([has_edge(found) for found in bundles], bool)
 
 
 def _growth(clutter: Array) -> float:
     """The power of the radius with which counts grow among these tracks, within GROWTH."""
-    if len(clutter) < 4 * NEAR_AND_FAR[1]:
+    if len(clutter) <= FAR:
         return GROWTH[1]
-    tree, some = build_tree(clutter), clutter[spaced(len(clutter), 64)]
+    tree, some = build_tree(clutter), clutter[spaced(len(clutter), SAMPLE)]
     limits = np.tile([[1e-300], [np.inf]], len(some))
-    near, far = (kth_nearest(tree, some, k + 1, *limits)[0] for k in NEAR_AND_FAR)
+    near, far = (kth_nearest(tree, some, k + 1, *limits)[0] for k in (1, FAR))
     widening = max(np.median(np.log(far / near)), 1e-9)
-    return float(np.clip(math.log(NEAR_AND_FAR[1] / NEAR_AND_FAR[0]) / widening, *GROWTH))
+    on_a_line = -math.log(1 - 0.5 ** (1 / (FAR - 1)))
+    return float(np.clip(on_a_line / widening, *GROWTH))
 
 
-def _beats_chance(counts: Array, beside: Array, n_tracks: int, growth: float) -> Array:
-    """Whether bundles of these counts, with so many tracks within each rim, are no accident.
+def _chance(inside: int, radii: Array, growth: float) -> float:
+    """The least chance that clutter has so many within radius 1, and the next at these radii.
 
-    In clutter, counts grow with a power of the radius. The chance of so few beside so
-    many is then binomial, and each track of the layer was a place for it to happen.
+    In clutter, counts grow with a power of the radius. So of the tracks within each of the radii,
+    the number within radius 1 is binomial.
     """
-    inside, share = np.ceil(0.9 * counts).astype(int)[:, None] - 1, RIMS**-growth
-    factorials = np.log(np.arange(n_tracks + 1).clip(1)).cumsum()
-    ways = factorials[inside + beside] - factorials[inside] - factorials[beside]
-    chance = ways + inside * np.log(share) + beside * np.log1p(-share)
-    is_rare = (chance < math.log(CHANCE / n_tracks)) & (beside * share < inside * (1 - share))
-    is_alone = beside[:, -1] == 0  # All that a pair can show, if min_tracks allows one.
-    return (is_rare.any(axis=1) | is_alone) & (beside[:, 0] <= BESIDE * counts)
+    beside, share = np.arange(len(radii)), radii.clip(1.01, 1e9) ** -growth
+    ways = np.append(0, np.log1p(inside / beside[1:]).cumsum())
+    chance = np.exp(ways + inside * np.log(share) + beside * np.log1p(-share))
+    return float(chance[beside * share < inside * (1 - share)].min(initial=1))

@@ -77,7 +77,7 @@ def _match(tracks: Layer, routes: GeoDataFrame) -> Array:
     if (routes["version"] < 2).all():  # These match as they did when they were saved.
         corridors = replace(corridors, least_ends=0.0)
     for rows, allowed in _pairings(tracks, routes):
-        found[rows] = match(shapes, rows, corridors.take(allowed))
+        found[rows] = match(shapes, rows, corridors.take(allowed), ranked=True)
         numbers = np.append(routes["route"].to_numpy(np.int64)[allowed], -1)
         found["route"][rows] = numbers[found["route"][rows]]
     return found

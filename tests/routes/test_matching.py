@@ -169,11 +169,20 @@ def test_spoilt_routes_are_refused(spoil, message, found, new):
 def test_the_score_tells_wanderers_from_regular_tracks(name, data):
     """Half of t11 is ten tracks to a route, too few to mine the broad ones among clutter."""
     areas = []
-    for seed in range(5):
-        tracks = labelled(data, f"{name}_cluttered").sample(frac=1, random_state=seed)
+    whole = labelled(data, f"{name}_cluttered")
+    for seed in range(5 if len(whole) > 1000 else 20):
+        tracks = whole.sample(frac=1, random_state=seed)
         scores = gt.match_routes(tracks[1::2], gt.mine_routes(tracks[::2]))["anomaly"]
         areas.append(roc_auc_score(tracks["truth"][1::2] < 0, scores))
-    assert np.mean(areas) >= (0.94 if name == "t11" else 0.98)
+    assert np.mean(areas) >= (0.96 if name == "t11" else 0.98)
+
+
+def test_off_the_routes_a_track_that_keeps_to_known_ways_ranks_below_one_that_goes_against_them():
+    found = gt.mine_routes(layer(bundle([(0, 0), (9000, 0)], 30, 30)))
+    scraps = layer([*bundle([(4000, 0), (5000, 0)], 1, 1), *bundle([(5000, 0), (4000, 0)], 1, 1)])
+    matched = gt.match_routes(scraps, found)
+    assert matched["route"].tolist() == [-1, -1]
+    assert matched["anomaly"][0] < 2 < 4 < matched["anomaly"][1]
 
 
 def test_a_kind_too_rare_for_a_route_matches_none():

@@ -37,6 +37,12 @@ def test_an_operators_trips_give_its_patterns_and_their_lengths(name, data):
     assert (found.routes["opposite"] >= 0).mean() > 0.7
 
 
+def test_a_short_shuttle_on_a_long_lines_street_does_not_take_the_line_over(data):
+    trips = operators_trips(data, "austin_2015")
+    routes = mined(trips.sample(len(trips) * 6 // 10, random_state=1)).routes
+    assert (routes["width"] < 0.2 * routes["length"]).all()
+
+
 def test_the_harbours_routes_join_its_ports():
     found = mined(harbour_tracks())
     there, back = found.routes.iloc[0], found.routes.iloc[1]

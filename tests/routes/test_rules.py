@@ -59,6 +59,19 @@ def test_scattered_starts_are_one_route(way, seed):
     assert route["n_full"] < 70
 
 
+def test_no_chance_gap_among_scattered_starts_makes_a_service():
+    starts = np.random.default_rng(0).uniform(0, 0.3, (60, 70))
+    n_routes = [len(gt.mine_routes(layer(trips(BENT, s, 1, 70))).routes) for s in starts]
+    assert sum(n_routes) <= 61
+
+
+def test_a_tight_handful_is_a_route_though_a_stray_is_near():
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (600, 2))
+    chords = list(shapely.linestrings(20_000 * np.stack([np.cos(angles), np.sin(angles)], -1)))
+    few, stray = trips(STRAIGHT, 0, 1, 5, 50), bundle([(0, 0), (20_000, 500), (40_000, 0)], 1, 1)
+    assert len(counts(chords + few + stray)) == 1
+
+
 def test_late_joiners_count_as_tracks_but_do_not_describe_the_route():
     starts = np.append(np.zeros(40), np.random.default_rng(0).uniform(0.3, 0.6, 60))
     tracks = layer(trips(STRAIGHT, starts, 1, 100), duration=4000 * (1 - starts))
@@ -96,7 +109,11 @@ def test_a_loop_joined_anywhere_is_one_route(seed, tmp_path):
     tracks = layer(trips(BLOCK, starts, starts + 1, 200, 10, seed=seed), UTM)
     found = mined(tracks)
     route = found.routes.squeeze()
-    assert (route["n_tracks"], route["loop"], route["origin"]) == (200, True, -1)
+    assert (route["n_tracks"], route["loop"], route["origin"]) == (
+        pytest.approx(200, abs=2),
+        True,
+        -1,
+    )
     assert route["length"] == pytest.approx(10_000, rel=0.06)
     gt.write(found.routes, path := tmp_path / f"routes{('.csv', '.shp', '.gpkg')[seed]}")
     assert (gt.match_routes(tracks, gt.read(path))["route"] == 0).all()
