@@ -35,15 +35,22 @@ class Ends(NamedTuple):
     held: Array
 
 
-def own_ends(movement: Movement) -> Ends:
-    """No place ends a trip: each mover's own stops do."""
-    nothing = np.empty(0, np.int64)
-    return Ends(nothing, nothing, nothing, nothing, np.zeros(len(movement.stays.firsts), bool))
+def own_ends(movement: Movement, *, are_trips: bool) -> Ends:
+    """No place ends a trip: each mover's own stops do. In the user's own trips, no hold-up does."""
+    nothing, stays, legs = np.empty(0, np.int64), movement.stays, movement.legs
+    midway = ~np.isin(stays.firsts, legs) & ~np.isin(stays.lasts + 1, legs)
+    return Ends(nothing, nothing, nothing, nothing, are_trips & midway & _are_brief(movement))
+
+
+def _are_brief(movement: Movement) -> Array:
+    """Which stays may be traffic's doing."""
+    stays = movement.stays
+    return stays.seconds < movement.habits.held[movement.walks.owners(stays.firsts)]
 
 
 def voted_ends(movement: Movement, ballots: Ballots, spots: Spots, verdicts: Verdicts) -> Ends:
     """Cut a pass where most like it stand or turn; overrule a stay where most go straight on."""
-    walks, stays, passes = movement.walks, movement.stays, ballots.passes
+    stays, passes = movement.stays, ballots.passes
     way = verdicts.ways.searchsorted(passes.way)
     stood, lay, turned = verdicts.means[way].T
     starts, stops = _stays_in(movement, ballots.firsts, ballots.lasts)
@@ -52,8 +59,7 @@ def voted_ends(movement: Movement, ballots: Ballots, spots: Spots, verdicts: Ver
     ends = stands | (turned > 0.5) & spots.turn[passes.spot]
 
     through = (stood < 0.5) & (turned < 0.5) & (verdicts.n_like[way] >= LEAST_LIKE)
-    held = marked(len(stays.firsts), starts[through], stops[through])
-    held &= stays.seconds < movement.habits.held[walks.owners(stays.firsts)]
+    held = marked(len(stays.firsts), starts[through], stops[through]) & _are_brief(movement)
 
     cuts = np.append(stays.firsts[movement.own_stops & ~held], ballots.firsts[ends])
     laps = _laps(movement, ballots, np.sort(cuts), stood) & ~ends
@@ -88,7 +94,7 @@ def _laps(movement: Movement, ballots: Ballots, cuts: Array, stood: Array) -> Ar
 
 def given_ends(movement: Movement, xy: Array, places: GivenPlaces) -> Ends:
     """Cut each pass through one of the user's places, and each turn just short of one."""
-    walks, path, stays, legs = movement.walks, movement.path, movement.stays, movement.legs
+    walks, path, legs = movement.walks, movement.path, movement.legs
     begins = marked(len(walks), legs[:-1], legs[:-1] + 1)
     place, steps = steps_touching(xy, begins, places.polygons, walks.ground)
     visits = offsets_at((np.diff(steps, prepend=-2) != 1) | (np.diff(place, prepend=-1) > 0))
@@ -100,8 +106,7 @@ def given_ends(movement: Movement, xy: Array, places: GivenPlaces) -> Ends:
     turns = tips.searchsorted(lasts, "right") > tips.searchsorted(firsts)
     at_an_end = np.isin(firsts, legs) | np.isin(lasts + 1, legs)
     fixes = np.where(at_an_end & ~turns, -1, _cut_at(movement, firsts, lasts, centres, turns))
-    held = stays.seconds < movement.habits.held[walks.owners(stays.firsts)]
-    return Ends(firsts, lasts, fixes, 2.0 + turns, held)
+    return Ends(firsts, lasts, fixes, 2.0 + turns, _are_brief(movement))
 
 
 def _cut_at(movement: Movement, firsts: Array, lasts: Array, centres: Array, turns: Array) -> Array:

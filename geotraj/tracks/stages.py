@@ -86,7 +86,7 @@ class Fleet:
             elif plan.places is not None:
                 ends = cutting.given_ends(batch, fixes.xy[batch.walks.rows], plan.places)
             else:
-                ends = cutting.own_ends(batch)
+                ends = cutting.own_ends(batch, are_trips=bool(plan.schema.trip))
             trips, stops = cutting.cut(batch, ends, reasons)
             n_gaps = len(batch.legs) - len(batch.walks.offsets) - len(batch.leaps)
             runs = Runs.of(batch.walks, *trips), Runs.of(batch.walks, *stops)

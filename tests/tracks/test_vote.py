@@ -188,6 +188,15 @@ def test_the_users_word_wins(rng):
     assert tracks[["mover", "trip_id"]].to_numpy().tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
 
 
+@pytest.mark.parametrize(("wait", "n_tracks"), [(600, 1), (3600, 2)])
+def test_a_hold_up_does_not_cut_the_users_own_trip(wait, n_tracks, rng):
+    fixes = layer(tour(rng, [(0, 0, 900), (2500, 0, wait), (6000, 0, 900)], 8, 20))
+    assert len(gt.build_tracks(fixes)) == 2
+    tracks = gt.build_tracks(fixes.assign(trip_id=7))
+    assert len(tracks) == n_tracks
+    assert tracks["duration"].sum() < 900 + wait
+
+
 def test_a_given_least_stop_is_not_overruled(rng):
     usual = there_and_back(LINE, 900, 4)
     held = [*usual[:3], (2500, 0, 700), *usual[3:]]
