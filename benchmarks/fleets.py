@@ -3,11 +3,10 @@
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
 import geotraj as gt
 from benchmarks.harness import Row, public_data
-from benchmarks.scenes import score
+from benchmarks.scenes import operators_trips, score
 
 FLEETS = ("austin_2015", "austin_2017", "austin_sparse", "toronto")
 
@@ -37,16 +36,8 @@ def from_raw_fixes(table):
     return score(pd.factorize(patterns)[0], np.append(routes, -1)[tracks])
 
 
-def from_the_operators_trips(table):
-    """The ARI that a perfect cut would give."""
-    table = table.dropna(subset="truth_trip").sort_values(["truth_trip", "time"])
-    table = table[table.duplicated("truth_trip", keep=False)]
-    trips = pd.factorize(table["truth_trip"])[0]
-    lines = shapely.linestrings(table[["lon", "lat"]].to_numpy(), indices=trips)
-    routes = gt.mine_routes(gpd.GeoSeries(lines, crs=4326)).tracks["route"]
-    return score(pd.factorize(table.groupby(trips)["truth_route"].first())[0], routes)
-
-
 def _scores(name):
+    """The ARI from raw fixes, and the one that a perfect cut would give."""
     table = pd.read_parquet(public_data() / "fleets" / f"buses_{name}.parquet")
-    return from_raw_fixes(table), from_the_operators_trips(table)
+    trips = operators_trips(public_data(), name)
+    return from_raw_fixes(table), score(trips["truth"], gt.mine_routes(trips).tracks["route"])

@@ -8,6 +8,7 @@ from sklearn.cluster import HDBSCAN
 from sklearn.metrics import roc_auc_score
 
 import geotraj as gt
+from benchmarks.fleets import FLEETS
 from benchmarks.harness import Row, public_data
 from benchmarks.scenes import (
     LABELLED,
@@ -21,7 +22,6 @@ from benchmarks.scenes import (
 from geotraj.cluster.pam import best_partition
 
 SEEDS = range(100, 105)
-FLEETS = "austin_2015", "austin_2017", "austin_sparse", "toronto"
 REAL = (
     "ais_brest.parquet", "ais_hampton_roads.csv", "ais_new_york.csv", "ais_suez.csv",
     "bus_liverpool.csv", "deer.parquet", "flights_paris.parquet", "flights_us.csv.gz",
@@ -106,7 +106,7 @@ def _scores(tracks):
 def _anomalies():
     """Means over random halves: mine one, and match the other."""
     sets = [labelled(public_data(), f"{name}_cluttered") for name in LABELLED]
-    halves = [[_matched_half(tracks, seed) for tracks in sets] for seed in SEEDS]
+    halves = [[_matched_half(tracks, seed) for tracks in sets] for seed in range(100, 120)]
 
     def auc(new):
         return roc_auc_score(new["truth"] < 0, new["anomaly"])

@@ -39,9 +39,9 @@ DIFFUSE = 0.45
 LOOK = 2
 """The edge is sought among so many times a bundle's count of nearest tracks. Further out the
 layer itself thins, which would give anything an edge."""
-CHANCE = 0.0001
-"""The odds against clutter, over a layer. They are long, since the search picks the best of many
-overlapping sets of tracks."""
+CHANCE = 0.00003
+"""The odds against clutter over a layer, in which each track on no narrow route is a chance. They
+are long, since the search picks the best of many overlapping sets of tracks."""
 GROWTH = 2.0, 6.0
 """Straight tracks between two points of a border differ in just two ways, and clump easily.
 Wanderers differ in many, but only the first few tell at a route's scale."""
@@ -67,7 +67,8 @@ def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
     for found in bundles:
         if found.reach < NARROW * size[found.line]:
             route_reach[found.rows] = max(found.reach, NEAREST * size[found.line])
-    growth = _growth(points[route_reach == 0])
+    clutter = points[route_reach == 0]
+    growth, odds = _growth(clutter), CHANCE / (len(clutter) + len(bundles) or 1)
 
     def has_edge(found: Bundle) -> bool:
         middle, count = points[found.rows].mean(axis=0), len(found.rows)
@@ -83,7 +84,7 @@ def have_edges(bundles: Sequence[Bundle], points: Array, size: Array) -> Array:
         return bool(
             found.width < DIFFUSE * size[found.line]
             and (radii < RIM).sum() <= BESIDE * count
-            and _chance(inside, radii, growth) < CHANCE / len(points)
+            and _chance(inside, radii, growth) < odds
         )
 
     return np.array([has_edge(found) for found in bundles], bool)

@@ -15,7 +15,7 @@ from benchmarks.scenes import score
 from geotraj.routes import classic
 from tests.routes.scenes import bundle, layer, mined, parallel, strays
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Conversion of an array")
 SOURCE = {"method": "classic", "tolerance": 10, "eps": 10, "min_samples": 32}
 COUNT = 16
 

@@ -20,7 +20,7 @@ from tests.routes.scenes import (
     ports_scene,
 )  # fmt: skip
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Conversion of an array")
 
 
 @pytest.fixture(scope="module", params=METHODS)

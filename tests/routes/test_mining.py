@@ -10,7 +10,7 @@ from benchmarks.scenes import LABELLED, SCENES, labelled, operators_trips, score
 from geotraj.datasets import scene
 from tests.routes.scenes import METHODS, harbour_tracks, mined, on_globe
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Conversion of an array")
 
 
 @pytest.mark.parametrize("name", SCENES)

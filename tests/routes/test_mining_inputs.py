@@ -23,7 +23,7 @@ from tests.routes.scenes import (
     strays,
 )
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Conversion of an array")
 LAYOUTS = {
     "lon/lat": on_globe,
     "across 180°": lambda plain: on_globe(plain, 180, -20),

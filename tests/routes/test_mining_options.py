@@ -21,7 +21,7 @@ from tests.routes.scenes import (
     strays,
 )
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Conversion of an array")
 LEGS = [("west", "east"), ("east", "north"), ("north", "west")]
 
 

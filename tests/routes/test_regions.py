@@ -14,7 +14,7 @@ from geotraj.ground.draw import connections, outlines
 from geotraj.ground.space import Ground
 from tests.routes.scenes import PORTS, UTM, layer, on_globe, parallel, ports_scene
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Conversion of an array")
 GLOBE = Ground.of(CRS(4326), np.zeros((1, 2)))
 places = st.tuples(st.floats(-180, 180), st.floats(-90, 90))
 

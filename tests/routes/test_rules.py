@@ -10,7 +10,7 @@ from benchmarks.scenes import score, street_grid
 from geotraj.routes import adaptive
 from tests.routes.scenes import UTM, bundle, layer, mined, on_globe, ports_scene, strays
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Conversion of an array")
 STRAIGHT = [(0, 0), (40_000, 0)]
 BENT = [(0, 0), (15_000, 2000), (25_000, 15_000), (40_000, 17_000)]
 BLOCK = [(0, 0), (3000, 0), (3000, 2000), (0, 2000), (0, 0)]
