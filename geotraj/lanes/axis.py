@@ -8,6 +8,7 @@ import numpy as np
 from geotraj.cluster.rows import norms, ranges
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
+from geotraj.lanes.globe import units
 
 STAY = np.dtype([(name, float) for name in ("start", "end", "enters", "leaves")])
 """From `start` to `end`, in metres of `Paths.along`, a track goes from `enters` to `leaves` on an
@@ -16,7 +17,7 @@ axis. Arrays of these are kept in order of `start`."""
 
 @dataclass(frozen=True)
 class Axis:
-    """Line i is rows[offsets[i]:offsets[i + 1]]: x, y, z, spread and width, at metres `along`."""
+    """Line i is rows[offsets[i]:offsets[i + 1]]: x, y, z and spread, at metres `along`."""
 
     rows: Array
     offsets: Array
@@ -48,7 +49,8 @@ class Axis:
         """The row at each place."""
         row = (self.along.searchsorted(metres, side="right") - 1).clip(0, len(self.along) - 2)
         part = (metres - self.along[row]) / (self.along[row + 1] - self.along[row])
-        return self.rows[row] + (self.rows[row + 1] - self.rows[row]) * part[..., None]
+        before, after = self.rows.take(row, axis=0), self.rows.take(row + 1, axis=0)
+        return before + (after - before) * part[..., None]
 
     def spread_at(self, metres: Array) -> Array:
         """The spread alone."""
@@ -58,6 +60,11 @@ class Axis:
         """The places so many spreads before each place, and those after, on the same line."""
         line, far = self.line_at(metres), spreads * self.spread_at(metres)
         return np.array([metres - far, metres + far]).clip(self.starts[line], self.ends[line])
+
+    def heading_at(self, metres: Array, spreads: float) -> Array:
+        """The direction from so many spreads before each place to so many after."""
+        before, after = self.at(self.around(metres, spreads))[..., :3]
+        return units(after - before)
 
     def between(self, low: float, high: float) -> Array:
         """The rows of the stretch between two places on one line."""

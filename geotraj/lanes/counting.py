@@ -7,11 +7,13 @@ import pandas as pd
 
 from geotraj.cluster.rows import norms, ranges
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import STAY, divided, merged, traffic_at
+from geotraj.lanes.axis import STAY, Axis, divided, merged, traffic_at
+from geotraj.lanes.globe import units
 from geotraj.lanes.junctions import Graph
 from geotraj.lanes.links import LONGEST_GAP
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import SHORTEST
+from geotraj.lanes.tracing import GOLDEN
 
 MORE, FEWER = 0.15, 0.2
 """A lane is cut where its traffic is above or below its count by more than these shares, and by
@@ -20,6 +22,8 @@ SHORTEST_PART = 1 / 50
 """Of the way between two junctions. A briefer change of traffic, as at a frayed end, cuts none."""
 MOST_SAMPLES = 256
 """The places along a lane at which its traffic is compared."""
+MARKS = 256
+"""The points on a lane's tracks that give its width."""
 ROUNDINGS = 2
 """How often the corners of each centre line are cut."""
 
@@ -53,10 +57,11 @@ def count(paths: Paths, graph: Graph, least: int) -> Network:
         n_nodes += len(marks) - 1
         lanes += zip(cuts, cuts[1:], places[marks], nodes, nodes[1:], strict=False)
     low, high, marks, *nodes = np.array(lanes).T
-    widths = axis.at(np.linspace(low, high, 17)[1:-1])[..., 4].mean(axis=0)
-    lines = [_rounded(axis.between(*stretch)) for stretch in zip(low, high, strict=True)]
+    lines = _rounded([axis.between(*stretch) for stretch in zip(low, high, strict=True)])
+    stays, lane = divided(stays, low, high)
+    widths = _widths(paths, axis, stays, lane, len(lines))
     ends = np.column_stack(nodes).astype(np.int64)
-    return Network(lines, ends, widths, _passes(paths, graph, marks, low, high))
+    return Network(lines, ends, widths, _passes(paths, axis, stays, marks, low, high))
 
 
 def _parts(traffic: Array, extent: Array, least: int, low: int, high: int) -> list[tuple[int, int]]:
@@ -86,16 +91,18 @@ def _parts(traffic: Array, extent: Array, least: int, low: int, high: int) -> li
     return parts
 
 
-def _passes(paths: Paths, graph: Graph, marks: Array, low: Array, high: Array) -> pd.DataFrame:
+def _passes(
+    paths: Paths, axis: Axis, stays: Array, marks: Array, low: Array, high: Array
+) -> pd.DataFrame:
     """A row for each stretch of one track on one lane, counted if it passes the lane's mark."""
     first, last = paths.along[paths.offsets[:-1]], paths.along[paths.offsets[1:] - 1]
-    by_track = _swapped(divided(graph.stays, low, high)[0])
+    by_track = _swapped(stays)
     by_track["leaves"] = np.maximum(by_track["leaves"], np.nextafter(by_track["enters"], np.inf))
     by_track, track = divided(by_track, first, last)
     stays = _swapped(by_track)
     lane = low.searchsorted((stays["enters"] + stays["leaves"]) / 2, side="right") - 1
     before, after = stays[:-1], stays[1:]
-    slack = LONGEST_GAP * graph.axis.spread_at(before["leaves"])
+    slack = LONGEST_GAP * axis.spread_at(before["leaves"])
     direct = (np.diff(track) == 0) & (after["start"] - before["end"] <= slack)
     near = np.abs(after["enters"] - before["leaves"]) <= np.minimum(
         slack, (high - low)[lane[1:]] / 2
@@ -122,11 +129,28 @@ def _swapped(stays: Array) -> Array:
     return stays[["enters", "leaves", "start", "end"]].astype(STAY)
 
 
-def _rounded(rows: Array) -> Array:
-    """The line's points with its corners cut (Chaikin), by no more than about a spread."""
+def _widths(paths: Paths, axis: Axis, stays: Array, lane: Array, n_lanes: int) -> Array:
+    """Twice the distance from each lane's centre within which nine tenths of its traffic runs."""
+    order, lengths = np.argsort(lane, kind="stable"), stays["leaves"] - stays["enters"]
+    ends, totals = np.cumsum(lengths[order]), np.bincount(lane, lengths, n_lanes)
+    drawn = np.cumsum(totals)[:, None] - np.outer(totals, (np.arange(MARKS) + 0.5) / MARKS)
+    rows = ends.searchsorted(drawn).clip(0, len(ends) - 1)
+    some, part = stays.take(order[rows]), np.arange(MARKS) * GOLDEN % 1
+    places = some["enters"] + part * (some["leaves"] - some["enters"])
+    points = paths.points_at(some["start"] + part * (some["end"] - some["start"]))
+    left = units(np.cross(axis.rows[:-1, :3], np.diff(axis.rows[:, :3], axis=0)))
+    row = (axis.along.searchsorted(places, side="right") - 1).clip(0, len(left) - 1)
+    return 2 * np.quantile(np.abs((points * left.take(row, axis=0)).sum(axis=-1)), 0.9, axis=1)
+
+
+def _rounded(lines: list[Array]) -> list[Array]:
+    """The lines' points with their corners cut (Chaikin), by no more than about a spread."""
+    rows, counts = np.vstack(lines), np.array([len(line) for line in lines])
     for _ in range(ROUNDINGS):
-        steps = np.diff(rows, axis=0)
-        part = np.minimum(0.25, rows[1:, 3] / np.maximum(norms(steps[:, :3]), 1e-300))[:, None]
-        inner = np.stack([rows[:-1] + part * steps, rows[1:] - part * steps], axis=1).reshape(-1, 5)
-        rows = np.vstack([rows[:1], inner[1:-1], rows[-1:]])
-    return rows[:, :3]
+        steps, last = np.diff(rows, axis=0), np.cumsum(counts) - 1
+        parts = np.minimum(0.25, rows[1:, 3] / np.maximum(norms(steps[:, :3]), 1e-300))
+        after, before = parts.copy(), parts
+        after[last + 1 - counts] = before[last - 1] = 0
+        cut = np.stack([rows[:-1] + after[:, None] * steps, rows[1:] - before[:, None] * steps], 1)
+        rows, counts = np.delete(cut, last[:-1], axis=0).reshape(-1, 4), 2 * counts - 2
+    return np.split(rows[:, :3], np.cumsum(counts)[:-1])

@@ -11,8 +11,13 @@ from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
 from geotraj.lanes.globe import distances_along, units
 from geotraj.lanes.links import HAIRPIN, LONGEST_GAP, Link
-from geotraj.lanes.tracing import FEWEST
+from geotraj.lanes.tracing import FEWEST, REACH
 
+DRAG = 4.0
+"""In spreads: how far to its side a node may pull a strand. A junction that would pull further is
+tried again at half the size, so in a dense network it falls into several."""
+TRIES = 6
+"""A junction that still pulls at a 32nd of its size is as small as its links allow."""
 SLIDING = 0.97
 """How much more freely a node moves along a strand than across it, from 0 to 1."""
 
@@ -39,10 +44,19 @@ def join(axis: Axis, links: list[Link], stays: Array, least: int) -> Graph | Non
     blur = np.zeros(len(cuts))
     for at in at_ports, at_tips:
         np.maximum.at(blur, at, np.repeat([link.blur for link in links], 2))
-    node = _junctions(axis.at(cuts)[:, :3], blur, np.c_[at_ports, at_tips], edges, high - low)
-    small = high - low < 1.5 * np.maximum(blur[edges], blur[edges + 1])
-    short = small & (node[edges] == node[edges + 1])
-    places = _meeting_points(axis, stays, cuts, node, blur, edges[~short])
+    rows = axis.at(cuts)
+    heading = axis.heading_at(cuts, 2)
+    for _ in range(TRIES):
+        node = _junctions(rows[:, :3], blur, np.c_[at_ports, at_tips], edges, high - low)
+        small = high - low < 1.5 * np.maximum(blur[edges], blur[edges + 1])
+        short = small & (node[edges] == node[edges + 1])
+        places = _meeting_points(axis, stays, cuts, node, blur, edges[~short])
+        outer = np.append(edges[~short], edges[~short] + 1)
+        aside = norms(np.cross(places[node] - rows[:, :3], heading))
+        dragged = np.isin(node, node[outer[(aside > DRAG * rows[:, 3])[outer]]])
+        if not dragged.any():
+            break
+        blur[dragged] /= 2
 
     ends = np.column_stack([node[edges], node[edges + 1]])
     # Left out: what few tracks use, stubs, and what its nodes would drag far from its tracks.
@@ -60,7 +74,32 @@ def join(axis: Axis, links: list[Link], stays: Array, least: int) -> Graph | Non
         _tied(axis.between(*stretch), places[pair])
         for *stretch, pair in zip(low, high, ends, strict=True)
     ]
-    return _dissolved(lines, ends, *divided(stays, low, high), low, high)
+    return _without_splinters(_dissolved(lines, ends, *_on_edges(stays, low, high)))
+
+
+def _on_edges(stays: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """The parts of the stays on each edge, from one fraction of it to another; and the edge."""
+    stays, edge = divided(stays, low, high)
+    for name in "enters", "leaves":
+        stays[name] = (stays[name] - low[edge]) / (high - low)[edge]
+    return stays, edge
+
+
+def _without_splinters(graph: Graph) -> Graph:
+    """The graph with each line given to the busiest between its nodes, if they touch all along."""
+    axis, ends, stays = graph
+    places = np.linspace(axis.starts, axis.ends, 9)[1:-1]
+    order = np.argsort(-traffic_at(stays, places[3]), kind="stable")
+    _, first, pair = np.unique(ends[order], axis=0, return_index=True, return_inverse=True)
+    busiest, rows = order[first[pair]][order.argsort()], axis.at(places)
+    apart = norms(rows[..., :3] - rows[:, busiest, :3])
+    touch = (apart <= REACH * (rows[..., 3] + rows[:, busiest, 3])).all(axis=0)
+    kept, heir = np.unique(np.where(touch, busiest, np.arange(len(ends))), return_inverse=True)
+    if len(kept) == len(ends):
+        return graph
+    stays, edge = _on_edges(stays, axis.starts, axis.ends)
+    lines = np.split(axis.rows, axis.offsets[1:-1])
+    return _dissolved([lines[i] for i in kept], ends[kept], stays, heir[edge])
 
 
 def _junctions(points: Array, blur: Array, same: Array, edges: Array, lengths: Array) -> Array:
@@ -86,9 +125,9 @@ def _junctions(points: Array, blur: Array, same: Array, edges: Array, lengths: A
 def _meeting_points(
     axis: Axis, stays: Array, cuts: Array, node: Array, blur: Array, edges: Array
 ) -> Array:
-    """For each node, the point that these edges aim at from outside it; the busiest count most.
+    """For each node, the point that these edges aim at from outside it.
 
-    So streets meet at their corner, though sparse fixes cut it.
+    So streets meet at their corner, though sparse fixes cut it. The busy and narrow count most.
     """
     ends, room = np.append(edges, edges + 1), (cuts[edges + 1] - cuts[edges]) / 2
     size = np.minimum(blur[ends], np.tile(room, 2)) * np.repeat([1, -1], len(edges))
@@ -96,6 +135,7 @@ def _meeting_points(
     heading, points = units(far - near), axis.at(cuts)[:, :3]
     near += heading * ((points[ends] - near) * heading).sum(axis=1, keepdims=True)
     weights = np.append(1 + traffic_at(stays, cuts[ends] + size), np.full(len(cuts), 1e-6))
+    weights /= axis.spread_at(np.append(cuts[ends] + size, cuts))
     points, heading = np.vstack([near, points]), np.vstack([heading, 0 * points])
     points[: len(ends)][size == 0] = points[len(ends) :][ends[size == 0]]
     node = np.append(node[ends], node)
@@ -118,10 +158,11 @@ def _tied(rows: Array, nodes: Array) -> Array:
     return rows
 
 
-def _dissolved(
-    lines: list[Array], ends: Array, stays: Array, edge: Array, low: Array, high: Array
-) -> Graph:
-    """The graph with each run of edges that has no junction within it made one line."""
+def _dissolved(lines: list[Array], ends: Array, stays: Array, edge: Array) -> Graph:
+    """The graph with each run of edges that has no junction within it made one line.
+
+    The stays enter and leave at fractions of their edges.
+    """
     chains = list(_chains(lines, ends, stays, edge))
     axis = Axis.of(
         [np.vstack([lines[chain[0]][:1], *(lines[i][1:] for i in chain)]) for chain in chains]
@@ -131,8 +172,7 @@ def _dissolved(
         joints = axis.along[row + np.cumsum([0, *(len(lines[i]) - 1 for i in chain)])]
         new_low[chain], new_high[chain] = joints[:-1], joints[1:]
     for name in "enters", "leaves":
-        part = (stays[name] - low[edge]) / (high - low)[edge]
-        stays[name] = new_low[edge] * (1 - part) + new_high[edge] * part
+        stays[name] = new_low[edge] * (1 - stays[name]) + new_high[edge] * stays[name]
     ends = np.array([(ends[chain[0], 0], ends[chain[-1], 1]) for chain in chains])
     return Graph(axis, ends, stays[stays["leaves"] > stays["enters"]])
 

@@ -103,7 +103,7 @@ def _without_strays(axis: Axis, stays: Array, groups: list[Array], least: int) -
     sides = stays["leaves"][:-1], stays["enters"][1:]
     places = np.array([[np.sort(side[rows])[len(rows) // 2] for rows in groups] for side in sides])
     around = axis.around(places, 3)
-    headings = units(np.diff(axis.at(around)[..., :3], axis=0)[0])
+    headings = axis.heading_at(places, 3)
     much = MUCH * traffic_at(stays, np.array([around[0, 0], around[1, 1]])) <= sizes
     turns_back = (headings[0] * headings[1]).sum(axis=1) < HAIRPIN
     kept = np.where(turns_back, much.all(axis=0), much.any(axis=0) | (sizes >= least))
@@ -119,8 +119,7 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link | None
         np.array([exits, entries])[:, len(some) // 2],
         after["start"] - before["end"],
     )
-    sizes = axis.at(places)[:, 3:]
-    spread, width = sizes[sizes[:, 0].argmin()]
+    spread = axis.spread_at(places).min()
     shorter = (axis.ends - axis.starts)[axis.line_at(places)].min()
     far = min(LONGEST_GAP * spread, shorter / 2)  # No strand is drawn on by much over its length.
     met = _meeting(axis, places, far, min(_median(travelled), shorter))
@@ -134,7 +133,7 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link | None
     sag = _median(np.maximum(paths.sag_at(before["end"]), paths.sag_at(after["start"])))
     blur = min(JUNCTION * spread + min(scatter, LONGEST_GAP * spread), OF_TRIP * trip + spread)
     blur += min(CORNER * sag, OF_STEP * _median(paths.step_at(before["end"])))
-    rows = np.column_stack([line, np.tile([spread, width], (len(line), 1))])
+    rows = np.column_stack([line, np.full(len(line), spread)])
     return Link(places[0], places[1], rows, blur, changes)
 
 
@@ -168,7 +167,7 @@ def _mean_way(
 ) -> Array | None:
     """The inner points of the tracks' mean way between two strands, if they keep near to it."""
     metres, ends = np.linspace(before["end"], after["start"], 7), axis.at(places)
-    ways, spread = paths.points_at(metres.ravel()).reshape(7, -1, 3), ends[:, 3].min()
+    ways, spread = paths.points_at(metres), ends[:, 3].min()
     middle = ways.mean(axis=1)
     length = distances_along(middle)[-1]
     aside = max(_median(norms(ways[3] - middle[3])), *norms(middle[[0, -1]] - ends[:, :3]))

@@ -86,10 +86,9 @@ class Paths:
     def points_at(self, metres: Array) -> Array:
         """The point at each place in `along`."""
         vertex = self.along.searchsorted(metres).clip(1, len(self.along) - 1)
-        short = (self.along[vertex] - metres) / np.maximum(self.step_at(metres), 1e-300)
-        return (
-            self.points[vertex] + (self.points[vertex - 1] - self.points[vertex]) * short[:, None]
-        )
+        reached, after = self.along[vertex], self.points.take(vertex, axis=0)
+        short = (reached - metres) / np.maximum(reached - self.along[vertex - 1], 1e-300)
+        return after + (self.points.take(vertex - 1, axis=0) - after) * short[..., None]
 
     def track_at(self, positions: Array) -> Array:
         """The track that holds each position."""

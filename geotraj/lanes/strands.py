@@ -101,9 +101,9 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
         )
         if is_plain and _is_shared(paths, here, sections, least):
             own = _claimed(tracer, runs, low, high)
-            rows = np.column_stack([line, sections.widths(own.crossings)])[low : high + 1]
+            rows = line[low : high + 1]
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > PARALLEL))
-            tracer.hint(line[low : high + 1], others)
+            tracer.hint(rows, others)
             stays = own.stays(paths, sections)
             yield Strand(rows, sections, low, high, stays, own.tips(), others)
 

@@ -74,14 +74,6 @@ class Sections(NamedTuple):
         chosen = (shares >= np.minimum(CLEAR_EDGE, 0.95 * best)[:, None]).argmax(axis=1)
         return self.spreads * tried[chosen] / BINS, best >= EDGE
 
-    def widths(self, crossings: Crossings) -> Array:
-        """Metres across nine tenths of the crossings, about each section."""
-        within = np.pad(self._within(crossings), ((0, 0), (1, 0)))
-        goal, section = 0.9 * within[:, -1], np.arange(len(within))
-        steps = (within[:, 1:] >= goal[:, None]).argmax(axis=1)
-        low, high = within[section, steps], within[section, steps + 1]
-        return 2 * self.spreads * (steps + (goal - low) / np.maximum(high - low, 1)) / BINS
-
     def _within(self, crossings: Crossings) -> Array:
         """How many cross within each step from the centre, at each section and those near it."""
         n, n_bins, extent = len(self.spreads), round(LOOK * BINS) + 1, self.extent
