@@ -66,11 +66,15 @@ class Axis:
         before, after = self.at(self.around(metres, spreads))[..., :3]
         return units(after - before)
 
-    def between(self, low: float, high: float) -> Array:
-        """The rows of the stretch between two places on one line."""
-        first, last = self.at(np.array([low, high]))
-        inner = slice(self.along.searchsorted(low, side="right"), self.along.searchsorted(high))
-        return np.vstack([first, self.rows[inner], last])
+    def between(self, lows: Array, highs: Array) -> list[Array]:
+        """The rows of each stretch between two places on one line."""
+        firsts, stops = self.along.searchsorted(lows, side="right"), self.along.searchsorted(highs)
+        return [
+            np.concatenate([first, self.rows[i:j], last])
+            for first, i, j, last in zip(
+                self.at(lows[:, None]), firsts, stops, self.at(highs[:, None]), strict=True
+            )
+        ]
 
 
 def clipped(stays: Array, low: Array, high: Array) -> Array:

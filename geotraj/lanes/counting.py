@@ -37,7 +37,7 @@ class Network(NamedTuple):
     passes: pd.DataFrame
 
 
-def count(paths: Paths, graph: Graph, least: int) -> Network:
+def count(paths: Paths, graph: Graph) -> Network:
     """The lanes of a graph, each counted at the section in its middle."""
     axis, stays = graph.axis, graph.stays
     spreads = np.minimum.reduceat(axis.rows[:, 3], axis.offsets[:-1])
@@ -51,43 +51,36 @@ def count(paths: Paths, graph: Graph, least: int) -> Network:
     n_nodes = graph.ends.max() + 1
     for i, (places, traffic) in enumerate(zip(*profiles, strict=True)):
         extent = np.cumsum(lengths[i] / counts[i] / axis.spread_at(places))
-        firsts, marks = np.array(_parts(traffic, extent, least, 0, len(traffic))).T
+        firsts, marks = np.array(_parts(traffic, extent, 0, len(traffic))).T
         cuts = [axis.starts[i], *(places[firsts[1:]] - lengths[i] / counts[i] / 2), axis.ends[i]]
         nodes = [graph.ends[i, 0], *range(n_nodes, n_nodes + len(marks) - 1), graph.ends[i, 1]]
         n_nodes += len(marks) - 1
         lanes += zip(cuts, cuts[1:], places[marks], nodes, nodes[1:], strict=False)
     low, high, marks, *nodes = np.array(lanes).T
-    lines = _rounded([axis.between(*stretch) for stretch in zip(low, high, strict=True)])
+    lines = _rounded(axis.between(low, high))
     stays, lane = divided(stays, low, high)
     widths = _widths(paths, axis, stays, lane, len(lines))
     ends = np.column_stack(nodes).astype(np.int64)
     return Network(lines, ends, widths, _passes(paths, axis, stays, marks, low, high))
 
 
-def _parts(traffic: Array, extent: Array, least: int, low: int, high: int) -> list[tuple[int, int]]:
+def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int, int]]:
     """The first and the counted sample of each part of low:high that has nearly constant traffic.
 
     One part lies about the middle, and is counted there.
     """
-    middle = (low + high) // 2
-    near = (middle + np.array([0, -1, 1, -2, 2]) * max(1, (high - low) // 30)).clip(low, high - 1)
-    mark = int(near[(traffic[near] == np.sort(traffic[near])[2]).argmax()])
-    enough = low + np.flatnonzero(traffic[low:high] >= least)
-    if traffic[mark] == least - 1 and len(enough):
-        mark = int(enough[np.abs(enough - middle).argmin()])
+    mark = (low + high) // 2
     change, usual = traffic[low:high] - traffic[mark], traffic[mark]
     odd = (change > max(MORE * usual, 1)) | (-change > max(FEWER * usual, 2))
     weights = np.gradient(extent)[low:high] * np.where(odd, 1, -1 / 3)
     behind, ahead = weights[: mark - low].cumsum(), weights[mark + 1 - low :][::-1].cumsum()
-    parts, shortest = (
-        [(low, mark)],
-        max(SHORTEST_PART * extent[-1], min(SHORTEST, extent[-1] / 12), 0.7),
-    )
+    shortest = max(SHORTEST_PART * extent[-1], min(SHORTEST, extent[-1] / 12), 0.7)
+    parts = [(low, mark)]
     if len(behind) and behind.max() >= shortest:
         first = low + int(behind.argmax()) + 1
-        parts = [*_parts(traffic, extent, least, low, first), (first, mark)]
+        parts = [*_parts(traffic, extent, low, first), (first, mark)]
     if len(ahead) and ahead.max() >= shortest:
-        parts += _parts(traffic, extent, least, high - int(ahead.argmax()) - 1, high)
+        parts += _parts(traffic, extent, high - int(ahead.argmax()) - 1, high)
     return parts
 
 

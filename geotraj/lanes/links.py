@@ -1,16 +1,15 @@
 """Links: short lines from one strand to another, wherever enough tracks change between them."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from geotraj.cluster.rows import norms, spaced
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import STAY, Axis, clipped, traffic_at
+from geotraj.lanes.axis import STAY, Axis, clipped
 from geotraj.lanes.globe import distances_along, units
 from geotraj.lanes.paths import Paths
-from geotraj.lanes.tracing import FEWEST, REACH
+from geotraj.lanes.tracing import REACH
 
 LONGEST_GAP = 16.0
 """In spreads, beyond the two segments that a track cuts a corner with: the most that it travels
@@ -21,18 +20,14 @@ DETOUR = 1.5
 """The most that a track and the line that stands for it may differ in length, as a ratio."""
 SIDESTEP = 2 * REACH
 """In spreads of the narrower strand: how far from its tracks a link may lead to reach the other."""
-JUNCTION = 5.0
-"""In spreads: the least size of a junction."""
-CORNER = 10.0
-"""In sags: about the size of a corner that sparse fixes cut."""
-OF_TRIP, OF_STEP = 1 / 30, 0.7
-"""A junction is no larger than these shares of its tracks' length and, for a corner, their step."""
+JUNCTION = 10.0
+"""In spreads: the size of a junction."""
+OF_TRIP = 1 / 30
+"""But it exceeds a spread by no more than this share of its tracks' length."""
+OF_STEP = 0.7
+"""It grows by this share of their step, since sparse fixes cut corners."""
 MOST_CHANGES = 64
 """So many of a link's tracks give its shape."""
-MUCH = 0.4
-"""The share of a strand's traffic that is no stray, however few it is or however it turns."""
-HAIRPIN = -0.7
-"""The cosine of 135°. Where traffic turns back more sharply, one lane ends and another begins."""
 TRIALS = 65
 """The places on each strand that are tried for the one where two meet."""
 
@@ -68,14 +63,13 @@ def linked(
     slack = REACH * spread[gaps]
     same &= (ahead[gaps] >= -slack) & (ahead[gaps] <= DETOUR * travelled[gaps] + slack)
     goes_on[gaps[same & (travelled[gaps] <= DETOUR * ahead[gaps] + slack)]] = True
-    groups = list(_groups(axis, stays, gaps[~same], least))
-    groups = _without_strays(axis, stays, groups, least)
+    groups = _groups(axis, stays, gaps[~same], least)
     links = [link for changes in groups if (link := _link(paths, axis, stays, changes))]
     whole = Axis.of([*lines, *(link.line for link in links)])
     return whole, links, _rerouted(stays, goes_on, links, whole, len(lines))
 
 
-def _groups(axis: Axis, stays: Array, changes: Array, least: int) -> Iterator[Array]:
+def _groups(axis: Axis, stays: Array, changes: Array, least: int) -> list[Array]:
     """Sets of enough changes that leave one strand at one place, and enter another at one place."""
     places = stays["leaves"][changes], stays["enters"][changes + 1]
     lines = [axis.line_at(place) for place in places]
@@ -87,38 +81,16 @@ def _groups(axis: Axis, stays: Array, changes: Array, least: int) -> Iterator[Ar
         apart = (np.diff(group[order]) != 0) | (np.diff(place[order]) > scatter[order][1:])
         group[order] = np.append(0, np.cumsum(apart))[: len(order)]
     order = np.argsort(group, kind="stable")
-    order = order[np.bincount(group)[group[order]] >= min(least, FEWEST)]
-    for rows in filter(len, np.split(order, np.flatnonzero(np.diff(group[order])) + 1)):
-        place = places[0][rows]
-        rows = rows[np.abs(place - np.sort(place)[len(rows) // 2]) <= 2 * scatter[rows]]
-        if len(rows) >= min(least, FEWEST):
-            yield changes[rows]
-
-
-def _without_strays(axis: Axis, stays: Array, groups: list[Array], least: int) -> list[Array]:
-    """Less the groups that turn back or are under `least`, unless they are much of the traffic."""
-    if not groups:
-        return []
-    sizes = np.array([len(changes) for changes in groups])
-    sides = stays["leaves"][:-1], stays["enters"][1:]
-    places = np.array([[np.sort(side[rows])[len(rows) // 2] for rows in groups] for side in sides])
-    around = axis.around(places, 3)
-    headings = axis.heading_at(places, 3)
-    much = MUCH * traffic_at(stays, np.array([around[0, 0], around[1, 1]])) <= sizes
-    turns_back = (headings[0] * headings[1]).sum(axis=1) < HAIRPIN
-    kept = np.where(turns_back, much.all(axis=0), much.any(axis=0) | (sizes >= least))
-    return [changes for changes, keep in zip(groups, kept, strict=True) if keep]
+    order = order[np.bincount(group)[group[order]] >= least]
+    return [*filter(len, np.split(changes[order], np.flatnonzero(np.diff(group[order])) + 1))]
 
 
 def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link | None:
     """The link by way of the point where the strands meet, or else along the tracks, if either."""
     some = changes[spaced(len(changes), MOST_CHANGES)]
     before, after = stays[some], stays[some + 1]
-    exits, entries = np.sort(before["leaves"]), np.sort(after["enters"])
-    places, travelled = (
-        np.array([exits, entries])[:, len(some) // 2],
-        after["start"] - before["end"],
-    )
+    places = np.array([_median(before["leaves"]), _median(after["enters"])])
+    travelled = after["start"] - before["end"]
     spread = axis.spread_at(places).min()
     shorter = (axis.ends - axis.starts)[axis.line_at(places)].min()
     far = min(LONGEST_GAP * spread, shorter / 2)  # No strand is drawn on by much over its length.
@@ -127,12 +99,9 @@ def _link(paths: Paths, axis: Axis, stays: Array, changes: Array) -> Link | None
     if inner is None:
         return None
     line = np.insert(axis.at(places)[:, :3], 1, inner, axis=0)
-    tail = len(some) // 10
-    scatter = max(side[-1 - tail] - side[tail] for side in (exits, entries))
     trip = _median(paths.lengths[paths.track_at(paths.along.searchsorted(before["start"]))])
-    sag = _median(np.maximum(paths.sag_at(before["end"]), paths.sag_at(after["start"])))
-    blur = min(JUNCTION * spread + min(scatter, LONGEST_GAP * spread), OF_TRIP * trip + spread)
-    blur += min(CORNER * sag, OF_STEP * _median(paths.step_at(before["end"])))
+    blur = min(JUNCTION * spread, OF_TRIP * trip + spread)
+    blur += OF_STEP * _median(paths.step_at(before["end"]))
     rows = np.column_stack([line, np.full(len(line), spread)])
     return Link(places[0], places[1], rows, blur, changes)
 

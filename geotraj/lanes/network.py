@@ -153,10 +153,10 @@ def _network(paths: Paths, parameters: dict[str, Any], lengths: Array) -> list[N
     """The network of these paths, or none. Its passes are in the metres of `lengths`."""
     least, width = parameters["min_tracks"], parameters["width"]
     lines, stays = find_strands(paths, least, None if width == "auto" else width / WIDTH)
-    graph = join(*linked(paths, lines, stays, least), least) if lines else None
+    graph = join(*linked(paths, lines, stays, least)) if lines else None
     if graph is None:
         return []
-    network, scale = count(paths, graph, least), np.ones(len(lengths))
+    network, scale = count(paths, graph), np.ones(len(lengths))
     scale[paths.rows] = lengths[paths.rows] / paths.lengths
     for name in "start", "end":
         network.passes[name] *= scale[network.passes.track]
@@ -187,6 +187,9 @@ def _result(
     n_tracks = np.bincount(passes.lane[passes.counted], minlength=len(paths))
     order = np.argsort(-n_tracks, kind="stable")
     order = order[n_distinct[order] >= parameters["min_tracks"]]
+    alone = (np.bincount(ends[order].ravel())[ends[order]] == 1).all(axis=1)
+    spans = np.array([norms(paths[i][-1] - paths[i][0]) for i in order])
+    order = order[~alone | (spans > widths[order])]  # Alone and wider than long, it is a patch.
     passes["lane"] = pd.Index(order).get_indexer(passes.lane)
     passes = _described(passes[passes.lane >= 0], tracks, lengths, parameters.get("by"))
 

@@ -78,11 +78,6 @@ class Paths:
         vertex = self.along.searchsorted(metres).clip(1, len(self.along) - 1)
         return self.along[vertex] - self.along[vertex - 1]
 
-    def sag_at(self, metres: Array) -> Array:
-        """The greatest sag of the segment at each place in `along`, and of its two neighbours."""
-        segments = np.add.outer([-2, -1, 0], self.along.searchsorted(metres))
-        return self.sag.take(segments, mode="clip").max(axis=0)
-
     def points_at(self, metres: Array) -> Array:
         """The point at each place in `along`."""
         vertex = self.along.searchsorted(metres).clip(1, len(self.along) - 1)

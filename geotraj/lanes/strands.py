@@ -35,7 +35,7 @@ LONGEST_LAPSE = 24.0
 class Strand(NamedTuple):
     """Sections low..high of a line, with `rows` as an `Axis` has them.
 
-    `tips` are the crossings at which its long stays begin and end, and `others` those left free.
+    `others` are the parallel crossings in sight that it left free.
     """
 
     rows: Array
@@ -43,7 +43,6 @@ class Strand(NamedTuple):
     low: int
     high: int
     stays: Array
-    tips: Crossings
     others: Crossings
 
 
@@ -100,12 +99,10 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
             n_firm[low : high + 1], cosine[around], inside[around]
         )
         if is_plain and _is_shared(paths, here, sections, least):
-            own = _claimed(tracer, runs, low, high)
-            rows = line[low : high + 1]
+            stays = _claimed(tracer, runs, sections, low, high)
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > PARALLEL))
-            tracer.hint(rows, others)
-            stays = own.stays(paths, sections)
-            yield Strand(rows, sections, low, high, stays, own.tips(), others)
+            tracer.hint(line[low : high + 1])
+            yield Strand(line[low : high + 1], sections, low, high, stays, others)
 
 
 def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, int]]:
@@ -138,22 +135,16 @@ def _is_shared(paths: Paths, runs: Runs, sections: Sections, least: int) -> bool
     return len(np.unique(tracks)) >= least
 
 
-def _claimed(tracer: Tracer, runs: Runs, low: int, high: int) -> Runs:
+def _claimed(tracer: Tracer, runs: Runs, sections: Sections, low: int, high: int) -> Array:
+    """Claim the runs from one section to another, and give them as stays."""
     runs = runs.between(low, high)
     tracer.claim(runs.crossings.position[runs.first], runs.crossings.position[runs.last])
-    return runs
+    return runs.stays(tracer.paths, sections)
 
 
 def _stragglers(tracer: Tracer, strand: Strand) -> Array:
-    """The stays beyond a strand's reach that no other strand took.
-
-    They are of tracks that go along it there, or that are on their way on to it or off it.
-    """
+    """The stays of tracks that go along a strand beyond its reach, and that no other took."""
     paths, sections = tracer.paths, strand.sections
-    others = strand.others.take(tracer.are_free(strand.others.position))
-    both = Crossings(*(np.concatenate(pair) for pair in zip(others, strand.tips, strict=True)))
-    runs = Runs.of(paths, both, sections)
-    is_tip = ~tracer.are_free(runs.crossings.position)
-    alongside = runs.go_along(paths, sections) & runs.are_firm(paths, sections)
-    runs = runs.where(alongside | is_tip[runs.first] | is_tip[runs.last])
-    return _claimed(tracer, runs, strand.low, strand.high).stays(paths, sections)
+    runs = Runs.of(paths, strand.others.take(tracer.are_free(strand.others.position)), sections)
+    runs = runs.where(runs.go_along(paths, sections) & runs.are_firm(paths, sections))
+    return _claimed(tracer, runs, sections, strand.low, strand.high)

@@ -156,11 +156,6 @@ class Runs(NamedTuple):
         room = ASIDE * np.sqrt(np.abs(square - mean**2)) + sections.spreads / BINS
         return changes.cumsum()[:n], crossed, np.abs(mean) <= room
 
-    def tips(self) -> Crossings:
-        """The first and last crossings of the runs that are too long for these two to make one."""
-        long = self.where(self.leaves - self.enters > SKIPPED)
-        return self.crossings.take(np.append(long.first, long.last))
-
     def where(self, mask: Array) -> "Runs":
         """Some of the runs."""
         return self._replace(first=self.first[mask], last=self.last[mask])

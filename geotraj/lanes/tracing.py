@@ -35,7 +35,7 @@ SHORTEST_STRIDE, LONGEST_STRIDE = 1.5, 12.0
 STEADY, SWERVE = 0.85, 0.7
 """A step is steady if this share of the cohort keeps together, and it bends by so few spreads."""
 FEWEST = 3
-"""So many tracks can steer a lane through a lapse, or link it to another."""
+"""So many tracks can steer a lane through a lapse."""
 SIGNIFICANT = 9
 """The log-likelihood ratio of an edge. Five tracks with nothing in their surroundings reach it."""
 FANNING = 0.12
@@ -126,7 +126,9 @@ def judge_seeds(
         frame = frames[i]
         end, angle = look_ahead(points, gap, seeds[i], zero + 1, frame, reach, reach)
         move(frame, angle, 0.0, 0.0)
-        if end < 0 or not _goes_straight(points, gap, seeds[i], frame, spread, zero + 1):
+        if end < 0 or not _is_free(claims, end - 1e-7):
+            continue
+        if not _goes_straight(points, gap, seeds[i], frame, spread, zero + 1):
             continue
         n, forwards, centre, has_edge = zero, zero, 0.0, False
         for look in REACH + 1, SURROUNDINGS + 1:  # The nearer look rules most seeds out.

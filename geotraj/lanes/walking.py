@@ -6,6 +6,8 @@ two are tangent to the sphere, so a point's product with them is its metres ahea
 
 import math
 
+from numpy import uintp
+
 from geotraj.core.kernels import Array, kernel
 
 helper = kernel(no_cpython_wrapper=True)
@@ -16,7 +18,8 @@ Index = tuple[Array, Array, int, Array]
 
 @helper
 def dot(points: Array, row: int, axis: Vector) -> float:
-    return points[row, 0] * axis[0] + points[row, 1] * axis[1] + points[row, 2] * axis[2]
+    i = uintp(row)  # numba tests each signed index for being negative.
+    return points[i, 0] * axis[0] + points[i, 1] * axis[1] + points[i, 2] * axis[2]
 
 
 @helper
@@ -52,30 +55,31 @@ def cross(points: Array, index: Index, frame: Array, reach: float, out: Array, n
     """
     boxes, children, n_leaves, stack = index
     centre, heading, side = axes(frame)
-    stack[0], depth = len(boxes) - 1, 1
+    stack[0], depth, opened = len(boxes) - 1, 1, 0
     while depth:
-        depth -= 1
-        box = stack[depth]
-        stack[-1] += 1
-        if box >= n_leaves:
-            for child in range(children[box, 0], children[box, 1]):
-                stack[depth] = child
+        depth, opened = depth - 1, opened + 1
+        box = uintp(stack[uintp(depth)])
+        first, stop = uintp(children[box, 0]), uintp(children[box, 1])
+        if box >= uintp(n_leaves):
+            for child in range(first, stop):
+                stack[uintp(depth)] = child
                 depth += (_beyond(boxes, child, heading) <= 0) & (
                     _beyond(boxes, child, side) <= reach
                 )
             continue
-        ahead = dot(points, children[box, 0], heading)
-        for vertex in range(children[box, 0], children[box, 1]):
-            behind, ahead = ahead, dot(points, vertex + 1, heading)
+        ahead = dot(points, first, heading)
+        for vertex in range(first, stop):
+            behind, ahead = ahead, dot(points, vertex + uintp(1), heading)
             if (behind <= 0) & (ahead > 0):
                 left, fraction = dot(points, vertex, side), behind / (behind - ahead)
-                aside = dot(points, vertex + 1, side) - left
+                aside = dot(points, vertex + uintp(1), side) - left
                 left += fraction * aside
                 if abs(left) <= reach and dot(points, vertex, centre) > 0:
                     if n < len(out):
                         out[n, 0], out[n, 1] = vertex + 0.999999 * fraction, left
                         out[n, 2] = (ahead - behind) / math.sqrt((ahead - behind) ** 2 + aside**2)
                     n += 1
+    stack[-1] += opened
     return n
 
 
