@@ -9,14 +9,12 @@ from geotraj.cluster.rows import norms
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
 from geotraj.lanes.globe import units
-from geotraj.lanes.links import Link
+from geotraj.lanes.links import SIDESTEP, Link
 from geotraj.lanes.tracing import REACH
 
-DRAG = 4.0
-"""In spreads: how far to its side a node may pull a strand. A junction that would pull further is
-tried again at half the size, so in a dense network it falls into several."""
 TRIES = 6
-"""A junction that still pulls at a 32nd of its size is as small as its links allow."""
+"""A junction whose node would pull a strand aside, or that leaves no lane, is tried so many times
+at half the size. So in a dense network it falls into several."""
 HAIRPIN = -0.7
 """The cosine of 135°. Where traffic turns back more sharply, one lane ends and another begins."""
 
@@ -49,15 +47,16 @@ def join(axis: Axis, links: list[Link], stays: Array) -> Graph | None:
         short = edges[high - low < size]
         node = _united(len(cuts), np.append(at_ports, short), np.append(at_tips, short + 1))
         kept = (high - low >= 1.5 * size) | (node[edges] != node[edges + 1])
-        if not kept.any():
-            return None
         places = _meeting_points(axis, stays, cuts, node, blur, edges[kept])
         outer = np.append(edges[kept], edges[kept] + 1)
         aside = norms(np.cross(places[node] - rows[:, :3], heading))
-        dragged = np.isin(node, node[outer[(aside > DRAG * rows[:, 3])[outer]]])
-        if not dragged.any():
+        pulled = outer[(aside > SIDESTEP * rows[:, 3])[outer]]
+        too_large = np.isin(node, node[pulled]) | ~np.isin(node, node[outer])
+        if not too_large.any():
             break
-        blur[dragged] /= 2
+        blur[too_large] /= 2
+    if not kept.any():
+        return None
     low, high, ends = low[kept], high[kept], node[outer].reshape(2, -1).T
     lines = _tied(axis, low, high, places[ends])
     return _without_splinters(_dissolved(lines, ends, *_on_edges(stays, low, high)))
