@@ -6,10 +6,19 @@ import geopandas as gpd
 
 import geotraj as gt
 from benchmarks.harness import Row, public_data
-from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate
+from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate, gates_that_agree
 from benchmarks.lanes_speed import skeleton
 
 BANDWIDTHS = (5, 10, 15, 20)
+GATED = (
+    "ais_brest.parquet",
+    "ais_hampton_roads.csv",
+    "ais_new_york.csv",
+    "ais_suez.csv",
+    "flights_paris.parquet",
+    "flights_us.csv.gz",
+    "storks.parquet",
+)
 
 
 def run():
@@ -21,6 +30,9 @@ def run():
         ours, theirs = (f"{left} left, {right} right" for left, right in (carried, crossed))
         verdict = "within" if agree(carried, crossed) else "OUTSIDE"
         yield Row(f"{name}, {a} to {b}", "the tracks", ours, theirs, "", "a fifth or 3", verdict)
+    for name in GATED:
+        share = f"{gates_that_agree(_lanes_in(public_data() / 'real' / name)):.0%} agree"
+        yield Row(f"{name}, 100 gates at random", "the tracks", share, "", "", "a fifth or 3")
 
 
 def chicago(folder):

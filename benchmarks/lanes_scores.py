@@ -32,6 +32,26 @@ def agree(carried, crossed):
     return all(abs(a - b) <= max(3, b / 5) for a, b in zip(carried, crossed, strict=True))
 
 
+def gates_that_agree(found, n=100):
+    """The share of gates, each two widths long and across a lane, at which the lanes agree."""
+    tracks, lanes = found.tracks.geometry, found.lanes
+    if tracks.crs.is_geographic:
+        lon, lat = tracks.get_coordinates().median()
+        crs = f"+proj=aeqd +lon_0={lon} +lat_0={lat}"
+        tracks, lanes = tracks.to_crs(crs), lanes.to_crs(crs)
+    rng, long, agreed = np.random.default_rng(0), lanes[lanes["length"] > 2 * lanes.width], []
+    for lane in long.iloc[rng.integers(len(long), size=n)].itertuples():
+        where = rng.uniform(0.15, 0.85) + np.array([-0.02, 0, 0.02])
+        points = lane.geometry.interpolate(where, normalized=True)
+        behind, here, ahead = shapely.get_coordinates(points)
+        left = (ahead - behind)[::-1] * [-1, 1] * lane.width / np.hypot(*(ahead - behind))
+        gate = here + left, here - left
+        near = tracks.iloc[tracks.sindex.query(shapely.LineString(gate))]
+        carried = at_gate(lanes.geometry, *gate, lanes.n_tracks)
+        agreed.append(agree(carried[:1], at_gate(near, *gate)[:1]))
+    return np.mean(agreed)
+
+
 class RoadMap:
     """Marks every 10 m, near each other within 20 m and 45°. Roads count in both directions."""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geotraj.cluster.rows import norms, ranges
+from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
 from geotraj.lanes.globe import units
@@ -31,15 +32,19 @@ class Axis:
         steps[offsets[1:-1] - 1] = rows[offsets[1:-1], 3]
         return cls(rows, offsets, np.concatenate([[0], np.cumsum(steps)]))
 
-    @property
+    @cached_property
     def starts(self) -> Array:
         """Where each line begins."""
         return self.along[self.offsets[:-1]]
 
-    @property
+    @cached_property
     def ends(self) -> Array:
         """Where each line ends."""
         return self.along[self.offsets[1:] - 1]
+
+    @cached_property
+    def _spreads(self) -> Array:
+        return self.rows[:, 3].copy()
 
     def line_at(self, metres: Array) -> Array:
         """The line at each place on the axis; between two lines, the nearer."""
@@ -54,7 +59,7 @@ class Axis:
 
     def spread_at(self, metres: Array) -> Array:
         """The spread alone."""
-        return np.interp(metres, self.along, self.rows[:, 3])
+        return np.interp(metres, self.along, self._spreads)
 
     def around(self, metres: Array, spreads: float) -> Array:
         """The places so many spreads before each place, and those after, on the same line."""

@@ -117,7 +117,8 @@ def _meeting(axis: Axis, places: Array, far: float, travelled: float) -> tuple[A
     beyond = np.array([np.maximum(tried[0] - ports[0], 0), np.minimum(tried[1] - ports[1], 0)])
     headings = np.array([_heading(axis, lines[0], -1), _heading(axis, lines[1], 0)])
     points = axis.at(ports)[..., :3] + beyond[..., None] * headings[:, None]
-    apart = norms(points[0][:, None] - points[1])
+    first, second = points - points[0, 0]
+    apart = np.sqrt(np.abs(norms(first)[:, None] ** 2 + norms(second) ** 2 - 2 * first @ second.T))
     on, back = ports + beyond - places[:, None]
     leaning = int(beyond[0].any()) - int(beyond[1].any())
     cost = apart + (np.abs(on) + 4 * leaning * on)[:, None] / 64 + np.abs(back) / 64

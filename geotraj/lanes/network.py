@@ -27,7 +27,7 @@ from geotraj.lanes.strands import find_strands
 
 WIDTH = 2.3
 """In spreads: the width that holds 90% of normally scattered traffic."""
-BYTES_PER_VERTEX = 200
+BYTES_PER_VERTEX = 170
 """About what finding lanes needs at its peak."""
 
 

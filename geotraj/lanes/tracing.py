@@ -130,13 +130,12 @@ def judge_seeds(
             continue
         if not _goes_straight(points, gap, seeds[i], frame, spread, zero + 1):
             continue
-        n, forwards, centre, has_edge = zero, zero, 0.0, False
+        n, centre, has_edge = zero, 0.0, False
         for look in REACH + 1, SURROUNDINGS + 1:  # The nearer look rules most seeds out.
             crossed = cross(points, index, frame, look * spread, found, zero)
-            n = forwards = zero
+            n = zero
             for row in range(crossed if crossed < len(found) else len(found)):
                 offsets[n], found[n, 0] = found[row, 1], found[row, 0]
-                forwards += abs(offsets[n]) <= spread and found[row, 2] > FORWARDS
                 n += found[row, 2] > LIKE_HEADED
             centre = _near(offsets, n, _near(offsets, n, 0.0, 1.5 * spread)[1], spread)[1]
             has_edge = _has_edge(offsets, n, centre, spread, least)
@@ -152,8 +151,7 @@ def judge_seeds(
                 if has_edge and int(position) * GOLDEN % 1 * n < COHORT:
                     asked += 1
                     straight += _goes_straight(points, gap, position, frame, spread, zero + 1)
-        passing = forwards if forwards > inside else inside
-        has_edge &= straight * inside >= MAJORITY * asked * passing
+        has_edge &= straight >= MAJORITY * asked
         if has_edge and free >= least and free >= CLAIMED * inside:
             scores[i] = free
             move(frame, 0.0, 0.0, centre)

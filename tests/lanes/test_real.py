@@ -4,9 +4,10 @@ from functools import cache
 
 import geopandas
 import pytest
+import shapely
 
 import geotraj as gt
-from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate
+from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate, gates_that_agree
 from tests.lanes.scenes import widths_astray
 
 
@@ -28,6 +29,21 @@ def test_lanes_carry_what_crosses_a_gate(data, name, a, b):
     carried = at_gate(found.lanes.geometry, a, b, found.lanes.n_tracks)
     crossed = at_gate(found.tracks.geometry, a, b)
     assert agree(carried, crossed), (carried, crossed)
+
+
+@pytest.mark.parametrize("name", ["ais_hampton_roads.csv", "flights_paris.parquet"])
+def test_lanes_carry_what_crosses_most_other_gates(data, name):
+    assert gates_that_agree(lanes_in(data / "real" / name)) >= 0.85
+
+
+def test_no_lane_in_a_fishing_ground(data):
+    douarnenez_bay = shapely.box(-4.52, 48.15, -4.3, 48.24)
+    assert not lanes_in(data / "real/ais_brest.parquet").lanes.intersects(douarnenez_bay).any()
+
+
+def test_no_patch_of_a_home_range_is_a_lane(data):
+    found = lanes_in(data / "real/oystercatchers.csv.gz")
+    assert (found.lanes.width < 500).all()
 
 
 def test_deer_give_their_corridors_and_not_their_home_ranges(data):
