@@ -9,12 +9,13 @@ from geotraj.cluster.rows import norms
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
 from geotraj.lanes.globe import units
-from geotraj.lanes.links import SIDESTEP, Link
-from geotraj.lanes.tracing import REACH
+from geotraj.lanes.links import Link
 
+PULL = 3.5
+"""In spreads: how far to its side a node may pull a strand, which is a little beyond its reach."""
 TRIES = 6
-"""A junction whose node would pull a strand aside, or that leaves no lane, is tried so many times
-at half the size. So in a dense network it falls into several."""
+"""A junction that pulls further, or that leaves no lane, is tried so many times at half the size.
+So in a dense network it falls into several."""
 HAIRPIN = -0.7
 """The cosine of 135°. Where traffic turns back more sharply, one lane ends and another begins."""
 
@@ -50,7 +51,7 @@ def join(axis: Axis, links: list[Link], stays: Array) -> Graph | None:
         places = _meeting_points(axis, stays, cuts, node, blur, edges[kept])
         outer = np.append(edges[kept], edges[kept] + 1)
         aside = norms(np.cross(places[node] - rows[:, :3], heading))
-        pulled = outer[(aside > SIDESTEP * rows[:, 3])[outer]]
+        pulled = outer[(aside > PULL * rows[:, 3])[outer]]
         too_large = np.isin(node, node[pulled]) | ~np.isin(node, node[outer])
         if not too_large.any():
             break
@@ -59,32 +60,7 @@ def join(axis: Axis, links: list[Link], stays: Array) -> Graph | None:
         return None
     low, high, ends = low[kept], high[kept], node[outer].reshape(2, -1).T
     lines = _tied(axis, low, high, places[ends])
-    return _without_splinters(_dissolved(lines, ends, *_on_edges(stays, low, high)))
-
-
-def _on_edges(stays: Array, low: Array, high: Array) -> tuple[Array, Array]:
-    """The parts of the stays on each edge, from one fraction of it to another; and the edge."""
-    stays, edge = divided(stays, low, high)
-    for name in "enters", "leaves":
-        stays[name] = (stays[name] - low[edge]) / (high - low)[edge]
-    return stays, edge
-
-
-def _without_splinters(graph: Graph) -> Graph:
-    """The graph with each line given to the busiest between its nodes, if they touch all along."""
-    axis, ends, stays = graph
-    places = np.linspace(axis.starts, axis.ends, 9)[1:-1]
-    order = np.argsort(-traffic_at(stays, places[3]), kind="stable")
-    _, first, pair = np.unique(ends[order], axis=0, return_index=True, return_inverse=True)
-    busiest, rows = order[first[pair]][order.argsort()], axis.at(places)
-    apart = norms(rows[..., :3] - rows[:, busiest, :3])
-    touch = (apart <= REACH * (rows[..., 3] + rows[:, busiest, 3])).all(axis=0)
-    kept, heir = np.unique(np.where(touch, busiest, np.arange(len(ends))), return_inverse=True)
-    if len(kept) == len(ends):
-        return graph
-    stays, edge = _on_edges(stays, axis.starts, axis.ends)
-    lines = np.split(axis.rows, axis.offsets[1:-1])
-    return _dissolved([lines[i] for i in kept], ends[kept], stays, heir[edge])
+    return _dissolved(lines, ends, *divided(stays, low, high), low, high)
 
 
 def _united(n: int, a: Array, b: Array) -> Array:
@@ -127,11 +103,10 @@ def _tied(axis: Axis, low: Array, high: Array, nodes: Array) -> list[Array]:
     return [np.concatenate([tip[:1], rows, tip[1:]]) for tip, rows in zip(tips, inner, strict=True)]
 
 
-def _dissolved(lines: list[Array], ends: Array, stays: Array, edge: Array) -> Graph:
-    """The graph with each run of edges that has no junction within it made one line.
-
-    The stays enter and leave at fractions of their edges.
-    """
+def _dissolved(
+    lines: list[Array], ends: Array, stays: Array, edge: Array, low: Array, high: Array
+) -> Graph:
+    """The graph with each run of edges that has no junction within it made one line."""
     chains = list(_chains(lines, ends))
     axis = Axis.of(
         [np.vstack([lines[chain[0]][:1], *(lines[i][1:] for i in chain)]) for chain in chains]
@@ -141,7 +116,8 @@ def _dissolved(lines: list[Array], ends: Array, stays: Array, edge: Array) -> Gr
         joints = axis.along[row + np.cumsum([0, *(len(lines[i]) - 1 for i in chain)])]
         new_low[chain], new_high[chain] = joints[:-1], joints[1:]
     for name in "enters", "leaves":
-        stays[name] = new_low[edge] * (1 - stays[name]) + new_high[edge] * stays[name]
+        part = (stays[name] - low[edge]) / (high - low)[edge]
+        stays[name] = new_low[edge] * (1 - part) + new_high[edge] * part
     ends = np.array([(ends[chain[0], 0], ends[chain[-1], 1]) for chain in chains])
     return Graph(axis, ends, stays[stays["leaves"] > stays["enters"]])
 

@@ -19,7 +19,7 @@ SCATTER = 13.0
 DETOUR = 1.5
 """The most that a track and the line that stands for it may differ in length, as a ratio."""
 SIDESTEP = 2 * REACH
-"""In spreads: how far from its tracks a link or a node may lead a strand."""
+"""In spreads of the narrower strand: how far from its tracks a link may lead to reach the other."""
 JUNCTION = 10.0
 """In spreads: the size of a junction."""
 OF_TRIP = 1 / 30

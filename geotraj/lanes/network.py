@@ -187,9 +187,6 @@ def _result(
     n_tracks = np.bincount(passes.lane[passes.counted], minlength=len(paths))
     order = np.argsort(-n_tracks, kind="stable")
     order = order[n_distinct[order] >= parameters["min_tracks"]]
-    alone = (np.bincount(ends[order].ravel())[ends[order]] == 1).all(axis=1)
-    spans = np.array([norms(paths[i][-1] - paths[i][0]) for i in order])
-    order = order[~alone | (spans > widths[order])]  # Alone and wider than long, it is a patch.
     passes["lane"] = pd.Index(order).get_indexer(passes.lane)
     passes = _described(passes[passes.lane >= 0], tracks, lengths, parameters.get("by"))
 

@@ -41,11 +41,6 @@ def test_no_lane_in_a_fishing_ground(data):
     assert not lanes_in(data / "real/ais_brest.parquet").lanes.intersects(douarnenez_bay).any()
 
 
-def test_no_patch_of_a_home_range_is_a_lane(data):
-    found = lanes_in(data / "real/oystercatchers.csv.gz")
-    assert (found.lanes.width < 500).all()
-
-
 def test_deer_give_their_corridors_and_not_their_home_ranges(data):
     lanes = lanes_in(data / "real/deer.parquet").lanes
     assert lanes["length"].sum() > 50_000

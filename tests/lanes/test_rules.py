@@ -15,12 +15,14 @@ def test_the_rim_of_a_fork_makes_no_lane_of_its_own():
     assert lanes["length"].min() > 5000
 
 
-def test_streets_a_block_apart_keep_their_own_junctions():
-    streets = [([(0, y), (6000, y)], 40) for y in (0, 200)]
-    changing = [(0, 0), (3000, 0), (3000, 200), (6000, 200)]
-    found = gt.find_lanes(Scene([*streets, (changing, 30)], [], step=300).tracks())
-    y = found.nodes.geometry.y
-    assert np.minimum(abs(y), abs(y - 200)).max() < 30
+@pytest.mark.parametrize(("block", "step"), [(60, 30), (200, 300)])
+def test_streets_a_block_apart_keep_their_own_junctions(block, step):
+    ways = [([(0, y), (6000, y)], 40) for y in (0, block)]
+    ways += [([(3000, -2000), (3000, 0), (6000, 0)], 30), ([(3000, -2000), (3000, 2000)], 30)]
+    ways += [([(0, block), (3000, block), (3000, 2000)], 30)]
+    nodes = gt.find_lanes(Scene(ways, [], step=step).tracks()).nodes
+    y = nodes[nodes.n_in + nodes.n_out > 2].geometry.y
+    assert sorted(y) == pytest.approx([0, block], abs=block / 5)
 
 
 def test_a_lane_ends_where_its_traffic_doubles_back():
