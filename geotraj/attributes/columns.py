@@ -11,9 +11,10 @@ from geotraj.cluster.dbscan import finite_points
 from geotraj.core import checks, defaults
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
+from geotraj.io.names import is_id
 
 LABELS = {"track_id", "mover", "route", "origin", "dest", "cluster", "id", "fid", "mmsi"}
-"""Columns whose numbers are names, not amounts. They are used only when asked for."""
+"""Columns whose numbers are names, not amounts. Like ids, they are used only when asked for."""
 _NORMAL_IQR = 1.349
 
 
@@ -98,7 +99,8 @@ def _why_not(name: Any, column: pd.Series) -> str | None:
     column = column.infer_objects()
     if not (types.is_any_real_numeric_dtype(column) or types.is_timedelta64_dtype(column)):
         return "not numbers"
-    return "identifier" if str(name).lower() in LABELS else None
+    is_label = str(name).lower() in LABELS or (types.is_integer_dtype(column) and is_id(name))
+    return "identifier" if is_label else None
 
 
 def _numbers(name: Any, column: Any) -> Array:

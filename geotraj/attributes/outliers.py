@@ -145,7 +145,6 @@ def _log_account(table: Columns, score: Array) -> None:
         log.info(line)
     if incomplete := np.count_nonzero(table.missing.any(axis=1)):
         log.info("%d rows lack a value and are judged on the columns that they have.", incomplete)
-    log.info("%d of %d rows are outliers.", np.count_nonzero(score > 1), len(score))
 
 
 def _scaled(table: Columns) -> Array:

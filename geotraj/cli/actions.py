@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from geotraj.cli.console import Console, nothing_to_undo, session
+from geotraj.core.errors import GeotrajError
 from geotraj.io import formats
 from geotraj.tools.catalogue import TOOLS
 from geotraj.tools.model import Holds, Tool
@@ -25,12 +26,15 @@ def run(tool: Tool, output: str, dask: str | None = None, **given: Any) -> None:
             extras = {extra.name: given[extra.name] for extra in tool.extras if given[extra.name]}
             wanted = _wanted(tool, given, Path(output))
             _check(tool, files, output, wanted, extras, on_dask=bool(dask))
-        reading = keywords(READING, given)
-        inputs = {
-            layer.name: running.open_input(layer, files[layer.name], layer=layers[layer.name])
-            for layer in tool.inputs[1:]
-            if layer.name in files
-        }
+        reading = keywords(READING, given | {"layer": layers["input"] or given["layer"]})
+        try:
+            inputs = {
+                layer.name: running.open_input(layer, files[layer.name], layer=layers[layer.name])
+                for layer in tool.inputs[1:]
+                if layer.name in files
+            }
+        except GeotrajError as error:  # The flag --layer is the main input's.
+            raise GeotrajError(str(error).replace("layer=", "FILE:LAYER")) from None
         if dask:
             from geotraj.distributed.mining import tracks_folder  # It says if Dask is missing.
             from geotraj.distributed.saving import check_folder
@@ -72,11 +76,12 @@ def _take_files(
 ) -> tuple[dict[str, list[Path]], dict[str, str | None]]:
     """The files of each input, and the layer of each FILE:LAYER. Their flags leave `given`."""
     values = {o.name for o in tool.options if is_value(o, str(given[o.name]))}  # --places off
-    files, layers = {"input": formats.expand(given.pop("input"))}, {}
-    for name in (i.name for i in tool.inputs[1:] if given[i.name] and i.name not in values):
-        file, _, layer = (text := given.pop(name)).rpartition(":")
-        has_layer = os.path.isfile(file) and not os.path.exists(text)  # noqa: PTH110, PTH113
-        files[name] = formats.expand(file if has_layer else text)
+    files, layers = {}, {}
+    for name in (i.name for i in tool.inputs if given[i.name] and i.name not in values):
+        first, *others = given.pop(name) if name == "input" else [given.pop(name)]
+        file, _, layer = first.rpartition(":")
+        has_layer = os.path.isfile(file) and not os.path.exists(first)  # noqa: PTH110, PTH113
+        files[name] = formats.expand([file if has_layer else first, *others])
         layers[name] = layer if has_layer else None
     return files, layers
 

@@ -158,7 +158,7 @@ def _command(tool: Tool) -> click.Command:
         parameters.append(click.Option(["--dask"], metavar="local|ADDRESS", help=about))
     given = f"INPUT is one file, several, or a pattern in quotes. {tool.inputs[0].help}"
     if files:
-        given += " For any other input, FILE:LAYER names one layer of a GeoPackage."
+        given += " For any input, FILE:LAYER names one layer of a GeoPackage."
     return _Command(
         tool.command,
         callback=partial(actions.run, tool),

@@ -19,6 +19,8 @@ from geotraj.core.kernels import Array
 CREDIT = "Place names from GeoNames (CC BY 4.0)."
 NEAR = 25_000
 """Metres. A town farther off than this says little of where a place is."""
+IN_TOWN = 3000
+"""Metres. Of several places by one town, only one so near to its middle bears its plain name."""
 BLUR = 0.02
 """As a share of how far most places lie from their middle: on their map, less does not show."""
 _COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
@@ -30,8 +32,8 @@ _DEGREE = 110_000
 def town_names(shapes: GeoSeries) -> Array:
     """A distinct name for each shape, after the nearest town; "" with none near or with no CRS.
 
-    Of towns that are about as near, the largest gives the name. Of shapes that share a town, all
-    but the nearest say how far from it they lie, and on which side.
+    Of towns that are about as near, the largest gives the name. Shapes that share a town say how
+    far from it they lie, and on which side; but not the nearest, if it is in the town.
 
     >>> town_names(GeoSeries.from_xy([1.32, 1.35, -30], [51.12, 51.12, 45], crs=4326)).tolist()
     ['Dover', 'Dover 2.7 km E', '']
@@ -61,8 +63,10 @@ def town_names(shapes: GeoSeries) -> Array:
             chosen.append((metres[best], row, towns[band[best]], side))
 
     taken: Counter[str] = Counter()
+    sharing = Counter(town for _, _, town, _ in chosen)
     for metres, row, town, side in sorted(chosen):
-        name = f"{town} {round(metres / 1000, 1):.2g} km {side}" if taken[town] else town
+        is_plain = sharing[town] == 1 or (metres < IN_TOWN and not taken[town])
+        name = town if is_plain else f"{town} {round(metres / 1000, 1):.2g} km {side}"
         taken[name] += 1
         names[row] = name if taken[name] == 1 else f"{name} ({taken[name]})"
     return names

@@ -40,6 +40,8 @@ class _Split(NamedTuple):
 def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], list[Any]]:
     """The columns that name the mover (none for a lone one), and the trip's if there is one."""
     columns = [name for name in table.columns if not _is_course(table, name)]
+    if {"track_id", "reason"} <= set(columns) and table["track_id"].eq(-1).any():
+        columns.remove("track_id")  # From `label_fixes`: -1 is no trip, so these are raw fixes yet.
     trip, vehicle = _best(table, columns, names.TRIP), _best(table, columns, names.VEHICLE)
     bare = _best(table, columns, names.BARE_ID[:1])
     # A column "aircraft" or "platform" may hold the kind, of which each id is one.

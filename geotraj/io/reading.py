@@ -18,6 +18,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.progress import report
+from geotraj.core.wording import counted
 from geotraj.ground.antimeridian import rejoin
 from geotraj.io import formats
 from geotraj.io.archives import members
@@ -204,11 +205,11 @@ def tell_read(data: Any, n_rows: int, files: list[Path], origin: str) -> None:
     """Log what was read, of which `data` may be a sample."""
     what = files[0].name if len(files) == 1 else f"{len(files):,} files"
     if not isinstance(data, Fixes | GeoDataFrame):
-        log.info("Read %s rows from %s.", f"{n_rows:,}", what)
+        log.info("Read %s from %s.", counted(n_rows, "row"), what)
         return
-    kind = "fixes" if isinstance(data, Fixes) else "rows"
+    rows = counted(n_rows, "fix", "es") if isinstance(data, Fixes) else counted(n_rows, "row")
     system = data.crs.name if data.crs else "no CRS, so distances are in its own units"
-    log.info("Read %s %s from %s. Position: %s (%s).", f"{n_rows:,}", kind, what, origin, system)
+    log.info("Read %s from %s. Position: %s (%s).", rows, what, origin, system)
 
 
 def _as_fixes(source: Contents) -> Contents:

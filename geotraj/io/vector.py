@@ -49,6 +49,8 @@ def read_layer(
         if suffix in (".kml", ".kmz"):
             return _read_kml(plain, list(layers) if layer is None else [layer])
         try:
+            if len(rivals := [name for name in prefer if name in layers]) > 1:
+                prefer = sorted(rivals, key=lambda n: not pyogrio.read_info(plain, n)["features"])
             source = _read(plain, layer := layer or _meant(layers, prefer), encoding)
         except (pa.ArrowInvalid, UnicodeError):
             if encoding or suffix != ".shp":

@@ -99,8 +99,8 @@ def checked_routes(routes: Any) -> GeoDataFrame:
     geometry = geometry_of(routes)
     if missing := [name for name in NEEDED if name not in getattr(routes, "columns", ())]:
         raise GeotrajError(
-            f"The routes lack the columns {', '.join(missing)}; give the routes of a result, "
-            'which read opens with layer="routes".'
+            f"The routes lack the columns {', '.join(missing)}; give the layer 'routes' of a "
+            "result."
         )
     numbers = routes[[name for name in NEEDED if name != "metric"]].apply(
         pd.to_numeric, errors="coerce"

@@ -28,7 +28,7 @@ def summary(found: "RouteResult", lanes: bool) -> str:
     """All of the account, as plain text."""
     opening = "\n".join([headline(found), *_shares(found, lanes)])
     if found.routes.empty and lanes and len(found.lanes):
-        opening = f"No routes, but tracks share stretches: see the lanes.\n{opening}"
+        opening = f"Tracks share stretches, but not whole trips: see the lanes.\n{opening}"
     parts = [opening, "\n  ".join([_text(steps_table(found)), *steps_notes(found)])]
     if len(found.routes):
         parts.append(_text(routes_table(found).head(MOST_ROWS)))
@@ -52,8 +52,8 @@ def headline(found: "RouteResult") -> str:
         return f"{routes} and {regions}: {share} are on a route."
     if not n:
         return (
-            "No routes, because there are no tracks. If there were fixes, label_fixes says why "
-            "each is in no track; stops=None keeps movers that hardly move."
+            "No routes, because there are no tracks. Any fixes lie outside the area or period, or "
+            "are of movers that hardly move, which stops=None keeps."
         )
     if n == 1:
         return (

@@ -194,6 +194,9 @@ def _gate_names(rows: Any) -> pd.Series:
 
 def _profile(request: Request, **options: Any) -> Outcome:
     steps, shown = request.call("profile", **options), options.get("columns", ["speed"])[0]
+    if len(steps) and steps["speed"].isna().all():
+        cause = "the input has no times" if steps["n_tracks"].any() else "no track runs along them"
+        log.warning("The lines have no speeds, as %s.", cause)
     return _layer(steps, "Steps")._replace(picture=lambda: _charted(gt.plot_profile, steps, shown))
 
 
@@ -202,9 +205,12 @@ def _traffic(request: Request, freq: str = "D", by: Any = None, tz: Any = None) 
     key = next((key for key, time in _COUNTED_BY.items() if key in rows and time in rows), None)
     if key is None:
         raise GeotrajError(
-            "There is nothing here to count; give the tracks of mined or matched routes, the "
-            "passes of lanes, crossings, or stops, made from fixes with times."
+            "There is nothing here to count; give the tracks of mined or matched routes (the file "
+            "that ends in _tracks, if there is one), the passes of lanes, crossings, or stops, "
+            "made from fixes with times."
         )
+    if len(rows) and rows[_COUNTED_BY[key]].isna().all():
+        raise GeotrajError("These rows have no times to count by; make them from fixes with times.")
     if by is not None and by not in rows:
         raise GeotrajError(f"by must be one of {', '.join(map(str, rows))}, not {by!r}.")
     if key == "gate":
@@ -215,10 +221,11 @@ def _traffic(request: Request, freq: str = "D", by: Any = None, tz: Any = None) 
         rows = rows[rows["counted"].astype(bool)]
     values = None if by is None else rows[by]
     table = traffic_table(key, ids, rows[key], rows[_COUNTED_BY[key]], values, freq, tz)
-    summary = (
-        f"Counted {table['n_tracks'].sum():,} by {key} in {table['period'].nunique():,} periods."
-    )
-    return Outcome([table], summary, lambda: _charted(gt.plot_traffic, table))
+    periods = counted(table["period"].nunique(), "period")
+    summary = f"Counted {table['n_tracks'].sum():,} of {len(rows):,} by {key} in {periods}."
+    # Most formats keep no time zone, and in UTC a day would begin on the date before.
+    saved = table.assign(period=table["period"].dt.tz_localize(None)) if tz else table
+    return Outcome([saved], summary, lambda: _charted(gt.plot_traffic, table))
 
 
 def _dbscan(request: Request, **options: Any) -> Outcome:

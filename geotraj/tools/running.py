@@ -75,7 +75,12 @@ def write_extras(
     if "report" in paths and outcome.report:
         outcome.report(paths["report"], source=source, reword=reword)
     if "plot" in paths and outcome.picture:
+        from matplotlib.text import Text
+
         figure = outcome.picture()
+        titles = {ax.get_title("left") for ax in figure.axes}  # One may advise an option.
+        for title in figure.findobj(lambda x: isinstance(x, Text) and x.get_text() in titles):
+            title.set_text(reword(title.get_text()))
         with whole_file(paths["plot"]) as temporary:
             figure.savefig(temporary, dpi=150, bbox_inches="tight")
 

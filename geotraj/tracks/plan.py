@@ -1,6 +1,7 @@
 """The options of `build_tracks`, checked once against the fixes, for every batch and partition."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Number
@@ -17,6 +18,9 @@ from geotraj.io.schema import Schema
 from geotraj.tracks.areas import GivenPlaces, polygons_of
 from geotraj.tracks.attributes import Aggregate, Summaries, wanted_summaries
 from geotraj.tracks.rules import Duration, Rules, Speed, is_auto
+
+_YEAR_LAST = re.compile(r"\s*\d{1,2}[./-]\d{1,2}\b")
+"""Such a date may have its day or its month first."""
 
 
 @dataclass(frozen=True)
@@ -95,9 +99,10 @@ def _moment(name: str, value: Any, zone: Any) -> pd.Timestamp | None:
     """The option as a time in the zone of the fixes; times with no zone are taken for UTC."""
     if value is None:
         return None
+    is_unclear = isinstance(value, Number) or (isinstance(value, str) and _YEAR_LAST.match(value))
     with suppress(ValueError, TypeError):
-        if not isinstance(value, Number) and (moment := pd.Timestamp(value)) is not pd.NaT:
+        if not is_unclear and (moment := pd.Timestamp(value)) is not pd.NaT:
             if moment.tz is not None:
                 return moment.tz_convert(zone)
             return moment.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-    raise GeotrajError(f'{name} must be a time, such as "2024-05-01 06:00", not {value!r}.')
+    raise GeotrajError(f'{name} must be a time, year first, as "2024-05-01 06:00", not {value!r}.')

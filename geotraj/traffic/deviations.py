@@ -1,5 +1,6 @@
 """`find_deviations`: where and when a track left its route, ran against it, or halted on it."""
 
+import logging
 import math
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ from geotraj.traffic.halts import Halts, Waits
 from geotraj.traffic.peers import Peers, Sample
 from geotraj.traffic.stretches import KINDS, Comparison, Stretches
 from geotraj.traffic.travel import Travel
+
+log = logging.getLogger(__name__)
 
 
 def find_deviations(
@@ -77,6 +80,8 @@ def find_deviations(
             return no_deviations(travel)
         placed = Routes.of(layer, travel.lines.ground)
         routed = Routed.of(travel, placed)
+        if len(travel.lines) and not routed.on_route.any():
+            log.warning("No track is on any of the routes; are they of the same area?")
         return routed.deviations(Norms.of([routed.habits(placed)], placed, limits))
 
 

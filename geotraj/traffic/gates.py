@@ -85,7 +85,8 @@ def checked_gates(gates: Any) -> Layer | shapely.Geometry:
     usable = np.isfinite(lengths) & (lengths > 0) & (layer.geom_type != "GeometryCollection")
     if not usable.all():
         raise GeotrajError(
-            f"Gate {usable.idxmin()} must be a line or a polygon of some size; mend or drop it."
+            f"Gate {usable.idxmin()} must be a line or a polygon of some size; mend or drop it, "
+            "or buffer it if it is a point."
         )
     return gates
 

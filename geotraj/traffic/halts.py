@@ -23,11 +23,15 @@ UNUSUAL = 3.0
 OTHERS = 0.05
 """Others halt in a spot if this share of the route's tracks do, but between these counts."""
 FEWEST_OTHERS, MOST_OTHERS = 3, 20
+UNHEARD = 900.0
+"""Seconds. A stop's longest silence counts for this, and as much again as the rest of the stop:
+a vehicle that was switched off overnight did not wait in the street."""
 
 
 class Halts(NamedTuple):
     """Each halt's track, the vertices from `first` to `last`, its mean place, and its times.
 
+    `heard` is the seconds for which its fixes bear it out.
     A stop between trips belongs to the track that arrived, at its last vertex, or to none (-1).
     """
 
@@ -37,6 +41,7 @@ class Halts(NamedTuple):
     points: Array
     start: Array
     end: Array
+    heard: Array
 
     @classmethod
     def of(cls, travel: Travel, radius: Array) -> "Halts":
@@ -48,13 +53,19 @@ class Halts(NamedTuple):
         arrival, bounds = lines.offsets[stays.arriving + 1] - 1, stays.lines.offsets
         centres = sum_by_line(stays.lines.points, bounds) / stays.lines.counts[:, None]
         points = np.concatenate([lines.points[(first + last + 1) // 2], centres])
+        start = np.append(seconds[first], stays.seconds[bounds[:-1]])
+        end = np.append(seconds[last], stays.seconds[bounds[1:] - 1])
+        waits = np.diff(stays.seconds, prepend=0.0)
+        waits[bounds[:-1]] = 0
+        silence = np.append(0 * first, np.maximum.reduceat(waits, bounds[:-1]))
         return cls(
             np.append(owners_of(lines.offsets)[first], stays.arriving),
             np.append(first, arrival),
             np.append(last, arrival),
             np.pad(points, [(0, 0), (0, 3 - points.shape[1])]),
-            np.append(seconds[first], stays.seconds[bounds[:-1]]),
-            np.append(seconds[last], stays.seconds[bounds[1:] - 1]),
+            start,
+            end,
+            np.minimum(end - start, 2 * (end - start - silence) + UNHEARD),
         )
 
     def take(self, rows: Array) -> "Halts":

@@ -131,7 +131,7 @@ class Comparison(NamedTuple):
     def halts(self, halts: Halts, waits: Waits, n_tracks: Array, min_halt: Array) -> Stretches:
         """Those of the halts that lie on a route, away from its ends, and outlast others' there."""
         halts, routes = halts.take(halts.track >= 0), self.peers.routes
-        long = halts.end - halts.start >= min_halt[self.route[halts.track]]
+        long = halts.heard >= min_halt[self.route[halts.track]]
         halts = halts.take(long & (self.excess[halts.last] <= 1) & ~self.at_end[halts.last])
         route = self.route[halts.track]
         keys = keys_of(self.travel)[halts.track]
@@ -140,7 +140,7 @@ class Comparison(NamedTuple):
         reach = np.minimum(GROUNDS * apart, routes.widths[route])
         reach = np.maximum(reach, 2 * FINEST * routes.lengths[route])
         limit = np.maximum(min_halt[route], UNUSUAL * waits.usual(halts, reach, n_tracks[route]))
-        score = (halts.end - halts.start) / limit
+        score = halts.heard / limit
         return self._stretches(HALT, halts.first, halts.last, score, (halts.start, halts.end))
 
     def _stretches(

@@ -155,7 +155,8 @@ def profile_chart(layer: pd.DataFrame, column: str) -> Chart:
     at, has_metres = layer.columns.get_loc(column), getattr(layer, "crs", True) is not None
     y, low, high = layer.iloc[:, at : at + 3].to_numpy(float, na_value=np.nan).T
     x = layer["along"].to_numpy(float) / (1000 if has_metres else 1)
-    busiest = layer.groupby(what)["n_tracks"].sum().sort_values(ascending=False, kind="stable")
+    passages = layer.groupby([what, "along"])["n_tracks"].sum()
+    busiest = passages.groupby(what).max().sort_values(ascending=False, kind="stable")
     steps = layer.groupby(what).indices
     value, values = pd.factorize(layer[by[0]], sort=True) if by else (x, pd.Index([]))
 

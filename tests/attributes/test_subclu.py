@@ -165,6 +165,11 @@ def test_the_result_describes_clusters_in_their_own_units(ships):
     pd.testing.assert_frame_equal(ships, before)
 
 
+def test_a_vehicles_number_is_no_amount(ships):
+    found = gt.subclu(ships.assign(vehicle=np.arange(len(ships)) // 9))
+    assert "(identifier): mmsi, vehicle" in found.summary()
+
+
 def test_memberships_join_back(ships):
     found = gt.subclu(ships, columns=["draught", "length", "speed"])
     labelled = found.label(ships)

@@ -79,8 +79,8 @@ def test_traffic_counts_a_saved_result(geotraj, found, saved):
     found.to_file("out" + Path(saved).suffix)
     geotraj(f"traffic {saved} -o traffic.parquet --freq h --tz Asia/Kolkata --plot traffic.png")
     written, expected = pd.read_parquet("traffic.parquet"), found.traffic("h", tz="Asia/Kolkata")
-    assert_same(written, expected)
-    assert written.period.tolist() == expected.period.tolist()
+    assert_same(written.drop(columns="period"), expected.drop(columns="period"))
+    assert written.period.tolist() == expected.period.dt.tz_localize(None).tolist()
     assert Path("traffic.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -131,6 +131,39 @@ def test_the_study_area_period_and_places_reach_the_library(geotraj, fixes, trac
         assert expected.n_fixes.tolist() != tracks.n_fixes.tolist(), flags
 
 
+def test_labelled_fixes_give_the_same_tracks_again(geotraj):
+    fixes = gt.datasets.ferries(1).drop(columns="truth")
+    gt.write(fixes, "ferries.parquet")
+    geotraj("label ferries.parquet -o labelled.gpkg")
+    geotraj("tracks labelled.gpkg:labelled -o out.parquet")
+    assert gt.read("out.parquet").n_fixes.tolist() == gt.build_tracks(fixes).n_fixes.tolist()
+
+
+def test_an_empty_answer_says_why(geotraj, found, west, caplog):
+    gt.write(found.routes.set_geometry(found.routes.translate(40, 0)), "far.gpkg")
+    geotraj("deviations fixes.csv -o out.parquet --routes far.gpkg")
+    geotraj("profile fixes.csv -o out.parquet --lines far.gpkg")
+    assert "No track is on any" in caplog.text
+    assert "no track runs along" in caplog.text
+    gt.write(gt.crossings(found.tracks, west.boundary), "untimed.gpkg")
+    assert "no times" in geotraj("traffic untimed.gpkg -o out.csv", status=2)
+
+
+def test_lines_are_the_lanes_of_a_result_with_no_routes(geotraj):
+    geotraj("routes fixes.csv -o found.gpkg --min-tracks 500")
+    geotraj("lanes fixes.csv -o found.gpkg")
+    geotraj("profile fixes.csv -o out.parquet --lines found.gpkg")
+    assert gt.read("out.parquet")["lane"].nunique() > 5
+    assert "FILE:LAYER" in geotraj("crossings fixes.csv -o x.gpkg --gates found.gpkg", status=2)
+
+
+def test_a_picture_advises_flags(geotraj, tracks):
+    tracks[:3].to_parquet("few.parquet")
+    geotraj("routes few.parquet -o out.gpkg --plot out.svg")
+    assert "min_tracks" not in Path("out.svg").read_text("utf-8")
+    assert "min-tracks" in Path("out.svg").read_text("utf-8")
+
+
 def test_a_report_names_its_source_and_flags(geotraj):
     geotraj("routes fixes.csv -o out.gpkg --report out.html")
     page = Path("out.html").read_text("utf-8")
@@ -155,6 +188,7 @@ def test_the_users_own_layer_is_spared_before_the_work(geotraj, west, output, ow
     [
         ("routes tracks.parquet --start 2024-01-01", "--start"),
         ("tracks fixes.csv --start soon", "--start"),
+        ("tracks fixes.csv --end 01/04/2021 --dayfirst yes", "year first"),
         ("tracks fixes.csv --places nowhere.gpkg", "nowhere.gpkg"),
         ("lanes tracks.parquet --corridors on --share 2", "--share"),
         ("traffic fixes.csv", "nothing here to count"),

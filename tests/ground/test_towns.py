@@ -32,6 +32,10 @@ def test_places_that_share_a_town_have_distinct_names_in_any_crs(crs):
     assert named(*places, crs=crs) == ["Dover 1.6 km E", "Dover", "Dover 1.6 km E (2)", "Calais"]
 
 
+def test_neighbours_far_from_their_town_both_say_so():
+    assert all(" km S" in name for name in named((1.33, 51.05), (1.331, 51.04)))
+
+
 def test_on_a_continent_an_airport_is_named_after_its_city_and_not_the_next_village():
     heathrow_side, new_york = (-0.3, 51.48), (-74.0, 40.7)
     assert named(heathrow_side) != ["London"]

@@ -6,6 +6,7 @@ import pytest
 import shapely
 
 import geotraj as gt
+from benchmarks.fleets import from_raw_fixes
 from benchmarks.scenes import LABELLED, SCENES, labelled, operators_trips, score
 from geotraj.datasets import scene
 from tests.routes.scenes import METHODS, harbour_tracks, mined, on_globe
@@ -25,7 +26,7 @@ def test_each_scene_from_raw_fixes(name):
 def test_the_labelled_sets(kind, data):
     results = (mined(labelled(data, name + kind)).tracks for name in LABELLED)
     scores = [score(tracks["truth"], tracks["route"]) for tracks in results]
-    assert (np.array(scores) >= [0.97, 0.95, 0.92, 0.84 if kind else 0.92]).all(), scores
+    assert (np.array(scores) >= [0.97, 0.96, 0.92, 0.84 if kind else 0.92]).all(), scores
 
 
 @pytest.mark.parametrize("name", ["austin_2015", "austin_2017", "austin_sparse"])
@@ -37,10 +38,20 @@ def test_an_operators_trips_give_its_patterns_and_their_lengths(name, data):
     assert (found.routes["opposite"] >= 0).mean() > 0.7
 
 
+@pytest.mark.parametrize("name", ["austin_2015", "austin_2017", "austin_sparse"])
+def test_a_fleets_raw_fixes_give_its_patterns(name, data):
+    assert from_raw_fixes(pd.read_parquet(data / "fleets" / f"buses_{name}.parquet")) >= 0.9
+
+
 def test_a_short_shuttle_on_a_long_lines_street_does_not_take_the_line_over(data):
     trips = operators_trips(data, "austin_2015")
     routes = mined(trips.sample(len(trips) * 6 // 10, random_state=1)).routes
     assert (routes["width"] < 0.2 * routes["length"]).all()
+
+
+def test_two_pieces_of_one_scatter_of_starts_are_one_route():
+    lanes, n_trips, options = SCENES["trips that join late"]
+    assert len(mined(gt.build_tracks(scene(lanes, n_trips, seed=109, **options))).routes) == 2
 
 
 def test_the_harbours_routes_join_its_ports():

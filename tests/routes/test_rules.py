@@ -7,7 +7,9 @@ import shapely
 
 import geotraj as gt
 from benchmarks.scenes import score, street_grid
-from geotraj.routes import adaptive
+from geotraj.ground.packed import pack_lines
+from geotraj.routes import adaptive, bundles
+from geotraj.routes.shapes import steady_shapes
 from tests.routes.scenes import UTM, bundle, layer, mined, on_globe, ports_scene, strays
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Conversion of an array")
@@ -103,6 +105,19 @@ def test_a_second_round_from_the_same_place_is_a_service():
     assert counts(bundle(one, 30, 10, vertices=60) + bundle(both, 20, 10, vertices=90)) == [30, 20]
 
 
+def test_trips_that_go_on_round_a_block_are_a_service():
+    there = [(-9000, 0), (0, 0)]
+    assert counts(bundle(there, 30, 10) + bundle(there + BLOCK[1:], 20, 10, vertices=90)) == [
+        30,
+        20,
+    ]
+
+
+def test_where_a_loop_is_joined_puts_no_tracks_beside_it():
+    starts = np.random.default_rng(11).random(200)
+    assert counts(trips(BLOCK, starts, starts + 1, 200, 10, seed=11)) == [200]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_loop_joined_anywhere_is_one_route(seed, tmp_path):
     starts = np.random.default_rng(seed).random(200)
@@ -132,8 +147,11 @@ def test_a_round_trip_takes_neither_direction(n, ragged):
 
 def test_a_few_depot_runs_do_not_draw_the_line():
     depot = bundle([(-9000, 20_000), *STRAIGHT], 4)
-    routes = mined(layer(trips(STRAIGHT, 0, 1, 30) + depot)).routes
-    assert routes["length"].tolist() == pytest.approx([40_000], rel=0.01)
+    tracks = layer(trips(STRAIGHT, 0, 1, 30) + depot)
+    assert mined(tracks).routes["length"].tolist() == pytest.approx([40_000], rel=0.01)
+    far = bundle([(-30_000, 30_000), *STRAIGHT], 1)
+    shapes = steady_shapes(pack_lines(layer(trips(STRAIGHT, 0, 1, 15) + far)), 64)
+    assert bundles.bundle(shapes, np.arange(16), "dtw").line < 15
 
 
 @pytest.mark.parametrize("seed", range(3))

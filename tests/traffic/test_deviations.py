@@ -183,6 +183,13 @@ def test_a_halt_is_found_within_a_trip_and_between_two(usual, routes, stops):
     assert found.geometry.distance(shapely.Point(3000, 0)) < 20
 
 
+def test_a_vehicle_that_was_switched_off_did_not_halt_for_all_that_time(usual, routes):
+    heard = odd(LINE, waits=[(3000, 7200)])
+    unheard = heard[np.abs(np.array(after_noon(heard.time)) - 3900) > 3500]
+    scores = [among(usual, routes, x, stops="5min")["score"].item() for x in (heard, unheard)]
+    assert scores[1] < scores[0] / 5
+
+
 def test_halts_where_others_halt_or_at_an_end_are_usual(routes):
     timed = fleet(12 * [LINE], waits=[(3000, 400)])
     assert among(timed, routes, odd(LINE, waits=[(3000, 900), (9900, 2000)])).empty

@@ -92,6 +92,12 @@ def test_a_profile_is_drawn_as_medians_against_kilometres():
     assert [band.min(), band.max()] == [one["speed_10"].min(), one["speed_90"].max()]
 
 
+def test_the_busiest_line_is_not_the_one_with_most_steps():
+    steps = pd.DataFrame({"lane": [0, 1, 1, 1], "hour": 7, "along": [5.0, 5, 15, 25]})
+    steps = steps.assign(n_tracks=[9, 5, 5, 5], speed=1.0, speed_10=0, speed_90=2)
+    assert "along lane 0, the busiest" in gt.plot_profile(steps, ax=offscreen()).get_title("left")
+
+
 def test_a_profile_by_a_column_has_a_curve_for_each_value_along_the_busiest_line():
     levels = {"lane": [0, 1], "hour": [7, 8], "along": [50.0, 150.0]}
     steps = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
