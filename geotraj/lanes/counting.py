@@ -15,7 +15,7 @@ from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import SHORTEST
 from geotraj.lanes.tracing import GOLDEN
 
-MORE, FEWER = 0.15, 0.2
+MORE, FEWER = 0.1, 0.2
 """A lane is cut where its traffic is above or below its count by more than these shares, and by
 more than one or two tracks. Tracks at its rim go uncounted, so it errs on the high side."""
 SHORTEST_PART = 1 / 50

@@ -9,7 +9,7 @@ from geotraj.core.kernels import Array
 from geotraj.lanes.axis import STAY, Axis, clipped
 from geotraj.lanes.globe import distances_along, units
 from geotraj.lanes.paths import Paths
-from geotraj.lanes.tracing import REACH
+from geotraj.lanes.tracing import FEWEST, REACH
 
 LONGEST_GAP = 16.0
 """In spreads, beyond the two segments that a track cuts a corner with: the most that it travels
@@ -81,7 +81,7 @@ def _groups(axis: Axis, stays: Array, changes: Array, least: int) -> list[Array]
         apart = (np.diff(group[order]) != 0) | (np.diff(place[order]) > scatter[order][1:])
         group[order] = np.append(0, np.cumsum(apart))[: len(order)]
     order = np.argsort(group, kind="stable")
-    order = order[np.bincount(group)[group[order]] >= least]
+    order = order[np.bincount(group)[group[order]] >= min(least, FEWEST)]
     return [*filter(len, np.split(changes[order], np.flatnonzero(np.diff(group[order])) + 1))]
 
 

@@ -35,7 +35,7 @@ SHORTEST_STRIDE, LONGEST_STRIDE = 1.5, 12.0
 STEADY, SWERVE = 0.85, 0.7
 """A step is steady if this share of the cohort keeps together, and it bends by so few spreads."""
 FEWEST = 3
-"""So many tracks can steer a lane through a lapse."""
+"""So many tracks can steer a lane through a lapse, or link it to another."""
 SIGNIFICANT = 9
 """The log-likelihood ratio of an edge. Five tracks with nothing in their surroundings reach it."""
 FANNING = 0.12
