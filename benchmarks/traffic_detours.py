@@ -5,14 +5,9 @@ import pandas as pd
 import shapely
 
 import geotraj as gt
+from benchmarks.fleets import FLEETS
 from benchmarks.harness import Row, public_data
 
-FLEETS = {
-    "toronto": "",
-    "austin_2015": "",
-    "austin_2017": " (held out)",
-    "austin_sparse": " (held out)",
-}
 ASIDE, LONG, RAMP, SHARE = 300.0, 1000.0, 150.0, 0.2
 
 
@@ -76,13 +71,13 @@ def fleet(name):
 
 
 def run():
-    for name, note in FLEETS.items():
+    for name in FLEETS:
         fixes = fleet(name)
         for raw in True, False:
             detours, flagged = scored(fixes, raw)
             seen = detours[detours["seen"]]
             yield Row(
-                f"Detours of 300 m by 1 km, {name}{note}, {'raw fixes' if raw else 'given trips'}",
+                f"Detours of 300 m by 1 km, {name}, {'raw fixes' if raw else 'given trips'}",
                 "",
                 f"{seen['caught'].mean():.0%} caught of {len(seen):,} that a fix shows",
                 "",
