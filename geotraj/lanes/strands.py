@@ -11,6 +11,7 @@ import numpy as np
 from geotraj.core.kernels import Array
 from geotraj.core.progress import report
 from geotraj.lanes.axis import STAY, Axis, clipped
+from geotraj.lanes.globe import units
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.seeds import ladder, starts
 from geotraj.lanes.survey import SHORTEST, Crossings, Runs, Sections
@@ -28,6 +29,9 @@ ALIGNED = 0.68
 """To stand out, this share of the traffic inside its edge is PARALLEL; of wanderers, 45% is."""
 FEW, ALONE = 15, 0.65
 """And if it has fewer tracks than the first, they are this share of all that is in sight."""
+TIGHTEST = 1.5
+"""In spreads. A line that turns by over a right angle within this, to each side, curls about its
+own traffic, as the mean way of boats in a fishing ground does."""
 LONGEST_LAPSE = 24.0
 """In spreads: a strand goes on so far through a crowd, as long as enough of its tracks do."""
 
@@ -89,7 +93,7 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
     n_firm, n_theirs, among = firm.per_section(sections)
     n_all = np.bincount(crossings.section, reached * np.where(free, 1, CLAIMED), len(line))
     n_all -= n_theirs - n_firm  # One that mills about on its way counts once.
-    passable = (n_firm >= least) & among
+    passable = (n_firm >= least) & among & ~_turns_on_itself(line, sections.extent)
     borne = passable & (n_firm >= MAJORITY * n_all) & has_edge
     inside = np.abs(crossings.offset) <= sections.spreads[crossings.section]
     for low, high in _stretches(borne, passable, sections.extent):
@@ -103,6 +107,13 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > PARALLEL))
             tracer.hint(line[low : high + 1])
             yield Strand(line[low : high + 1], sections, low, high, stays, others)
+
+
+def _turns_on_itself(line: Array, extent: Array) -> Array:
+    """At which sections a line turns by over a right angle within its own width."""
+    headings = units(np.gradient(line[:, :3], axis=0))
+    around = extent.searchsorted([extent - TIGHTEST, extent + TIGHTEST])
+    return headings.take(around, axis=0, mode="clip").prod(axis=0).sum(axis=1) < 0
 
 
 def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, int]]:

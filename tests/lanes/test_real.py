@@ -5,6 +5,7 @@ from functools import cache
 import geopandas
 import pytest
 import shapely
+from geopandas import GeoSeries
 
 import geotraj as gt
 from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate, gates_that_agree
@@ -39,6 +40,12 @@ def test_lanes_carry_what_crosses_most_other_gates(data, name):
 def test_no_lane_in_a_fishing_ground(data):
     douarnenez_bay = shapely.box(-4.52, 48.15, -4.3, 48.24)
     assert not lanes_in(data / "real/ais_brest.parquet").lanes.intersects(douarnenez_bay).any()
+
+
+def test_no_lane_curls_through_a_fishing_ground_that_the_study_area_cuts(data):
+    site = GeoSeries([shapely.box(-5.0, 48.12, -4.8, 48.22)], crs=4326).to_crs(32630)
+    tracks = gt.build_tracks(gt.read(data / "real/ais_brest.parquet"), clip=site.buffer(30_000))
+    assert not gt.find_lanes(tracks).lanes.intersects(shapely.box(-4.5, 48.16, -4.3, 48.24)).any()
 
 
 def test_deer_give_their_corridors_and_not_their_home_ranges(data):
