@@ -119,7 +119,10 @@ def lines_on(layer: Layer, ground: Ground, name: str) -> Lines:
     """The lines of a layer in any CRS, on the tracks' ground."""
     geometry = geometry_of(layer)
     same_world(geometry, ground, name)
-    return pack_lines(geometry.to_crs(ground.crs) if ground.crs else geometry, ground)
+    moved = geometry.to_crs(ground.crs) if ground.crs else geometry
+    if np.isinf(moved.total_bounds).any() and not np.isinf(geometry.total_bounds).any():
+        raise GeotrajError(f"The {name} lie beyond the reach of the data's CRS; are they its own?")
+    return pack_lines(moved, ground)
 
 
 def _no_times(seconds: Array) -> Any:

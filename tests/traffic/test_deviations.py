@@ -241,6 +241,14 @@ def test_the_same_anywhere_on_the_globe_and_in_any_order(usual, routes, centre):
     )
 
 
+def test_routes_from_the_far_side_of_the_world_are_named(usual, routes):
+    far = routes.set_geometry(routes.scale(1e-4, 1e-4, origin=(0, 0)).translate(92, 0))
+    with pytest.raises(gt.GeotrajError, match="routes lie beyond"):
+        gt.find_deviations(
+            usual.set_crs(32631, allow_override=True), far.set_crs(4326, allow_override=True)
+        )
+
+
 def test_no_routes_no_tracks_and_missing_lines(usual, routes):
     columns = list(among(usual, routes))
     assert list(among(usual, routes.iloc[:0])) == columns
