@@ -111,7 +111,7 @@ def find_outliers(
     else:
         score[rows], note[rows] = np.nan, len(notes)
         notes.append("too few rows to judge")
-    _log_account(table, score)
+    _log_account(table)
     reason = pd.Index(notes).take(note).array
     return pd.DataFrame({"outlier": score > 1, "score": score, "reason": reason}, table.index)
 
@@ -139,7 +139,7 @@ def _part(table: Columns, rows: Array, columns: Array) -> Columns:
     )
 
 
-def _log_account(table: Columns, score: Array) -> None:
+def _log_account(table: Columns) -> None:
     constant = {table.names[column]: "constant" for column in np.flatnonzero(table.constant)}
     for line in replace(table, left_out=table.left_out | constant).left_out_lines():
         log.info(line)

@@ -16,6 +16,15 @@ def runs(labels: Array) -> list[Array]:
     return np.split(order, np.cumsum(np.bincount(np.maximum(labels, -1) + 1, minlength=1)))[1:-1]
 
 
+def united(n: int, a: Array, b: Array) -> Array:
+    """A label from 0 up for each of n rows, in their order, the same for a[i] as for b[i]."""
+    root = np.arange(n)
+    while (root[a] != root[b]).any() or (root != root[root]).any():
+        np.minimum.at(root, np.maximum(root[a], root[b]), np.minimum(root[a], root[b]))
+        root = root[root]
+    return np.unique(root, return_inverse=True)[1]
+
+
 def spanned(starts: Array, stops: Array) -> Array:
     """The positions starts[i]:stops[i], one run after another."""
     counts = stops - starts
@@ -33,3 +42,8 @@ def ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
 def norms(vectors: Array) -> Array:
     """The length of each vector in the last axis."""
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
+def units(vectors: Array) -> Array:
+    """The vectors scaled to a length of 1, or left at 0."""
+    return vectors / np.maximum(norms(vectors), 1e-300)[..., None]

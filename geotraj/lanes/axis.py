@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geotraj.cluster.rows import norms, ranges
+from geotraj.cluster.rows import norms, ranges, units
 from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
-from geotraj.lanes.globe import units
 
 STAY = np.dtype([(name, float) for name in ("start", "end", "enters", "leaves")])
 """From `start` to `end`, in metres of `Paths.along`, a track goes from `enters` to `leaves` on an

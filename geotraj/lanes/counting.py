@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from geotraj.cluster.rows import norms, ranges
+from geotraj.cluster.rows import norms, ranges, units
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import STAY, Axis, divided, merged, traffic_at
-from geotraj.lanes.globe import units
 from geotraj.lanes.junctions import Graph
 from geotraj.lanes.links import LONGEST_GAP
 from geotraj.lanes.paths import Paths

@@ -46,11 +46,6 @@ class Globe:
         return self.ground.from_metres(points)
 
 
-def units(vectors: Array) -> Array:
-    """The vectors scaled to a length of 1, or left at 0."""
-    return vectors / np.maximum(norms(vectors), 1e-300)[..., None]
-
-
 def distances_along(points: Array) -> Array:
     """Metres from the first point to each, along the line through them."""
     return np.concatenate([[0], np.cumsum(norms(np.diff(points, axis=0)))])[: len(points)]

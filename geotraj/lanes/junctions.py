@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.cluster.rows import norms
+from geotraj.cluster.rows import norms, united, units
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
-from geotraj.lanes.globe import units
 from geotraj.lanes.links import Link
 
 PULL = 3.5
@@ -46,7 +45,7 @@ def join(axis: Axis, links: list[Link], stays: Array) -> Graph | None:
     for _ in range(TRIES):
         size = np.maximum(blur[edges], blur[edges + 1])
         short = edges[high - low < size]
-        node = _united(len(cuts), np.append(at_ports, short), np.append(at_tips, short + 1))
+        node = united(len(cuts), np.append(at_ports, short), np.append(at_tips, short + 1))
         kept = (high - low >= 1.5 * size) | (node[edges] != node[edges + 1])
         places = _meeting_points(axis, stays, cuts, node, blur, edges[kept])
         outer = np.append(edges[kept], edges[kept] + 1)
@@ -61,15 +60,6 @@ def join(axis: Axis, links: list[Link], stays: Array) -> Graph | None:
     low, high, ends = low[kept], high[kept], node[outer].reshape(2, -1).T
     lines = _tied(axis, low, high, places[ends])
     return _dissolved(lines, ends, *divided(stays, low, high), low, high)
-
-
-def _united(n: int, a: Array, b: Array) -> Array:
-    """A label from 0 up for each of n items, the same for a[i] as for b[i]."""
-    root = np.arange(n)
-    while (root[a] != root[b]).any() or (root != root[root]).any():
-        np.minimum.at(root, np.maximum(root[a], root[b]), np.minimum(root[a], root[b]))
-        root = root[root]
-    return np.unique(root, return_inverse=True)[1]
 
 
 def _meeting_points(

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.cluster.rows import norms, spaced
+from geotraj.cluster.rows import norms, spaced, units
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import STAY, Axis, clipped
-from geotraj.lanes.globe import distances_along, units
+from geotraj.lanes.globe import distances_along
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import FEWEST, REACH
 

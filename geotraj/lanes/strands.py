@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import units
 from geotraj.core.kernels import Array
 from geotraj.core.progress import report
 from geotraj.lanes.axis import STAY, Axis, clipped
-from geotraj.lanes.globe import units
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.seeds import ladder, starts
 from geotraj.lanes.survey import SHORTEST, Crossings, Runs, Sections

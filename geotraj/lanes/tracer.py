@@ -5,10 +5,9 @@ from itertools import chain
 
 import numpy as np
 
-from geotraj.cluster.rows import norms, ranges, spaced
+from geotraj.cluster.rows import norms, ranges, spaced, units
 from geotraj.core.kernels import Array, Result, in_threads, n_threads
 from geotraj.lanes import tracing
-from geotraj.lanes.globe import units
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import LOOK, Crossings
 from geotraj.lanes.walking import cross_all

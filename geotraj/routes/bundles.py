@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geotraj.cluster.modes import find_modes
-from geotraj.cluster.rows import runs, spaced
+from geotraj.cluster.rows import runs, spaced, units
 from geotraj.cluster.stretch import complete, offsets
 from geotraj.core.kernels import Array
 from geotraj.routes.corridors import WHOLE_WAY, measure, mismatch, two_laps
@@ -86,8 +86,7 @@ def laid(shapes: Array, rows: Array, line: Array) -> tuple[Array, Array]:
     The shares go on beyond 0 and 1, or ends past the line's own would look sharp.
     """
     completed, spans = complete(shapes, line[None], np.array([LEAST_COVER / 2]), rows, 0 * rows)
-    ahead = np.gradient(line, axis=0)
-    ahead /= np.maximum(np.linalg.norm(ahead, axis=1, keepdims=True), 1e-300)
+    ahead = units(np.gradient(line, axis=0))
     # Taking the part across the line, and then each piece's mean, is one linear map.
     across = np.eye(line.shape[1]) - ahead[:, :, None] * ahead[:, None]
     mapping = sketches(np.eye(len(line))[None])[0].T[:, None, :, None] * across[:, :, None]

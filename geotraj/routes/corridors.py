@@ -6,6 +6,7 @@ import numpy as np
 
 from geotraj.cluster import dtw
 from geotraj.cluster.neighbours import Tree, build_tree, kth_nearest
+from geotraj.cluster.rows import units
 from geotraj.cluster.stretch import complete, offsets, rough
 from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array, in_chunks
@@ -81,9 +82,8 @@ class Corridors:
 
     def headed(self, shapes: Array) -> Array:
         """The points of some shapes, each followed by its heading as a length."""
-        ahead = np.gradient(shapes, axis=1)
-        lengths = np.linalg.norm(ahead, axis=2, keepdims=True).clip(1e-300)
-        return np.concatenate([shapes, ahead / lengths * TURNED * np.median(self.widths)], axis=2)
+        ahead = units(np.gradient(shapes, axis=1))
+        return np.concatenate([shapes, ahead * TURNED * np.median(self.widths)], axis=2)
 
 
 def _marked(lines: Array) -> Array:

@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
-from geotraj.cluster.rows import runs
+from geotraj.cluster.rows import runs, united
 from geotraj.core.kernels import Array
 from geotraj.ground import antimeridian
 from geotraj.ground.packed import geometry_of, pack_lines, unpack_lines
@@ -63,20 +63,11 @@ def by_route(ledger: Ledger, ground: Ground) -> Regions:
     labels = np.repeat(np.arange(len(clusters)), [len(cluster) for cluster in clusters])
     points = np.concatenate(clusters)
     hulls = regions.outlined(ground, points, labels, np.array(margins), snug=True).outlines
-    place = _overlapping(hulls)
+    place = united(len(hulls), *shapely.STRtree(hulls).query(hulls, "intersects"))
     outlines = np.array([shapely.union_all(hulls[some]) for some in runs(place)])
     centres = pd.DataFrame(points).groupby(place[labels]).mean().to_numpy()
     _locate(ledger, ground, GeoSeries(outlines, crs=ground.crs))
     return Regions(outlines, centres)
-
-
-def _overlapping(polygons: Array) -> Array:
-    """Labels from 0 up, in order, that join polygons which overlap."""
-    one, other = shapely.STRtree(polygons).query(polygons, "intersects")
-    labels = np.arange(len(polygons))
-    while (labels[one] != labels[other]).any():
-        np.minimum.at(labels, one, labels[other])
-    return np.unique(labels, return_inverse=True)[1]
 
 
 def given(ledger: Ledger, ground: Ground, areas: GeoDataFrame | GeoSeries) -> Regions:

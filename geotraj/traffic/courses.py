@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from geotraj.cluster.rows import units
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import Lines
 from geotraj.tracks.simplify import kept_vertices
@@ -71,7 +72,7 @@ class Courses(NamedTuple):
         agreement = np.zeros(len(points))
         if headings is not None:
             segments = lines.points.take(first + 1, axis=0) - lines.points.take(first, axis=0)
-            agreement = np.einsum("ij,ij->i", unit(segments), unit(headings))
+            agreement = np.einsum("ij,ij->i", units(segments), units(headings))
         return Placed(self.owners[first], along, chords, agreement, lines.steps[first + 1])
 
     def typical(self, values: Array) -> Array:
@@ -86,12 +87,7 @@ def headings_of(lines: Lines, slack: Array) -> Array:
     ends[lines.offsets[1:][lines.counts > 0] - 1] = True
     ways = np.diff(lines.points.take(marks, axis=0), axis=0, append=lines.points[-1:])
     ways[ends[marks]] = ways[np.flatnonzero(ends[marks]) - 1]
-    return unit(ways).take(kept.cumsum() - 1, axis=0)
-
-
-def unit(vectors: Array) -> Array:
-    """The vectors at length 1, or 0 if they have none."""
-    return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-300)[:, None]
+    return units(ways).take(kept.cumsum() - 1, axis=0)
 
 
 def _four_axes(points: Array, fourth: Array | float) -> Array:

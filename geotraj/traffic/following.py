@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
+from geotraj.cluster.rows import units
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import unpack_lines
 from geotraj.ground.resample import resample
 from geotraj.ground.space import Ground
 from geotraj.io.fixes import with_geometry
 from geotraj.routes.matching import match_routes
-from geotraj.traffic.courses import Courses, unit
+from geotraj.traffic.courses import Courses
 from geotraj.traffic.travel import Travel, lines_on
 
 FINEST = 1 / 200
@@ -79,7 +80,7 @@ def followed(travel: Travel, rows: Array, routes: Routes) -> Array:
     samples = resample(travel.lines, SAMPLES, rows)
     scale = (2 * FINEST * travel.lines.lengths[rows]).repeat(SAMPLES)
     points = samples.reshape(-1, samples.shape[2])
-    headings = unit(np.gradient(samples, axis=1).reshape(points.shape)) * scale[:, None]
+    headings = units(np.gradient(samples, axis=1).reshape(points.shape)) * scale[:, None]
     nearest = routes.together.place(points, headings=headings)
     votes = pd.DataFrame({"track": np.arange(len(points)) // SAMPLES, "route": nearest.line})
     votes = votes.groupby(["track", "route"]).size().sort_values(ascending=False, kind="stable")

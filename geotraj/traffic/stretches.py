@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.cluster.rows import spanned
+from geotraj.cluster.rows import spanned, units
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of, sum_by_line
 from geotraj.tracks.simplify import kept_vertices
 from geotraj.tracks.walks import owners_of
-from geotraj.traffic.courses import Placed, unit
+from geotraj.traffic.courses import Placed
 from geotraj.traffic.following import FINEST
 from geotraj.traffic.halts import UNUSUAL, Halts, Waits
 from geotraj.traffic.peers import Peers, keys_of
@@ -110,7 +110,7 @@ class Comparison(NamedTuple):
         a, b = a[back], b[back]
         start, end, line = lines.points[a], lines.points[b], self.placed.line[a]
         reach = 2 * np.maximum(self.tolerance[a], routes.widths[line])
-        middles, headings = (start + end) / 2, unit(end - start) * reach[:, None]
+        middles, headings = (start + end) / 2, units(end - start) * reach[:, None]
         # Where a route comes back along itself, the nearer leg may be the other one.
         agreement = routes.each.place(middles, line, headings).agreement
         other = routes.together.place(middles, headings=headings)
