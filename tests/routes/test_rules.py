@@ -124,11 +124,7 @@ def test_a_loop_joined_anywhere_is_one_route(seed, tmp_path):
     tracks = layer(trips(BLOCK, starts, starts + 1, 200, 10, seed=seed), UTM)
     found = mined(tracks)
     route = found.routes.squeeze()
-    assert (route["n_tracks"], route["loop"], route["origin"]) == (
-        pytest.approx(200, abs=2),
-        True,
-        -1,
-    )
+    assert (route["n_tracks"], route["loop"], route["origin"]) == (200, True, -1)
     assert route["length"] == pytest.approx(10_000, rel=0.06)
     gt.write(found.routes, path := tmp_path / f"routes{('.csv', '.shp', '.gpkg')[seed]}")
     assert (gt.match_routes(tracks, gt.read(path))["route"] == 0).all()
