@@ -99,6 +99,26 @@ def divided(stays: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
     return clipped(stays.take(owner), lows[interval], highs[interval]), interval
 
 
+def swapped(stays: Array) -> Array:
+    """The stays with their metres on the track and on the axis exchanged."""
+    return stays[["enters", "leaves", "start", "end"]].astype(STAY)
+
+
+def disjoint(stays: Array) -> Array:
+    """The stays, each of which gives way to any that begins within it, and goes on after that."""
+    stays = stays[stays["end"] > stays["start"]]
+    stays = stays.take(np.argsort(stays["start"]))
+    ends, following = stays["end"], np.append(stays["start"][1:], np.inf)
+    furthest = np.maximum.accumulate(ends)
+    outer = np.maximum.accumulate(np.arange(len(stays)) * (ends == furthest))
+    inner = np.flatnonzero(ends < np.minimum(following, furthest))
+    rows = np.insert(np.arange(len(stays)), inner + 1, outer[inner])
+    low = np.insert(stays["start"], inner + 1, ends[inner])
+    high = np.insert(following, inner + 1, following[inner])
+    stays = swapped(clipped(swapped(stays.take(rows)), low, high))
+    return stays[stays["leaves"] > stays["enters"]]
+
+
 def merged(stays: Array, goes_on: Array) -> Array:
     """The stays, each made one with the next where `goes_on` says so."""
     whole = stays[np.append(True, ~goes_on)[: len(stays)]]

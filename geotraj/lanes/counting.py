@@ -7,9 +7,9 @@ import pandas as pd
 
 from geotraj.cluster.rows import norms, ranges, units
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import STAY, Axis, divided, merged, traffic_at
-from geotraj.lanes.junctions import Graph
-from geotraj.lanes.links import LONGEST_GAP
+from geotraj.lanes.axis import Axis, divided, merged, swapped, traffic_at
+from geotraj.lanes.graph import Graph
+from geotraj.lanes.passages import LONGEST_GAP
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import SHORTEST
 from geotraj.lanes.tracing import GOLDEN
@@ -19,6 +19,8 @@ MORE, FEWER = 0.1, 0.2
 more than one or two tracks. Tracks at its rim go uncounted, so it errs on the high side."""
 SHORTEST_PART = 1 / 50
 """Of the way between two junctions. A briefer change of traffic, as at a frayed end, cuts none."""
+STUB = 2.0
+"""In spreads. Nor does one that is shorter than this, which is about the width of the lane."""
 MOST_SAMPLES = 256
 """The places along a lane at which its traffic is compared."""
 MARKS = 256
@@ -73,7 +75,7 @@ def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int
     odd = (change > max(MORE * usual, 1)) | (-change > max(FEWER * usual, 2))
     weights = np.gradient(extent)[low:high] * np.where(odd, 1, -1 / 3)
     behind, ahead = weights[: mark - low].cumsum(), weights[mark + 1 - low :][::-1].cumsum()
-    shortest = max(SHORTEST_PART * extent[-1], min(SHORTEST, extent[-1] / 12), 0.7)
+    shortest = max(SHORTEST_PART * extent[-1], min(SHORTEST, extent[-1] / 12), STUB)
     parts = [(low, mark)]
     if len(behind) and behind.max() >= shortest:
         first = low + int(behind.argmax()) + 1
@@ -88,10 +90,10 @@ def _passes(
 ) -> pd.DataFrame:
     """A row for each stretch of one track on one lane, counted if it passes the lane's mark."""
     first, last = paths.along[paths.offsets[:-1]], paths.along[paths.offsets[1:] - 1]
-    by_track = _swapped(stays)
+    by_track = swapped(stays)
     by_track["leaves"] = np.maximum(by_track["leaves"], np.nextafter(by_track["enters"], np.inf))
     by_track, track = divided(by_track, first, last)
-    stays = _swapped(by_track)
+    stays = swapped(by_track)
     lane = low.searchsorted((stays["enters"] + stays["leaves"]) / 2, side="right") - 1
     before, after = stays[:-1], stays[1:]
     slack = LONGEST_GAP * axis.spread_at(before["leaves"])
@@ -114,11 +116,6 @@ def _passes(
             "counted": (stays["enters"] <= marks[lane]) & (marks[lane] < stays["leaves"]),
         }
     )
-
-
-def _swapped(stays: Array) -> Array:
-    """The stays with their metres on the track and on the axis exchanged."""
-    return stays[["enters", "leaves", "start", "end"]].astype(STAY)
 
 
 def _widths(paths: Paths, axis: Axis, stays: Array, lane: Array, n_lanes: int) -> Array:

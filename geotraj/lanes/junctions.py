@@ -1,6 +1,8 @@
-"""From strands and links to lanes that run from junction to junction and meet exactly."""
+"""From strands and links to lanes that run from junction to junction and meet exactly.
 
-from collections.abc import Iterator
+Of n edges, *arm* i is the start of edge i, and arm n + i is its end.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
@@ -8,79 +10,100 @@ import numpy as np
 from geotraj.cluster.rows import norms, united, units
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
-from geotraj.lanes.links import Link
+from geotraj.lanes.graph import Graph, dissolved, pruned
+from geotraj.lanes.links import Linked
+from geotraj.lanes.tracing import FEWEST, REACH
 
-PULL = 3.5
-"""In spreads: how far to its side a node may pull a strand, which is a little beyond its reach."""
 TRIES = 6
-"""A junction that pulls further, or that leaves no lane, is tried so many times at half the size.
-So in a dense network it falls into several."""
-HAIRPIN = -0.7
-"""The cosine of 135°. Where traffic turns back more sharply, one lane ends and another begins."""
+"""A junction that pulls a strand sideways beyond its reach, or that leaves no lane, is tried so
+many times at half the size. So in a dense network it falls into several."""
+AIMING = 0.3, 0.8
+"""In sizes of the junction: an arm's heading is taken between these distances from its tip."""
+LENGTHWISE = 0.1
+"""How firmly an arm holds its node along its heading, against across it."""
 
 
-class Graph(NamedTuple):
-    """Line i of the axis runs from node ends[i, 0] to node ends[i, 1]."""
+class Arms(NamedTuple):
+    """The tip of each as its edge aims it from outside the junction, its heading and its weight."""
 
-    axis: Axis
-    ends: Array
-    stays: Array
+    tips: Array
+    headings: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, axis: Axis, stays: Array, low: Array, high: Array, blur: Array) -> "Arms":
+        """Those of the edges between these places. The busy and narrow weigh most."""
+        places = np.append(low, high)
+        size = np.minimum(blur, np.tile(high - low, 2) / 2) * np.repeat([1, -1], len(low))
+        tip, near, far = axis.at(places + np.outer([0, *AIMING], size))[..., :3]
+        headings, outside = units(far - near), places + size
+        near += headings * ((tip - near) * headings).sum(axis=1, keepdims=True)
+        return cls(near, headings, (1 + traffic_at(stays, outside)) / axis.spread_at(outside))
+
+    def meeting_points(self, node: Array) -> Array:
+        """For each, the point that the arms of its node aim at. So streets meet at their corner."""
+        _, first, node = np.unique(node, return_index=True, return_inverse=True)
+        pulls = np.eye(3) - (1 - LENGTHWISE) * self.headings[:, :, None] * self.headings[:, None]
+        pulls *= self.weights[:, None, None]
+        origin = self.tips[first][node]
+        sums, moments = np.zeros((len(first), 3, 3)), np.zeros((len(first), 3, 1))
+        np.add.at(sums, node, pulls)
+        np.add.at(moments, node, pulls @ (self.tips - origin)[..., None])
+        return origin + np.linalg.solve(sums, moments)[node, :, 0]
 
 
-def join(axis: Axis, links: list[Link], stays: Array) -> Graph | None:
+def join(links: Linked, least: int) -> Graph | None:
     """The graph with a node at each junction and loose end, or None if no lane is left."""
-    ports = np.array([link[:2] for link in links]).reshape(-1, 2)
+    axis, stays, ports, _ = links
     cuts = np.unique(np.concatenate([axis.starts, axis.ends, ports.ravel()]))
     line = axis.line_at(cuts)
     edges = np.flatnonzero(line[1:] == line[:-1])
     low, high = cuts[edges], cuts[edges + 1]
-    first_link = len(axis.starts) - len(links)
-    tips = np.column_stack([axis.starts, axis.ends])[first_link:]
+    tips = np.column_stack([axis.starts, axis.ends])[len(axis.starts) - len(ports) :]
     at_ports, at_tips = cuts.searchsorted(ports.ravel()), cuts.searchsorted(tips.ravel())
 
     blur = np.zeros(len(cuts))
     for at in at_ports, at_tips:
-        np.maximum.at(blur, at, np.repeat([link.blur for link in links], 2))
+        np.maximum.at(blur, at, np.repeat(links.blur, 2))
     rows, heading = axis.at(cuts), axis.heading_at(cuts, 2)
     for _ in range(TRIES):
         size = np.maximum(blur[edges], blur[edges + 1])
         short = edges[high - low < size]
         node = united(len(cuts), np.append(at_ports, short), np.append(at_tips, short + 1))
         kept = (high - low >= 1.5 * size) | (node[edges] != node[edges + 1])
-        places = _meeting_points(axis, stays, cuts, node, blur, edges[kept])
         outer = np.append(edges[kept], edges[kept] + 1)
-        aside = norms(np.cross(places[node] - rows[:, :3], heading))
-        pulled = outer[(aside > PULL * rows[:, 3])[outer]]
+        arms = Arms.of(axis, stays, low[kept], high[kept], blur[outer])
+        aside = norms(np.cross(arms.meeting_points(node[outer]) - rows[outer, :3], heading[outer]))
+        pulled = outer[aside > REACH * rows[outer, 3]]
         too_large = np.isin(node, node[pulled]) | ~np.isin(node, node[outer])
         if not too_large.any():
             break
         blur[too_large] /= 2
     if not kept.any():
         return None
-    low, high, ends = low[kept], high[kept], node[outer].reshape(2, -1).T
-    lines = _tied(axis, low, high, places[ends])
-    return _dissolved(lines, ends, *divided(stays, low, high), low, high)
+    low, high = low[kept], high[kept]
+    stays, edge = divided(stays, low, high)
+    node = _by_turns(node[outer], edge, least)
+    lines = _tied(axis, low, high, np.stack(np.split(arms.meeting_points(node), 2), axis=1))
+    return pruned(dissolved(lines, node.reshape(2, -1).T, stays, edge, low, high), least)
 
 
-def _meeting_points(
-    axis: Axis, stays: Array, cuts: Array, node: Array, blur: Array, edges: Array
-) -> Array:
-    """For each node, the point that these edges aim at from outside it.
+def _by_turns(node: Array, edge: Array, least: int) -> Array:
+    """The node of each arm, parted where traffic does not mix, as at a flyover.
 
-    So streets meet at their corner, though sparse fixes cut it. The busy and narrow count most.
+    `edge` has the edges that the tracks take, in order. Each arm keeps at least its usual turn.
     """
-    ends, room = np.append(edges, edges + 1), (cuts[edges + 1] - cuts[edges]) / 2
-    size = np.minimum(blur[ends], np.tile(room, 2)) * np.repeat([1, -1], len(edges))
-    near, far = axis.at(cuts[ends] + np.outer([0.3, 0.8], size))[..., :3]
-    heading, points = units(far - near), axis.at(cuts)[:, :3]
-    near += heading * ((points[ends] - near) * heading).sum(axis=1, keepdims=True)
-    weights = np.append(1 + traffic_at(stays, cuts[ends] + size), np.full(len(cuts), 1e-6))
-    weights /= axis.spread_at(np.append(cuts[ends] + size, cuts))
-    points = np.vstack([near, points])
-    points[: len(ends)][size == 0] = points[len(ends) :][ends[size == 0]]
-    node = np.append(node[ends], node)
-    sums = [np.bincount(node, weights * x) for x in points.T]
-    return np.column_stack(sums) / np.bincount(node, weights)[:, None]
+    n = len(node) // 2
+    came, went = edge[:-1] + n, edge[1:]
+    turns, counts = np.unique((came * n + went)[node[came] == node[went]], return_counts=True)
+    came, went = np.divmod(turns, n)
+    most = np.zeros(2 * n, np.int64)
+    for arms in came, went:
+        np.maximum.at(most, arms, counts)
+    taken = counts >= np.minimum(np.minimum(most[came], most[went]), min(least, FEWEST))
+    order, idle = np.lexsort((-most, node)), np.flatnonzero(most == 0)
+    busiest = order[node[order].searchsorted(node[idle])]
+    return united(2 * n, np.append(came[taken], idle), np.append(went[taken], busiest))
 
 
 def _tied(axis: Axis, low: Array, high: Array, nodes: Array) -> list[Array]:
@@ -91,43 +114,3 @@ def _tied(axis: Axis, low: Array, high: Array, nodes: Array) -> list[Array]:
     tips[..., :3] = nodes
     inner = axis.between(low + first, high - last)
     return [np.concatenate([tip[:1], rows, tip[1:]]) for tip, rows in zip(tips, inner, strict=True)]
-
-
-def _dissolved(
-    lines: list[Array], ends: Array, stays: Array, edge: Array, low: Array, high: Array
-) -> Graph:
-    """The graph with each run of edges that has no junction within it made one line."""
-    chains = list(_chains(lines, ends))
-    axis = Axis.of(
-        [np.vstack([lines[chain[0]][:1], *(lines[i][1:] for i in chain)]) for chain in chains]
-    )
-    new_low, new_high = np.empty((2, len(lines)))
-    for chain, row in zip(chains, axis.offsets, strict=False):
-        joints = axis.along[row + np.cumsum([0, *(len(lines[i]) - 1 for i in chain)])]
-        new_low[chain], new_high[chain] = joints[:-1], joints[1:]
-    for name in "enters", "leaves":
-        part = (stays[name] - low[edge]) / (high - low)[edge]
-        stays[name] = new_low[edge] * (1 - part) + new_high[edge] * part
-    ends = np.array([(ends[chain[0], 0], ends[chain[-1], 1]) for chain in chains])
-    return Graph(axis, ends, stays[stays["leaves"] > stays["enters"]])
-
-
-def _chains(lines: list[Array], ends: Array) -> Iterator[list[int]]:
-    """Runs of edges along which traffic neither parts nor meets other traffic. Rings come last."""
-    n = len(lines)
-    n_out, n_in = (np.bincount(side, minlength=ends.max() + 1) for side in ends.T)
-    leaving = np.zeros(len(n_out), np.int64)
-    leaving[ends[:, 0]] = np.arange(n)
-    following, through = leaving[ends[:, 1]], ((n_in == 1) & (n_out == 1))[ends[:, 1]]
-
-    headings = units(np.array([line[[1, -1], :3] - line[[0, -2], :3] for line in lines]))
-    through &= (headings[:, 1] * headings[following, 0]).sum(axis=1) > HAIRPIN
-    left = np.ones(n, bool)
-    for i in np.argsort(np.isin(np.arange(n), following[through]), kind="stable"):
-        chain = []
-        while left[i]:
-            chain.append(i)
-            left[i] = False
-            i = following[i] if through[i] else i
-        if chain:
-            yield chain

@@ -18,6 +18,7 @@ from geotraj.ground.packed import Layer, Lines, geometry_of, offsets_of, pack_li
 from geotraj.ground.space import Ground, bounding_box
 from geotraj.io.fixes import unwrap
 from geotraj.lanes.counting import Network, count
+from geotraj.lanes.fitting import fitted
 from geotraj.lanes.globe import Globe
 from geotraj.lanes.junctions import join
 from geotraj.lanes.links import linked
@@ -152,8 +153,8 @@ def _subsets(rows: Array, tracks: GeoDataFrame, by: Hashable | None) -> list[sli
 def _network(paths: Paths, parameters: dict[str, Any], lengths: Array) -> list[Network]:
     """The network of these paths, or none. Its passes are in the metres of `lengths`."""
     least, width = parameters["min_tracks"], parameters["width"]
-    lines, stays = find_strands(paths, least, None if width == "auto" else width / WIDTH)
-    graph = join(*linked(paths, lines, stays, least)) if lines else None
+    strands = find_strands(paths, least, None if width == "auto" else width / WIDTH)
+    graph = join(linked(paths, *fitted(paths, *strands), least), least) if strands else None
     if graph is None:
         return []
     network, scale = count(paths, graph), np.ones(len(lengths))

@@ -66,12 +66,20 @@ class Paths:
     def _ends(self) -> Array:
         return (self.along[self.offsets[1:-1] - 1] + self.along[self.offsets[1:-1]]) / 2
 
+    @cached_property
+    def mean_steps(self) -> Array:
+        """The mean length of each track's segments."""
+        return self.lengths / (np.diff(self.offsets) - 1)
+
+    def track_of(self, metres: Array) -> Array:
+        """The track that holds each place in `along`."""
+        return self._ends.searchsorted(metres)
+
     def joined(self, earlier: Array, later: Array, reach: Array) -> Array:
         """Whether one mover goes from each place in `along` to the other, given a lane's reach."""
-        first = self._ends.searchsorted(earlier)
-        track, pair = ranges(first, self._ends.searchsorted(later))
+        track, pair = ranges(self.track_of(earlier), self.track_of(later))
         parted = self.gap[self.offsets[track + 1] - 1] > reach[pair]
-        return np.bincount(pair[parted], minlength=len(first)) == 0
+        return np.bincount(pair[parted], minlength=len(earlier)) == 0
 
     def step_at(self, metres: Array) -> Array:
         """The length of the segment at each place in `along`."""

@@ -4,6 +4,7 @@ They are traced from the narrowest to the widest, and the busiest first. Each cl
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,38 +12,42 @@ import numpy as np
 from geotraj.cluster.rows import units
 from geotraj.core.kernels import Array
 from geotraj.core.progress import report
-from geotraj.lanes.axis import STAY, Axis, clipped
+from geotraj.lanes.axis import Axis, clipped, disjoint
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.seeds import ladder, starts
-from geotraj.lanes.survey import SHORTEST, Crossings, Runs, Sections
+from geotraj.lanes.survey import BRIEF, SHORTEST, Crossings, Runs, Sections
 from geotraj.lanes.tracer import Tracer
 from geotraj.lanes.tracing import CLAIMED, MAJORITY, REACH
 
 LONG, HABIT = 30.0, 0.2
-"""What fewer than `min_tracks` movers repeat is a lane only if it is so many spreads long, or
-this share of all that they travel. So a ferry makes one, and a deer in its home range does not."""
+"""What fewer than `min_tracks` movers repeat is a lane only if a third of their runs are so many
+spreads long, or half as long and this share of all that they travel. So a ferry makes one, and an
+animal in its home range does not."""
 PARALLEL = 0.9
 """The cosine of 26°. Only tracks this close to a line's heading mark its edge, or straggle."""
-BRIEF = 24.0
-"""In spreads. Tracks that stay less long may do so by chance, so their strand must stand out."""
 ALIGNED = 0.68
-"""To stand out, this share of the traffic inside its edge is PARALLEL; of wanderers, 45% is."""
+"""A strand of brief runs needs this share inside its edge to be PARALLEL; of wanderers, 45% is."""
 FEW, ALONE = 15, 0.65
 """And if it has fewer tracks than the first, they are this share of all that is in sight."""
 TIGHTEST = 1.5
 """In spreads. A line that turns by over a right angle within this, to each side, curls about its
 own traffic, as the mean way of boats in a fishing ground does."""
+MUCH_WIDER = 4.0
+"""A strand takes its stragglers before the search begins at so many times its spread."""
+ASTRAY = 1 / 3
+"""A straggler is no further from the strand than this share of the way that it goes along it."""
 LONGEST_LAPSE = 24.0
 """In spreads: a strand goes on so far through a crowd, as long as enough of its tracks do."""
 
 
 class Strand(NamedTuple):
-    """Sections low..high of a line, with `rows` as an `Axis` has them.
+    """Sections low..high of a line, with `rows` as an `Axis` has them, and their usual spread.
 
     `others` are the parallel crossings in sight that it left free.
     """
 
     rows: Array
+    spread: float
     sections: Sections
     low: int
     high: int
@@ -50,28 +55,29 @@ class Strand(NamedTuple):
     others: Crossings
 
 
-def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[list[Array], Array]:
-    """The rows of each strand for an `Axis`, and the stays on that axis.
+def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[Axis, Array] | None:
+    """The axis of the strands and the stays on it, if there are any.
 
     All have the given spread, or else each has its own.
     """
     tracer = Tracer(paths, min_tracks, fixed=spread is not None)
     rungs = ladder(paths) if spread is None else [spread]
     strands: list[Strand] = []
-    for done, rung in enumerate(rungs):
+    waiting: list[Strand] = []
+    for done, (rung, wider) in enumerate(pairwise([*rungs, np.inf])):
         for frame in starts(tracer, rung):
             report(done / len(rungs), "Tracing lanes")
-            strands += _borne_out(tracer, tracer.line_through(frame, rung), rung)
+            waiting += _borne_out(tracer, tracer.line_through(frame, rung), rung)
+        strands += [_finished(tracer, one) for one in waiting if MUCH_WIDER * one.spread < wider]
+        waiting = [one for one in waiting if MUCH_WIDER * one.spread >= wider]
     report(1.0, "Tracing lanes")
-    lines, parts = [strand.rows for strand in strands], [np.empty(0, STAY)]
-    for strand, start in zip(strands, Axis.of(lines).starts if lines else [], strict=True):
-        low, high = strand.sections.along[[strand.low, strand.high]]
-        parts.append(clipped(np.append(strand.stays, _stragglers(tracer, strand)), low, high))
+    if not strands:
+        return None
+    axis = Axis.of([strand.rows for strand in strands])
+    for strand, start in zip(strands, axis.starts, strict=True):
         for name in "enters", "leaves":
-            parts[-1][name] += start - low
-    stays = np.concatenate(parts)
-    order = np.argsort(stays["start"])
-    return lines, stays.take(order[(stays["leaves"] > stays["enters"])[order]])
+            strand.stays[name] += start - strand.sections.along[strand.low]
+    return axis, disjoint(np.concatenate([strand.stays for strand in strands]))
 
 
 def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
@@ -106,7 +112,8 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
             stays = _claimed(tracer, runs, sections, low, high)
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > PARALLEL))
             tracer.hint(line[low : high + 1])
-            yield Strand(line[low : high + 1], sections, low, high, stays, others)
+            rows = line[low : high + 1]
+            yield Strand(rows, float(np.median(rows[:, 3])), sections, low, high, stays, others)
 
 
 def _turns_on_itself(line: Array, extent: Array) -> Array:
@@ -142,8 +149,8 @@ def _is_shared(paths: Paths, runs: Runs, sections: Sections, least: int) -> bool
         return True
     travelled = paths.lengths[np.isin(paths.movers, movers)].sum()
     is_habit = runs.across(sections.along).sum() >= HABIT * travelled
-    tracks = tracks[runs.across(sections.extent) >= (SHORTEST if is_habit else LONG)]
-    return len(np.unique(tracks)) >= least
+    long = runs.across(sections.extent) >= (LONG / 2 if is_habit else LONG)
+    return len(np.unique(tracks[long])) >= least and 3 * long.sum() >= len(long)
 
 
 def _claimed(tracer: Tracer, runs: Runs, sections: Sections, low: int, high: int) -> Array:
@@ -153,9 +160,12 @@ def _claimed(tracer: Tracer, runs: Runs, sections: Sections, low: int, high: int
     return runs.stays(tracer.paths, sections)
 
 
-def _stragglers(tracer: Tracer, strand: Strand) -> Array:
-    """The stays of tracks that go along a strand beyond its reach, and that no other took."""
-    paths, sections = tracer.paths, strand.sections
+def _finished(tracer: Tracer, strand: Strand) -> Strand:
+    """The strand with its stragglers: tracks that go along beyond its reach, and are still free."""
+    paths, sections, low, high = tracer.paths, strand.sections, strand.low, strand.high
     runs = Runs.of(paths, strand.others.take(tracer.are_free(strand.others.position)), sections)
-    runs = runs.where(runs.go_along(paths, sections) & runs.are_firm(paths, sections))
-    return _claimed(tracer, runs, sections, strand.low, strand.high)
+    aside = np.abs(runs.crossings.offset[[runs.first, runs.last]]).mean(axis=0)
+    near = aside <= ASTRAY * runs.across(sections.along)
+    runs = runs.where(runs.go_along(paths, sections) & runs.are_firm(paths, sections) & near)
+    stays = np.append(strand.stays, _claimed(tracer, runs, sections, low, high))
+    return strand._replace(stays=clipped(stays, *sections.along[[low, high]]))

@@ -16,8 +16,10 @@ from geotraj.lanes.tracing import EDGE, REACH
 
 SHORTEST = 8.0
 """In spreads: how far a track must go along a line to bear it out."""
+BRIEF = 24.0
+"""In spreads. Tracks that stay less long may do so by chance."""
 WHOLE = 0.6
-"""A track that is too short for that bears a line out if this share of it is on the line."""
+"""A track that is too short for SHORTEST bears a line out if this share of it is on the line."""
 LOOK = 2 * REACH
 """In spreads: how far to each side crossings are gathered."""
 CLEAR_EDGE = 0.85

@@ -40,6 +40,9 @@ SIGNIFICANT = 9
 """The log-likelihood ratio of an edge. Five tracks with nothing in their surroundings reach it."""
 FANNING = 0.12
 """The most that the spread changes, for each metre along."""
+CROWD, OUTNUMBERED = 32.0, 3.0
+"""Under half a cohort, with so many times as many free and like-headed tracks within so many
+spreads, may be a chance thread in a wider lane. They wait until that has claimed its own."""
 GOLDEN = 0.6180339887498949
 
 Ways = tuple[Array, Array, Array, Array]
@@ -153,8 +156,13 @@ def judge_seeds(
                     straight += _goes_straight(points, gap, position, frame, spread, zero + 1)
         has_edge &= straight >= MAJORITY * asked
         if has_edge and free >= least and free >= CLAIMED * inside:
-            scores[i] = free
             move(frame, 0.0, 0.0, centre)
+            crowd = zero
+            if 2 * inside < COHORT:
+                crossed = cross(points, index, frame, CROWD * spread, found, zero)
+                for row in range(crossed if crossed < len(found) else len(found)):
+                    crowd += found[row, 2] > LIKE_HEADED and _is_free(claims, found[row, 0])
+            scores[i] = free if crowd < OUTNUMBERED * inside else 0
 
 
 @helper

@@ -1,0 +1,61 @@
+"""Moving centre lines onto the fixes of their tracks.
+
+The straight step between two fixes cuts a corner, and so does a line that is traced along such
+steps. The fixes themselves lie on the way.
+"""
+
+import numpy as np
+
+from geotraj.cluster.rows import ranges, units
+from geotraj.core.kernels import Array
+from geotraj.lanes.axis import Axis, traffic_at
+from geotraj.lanes.paths import Paths
+from geotraj.lanes.tracing import GOLDEN
+
+FIXES, DOUBT = 16, 6
+"""The first so many fixes along a line place each of its points. It moves only until it has the
+second so many on either side, so that noise leaves it alone."""
+SPARSE = 2.0
+"""In spreads. Steps that are shorter on average cut no corner by enough to matter."""
+DENSITY = 8
+"""The fixes that are drawn for each spread along a busy line."""
+ROUNDS = 2
+"""The second round moves a corner's points along the normals that the first has turned."""
+
+
+def fitted(paths: Paths, axis: Axis, stays: Array) -> tuple[Axis, Array]:
+    """The axis with its points among the fixes of the stays, and those stays on it."""
+    fixes, places = _fixes(paths, axis, stays)
+    line, rows = axis.line_at(axis.along), axis.rows.copy()
+    low, high = places.searchsorted([axis.starts, axis.ends])[:, line]
+    moving = np.flatnonzero(high - low >= FIXES)
+    first = (places.searchsorted(axis.along) - FIXES // 2).clip(low, high - FIXES)[moving]
+    before = np.maximum(moving - 1, axis.offsets[line[moving]])
+    after = np.minimum(moving + 1, axis.offsets[line[moving] + 1] - 1)
+    points, beside = rows[:, :3], (axis.along.searchsorted(places) - 1).clip(0)
+    for _ in range(ROUNDS):
+        lefts = units(np.cross(points[:-1], np.diff(points, axis=0)))
+        offsets = np.einsum("ij,ij->i", fixes, lefts.take(beside, axis=0))
+        near = np.sort(offsets[first[:, None] + np.arange(FIXES)], axis=1)
+        left = units(np.cross(points[moving], points[after] - points[before]))
+        points[moving] += left * np.clip(0, near[:, DOUBT], near[:, -1 - DOUBT])[:, None]
+    moved, stays = Axis.of(np.split(rows, axis.offsets[1:-1])), stays.copy()
+    for name in "enters", "leaves":
+        stays[name] = np.interp(stays[name], axis.along, moved.along)
+    return moved, stays[stays["leaves"] > stays["enters"]]
+
+
+def _fixes(paths: Paths, axis: Axis, stays: Array) -> tuple[Array, Array]:
+    """Enough fixes of the lines on which they are sparse, and their rising places on the axis."""
+    middle = (stays["enters"] + stays["leaves"]) / 2
+    first, stop = paths.along.searchsorted([stays["start"], stays["end"]])
+    line, lengths = axis.line_at(middle), (stays["end"] - stays["start"]) / axis.spread_at(middle)
+    steps = (np.bincount(line, lengths) / np.bincount(line, stop - first).clip(1))[line]
+    lots = np.arange(len(stays)) * GOLDEN % 1
+    drawn = (steps >= SPARSE) & (lots * traffic_at(stays, middle) < DENSITY * steps)
+    vertex, stay = ranges(first[drawn], stop[drawn])
+    own = stays[drawn].take(stay)
+    part = (paths.along[vertex] - own["start"]) / (own["end"] - own["start"])
+    places = own["enters"] + part * (own["leaves"] - own["enters"])
+    order = np.argsort(places)
+    return paths.points.take(vertex[order], axis=0), places[order]

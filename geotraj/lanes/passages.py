@@ -1,0 +1,64 @@
+"""Passages: each mover's stays that follow closely on one another, and where they change strand."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geotraj.core.kernels import Array
+from geotraj.lanes.axis import Axis
+from geotraj.lanes.paths import Paths
+from geotraj.lanes.survey import BRIEF
+from geotraj.lanes.tracing import REACH
+
+LONGEST_GAP = 16.0
+"""In spreads, beyond the two segments that a track cuts a corner with: the most that it travels
+off any strand and still counts as going straight from one to the next."""
+DETOUR = 1.5
+"""The most that a track and the line that stands for it may differ in length, as a ratio."""
+OF_USUAL, OF_TRACK = 0.2, 0.3
+"""A brief passage is a chance touch, as wanderers make, if it is under these shares of both the
+usual passage there and its own track."""
+
+
+class Passages(NamedTuple):
+    """`goes_on` marks each stay but the last whose mover keeps to that strand until the next stay.
+    `changes` are the stays after which a track goes to another strand, or far along this one."""
+
+    stays: Array
+    goes_on: Array
+    changes: Array
+
+
+def passages(paths: Paths, axis: Axis, stays: Array) -> Passages:
+    """Those of the stays, with chance touches left out."""
+    before, after = stays[:-1], stays[1:]
+    near = np.append(after["start"] == before["end"], False)
+    gaps = np.flatnonzero(~near[:-1])
+    ends, starts = before["end"][gaps], after["start"][gaps]
+    spreads = axis.spread_at(np.array([before["leaves"][gaps], after["enters"][gaps]]))
+    longest = LONGEST_GAP * spreads.min(axis=0) + paths.step_at(ends) + paths.step_at(starts)
+    near[gaps] = (starts - ends <= longest) & paths.joined(
+        ends, starts, REACH * spreads.max(axis=0)
+    )
+    kept = _are_earnest(paths, axis, stays, np.cumsum(~near) - ~near)
+    stays, near = stays[kept], near[kept][:-1]
+
+    before, after = stays[:-1], stays[1:]
+    travelled, ahead = after["start"] - before["end"], after["enters"] - before["leaves"]
+    slack = REACH * axis.spread_at(before["leaves"])
+    same = axis.line_at(before["leaves"]) == axis.line_at(after["enters"])
+    same &= (ahead >= -slack) & (ahead <= DETOUR * travelled + slack)
+    changes = np.flatnonzero(near & ~same)
+    # A ship's next voyage may begin days later on the lane back, which is no turn.
+    one_track = paths.track_of(before["end"][changes]) == paths.track_of(after["start"][changes])
+    goes_on = near & same & (travelled <= DETOUR * ahead + slack)
+    return Passages(stays, goes_on, changes[one_track])
+
+
+def _are_earnest(paths: Paths, axis: Axis, stays: Array, passage: Array) -> Array:
+    """Which stays are of a passage that is no chance touch."""
+    line, metres = axis.line_at(stays["enters"]), stays["leaves"] - stays["enters"]
+    extent = np.bincount(passage, metres / axis.spread_at(stays["enters"]))[passage]
+    usual = (np.bincount(line, metres * extent) / np.bincount(line, metres).clip(1e-300))[line]
+    share = np.bincount(passage, metres)[passage] / paths.lengths[paths.track_of(stays["start"])]
+    return (extent >= np.minimum(BRIEF, OF_USUAL * usual)) | (share >= OF_TRACK)
