@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geotraj.cluster.rows import norms, ranges, units
+from geotraj.cluster.rows import norms, ranges
 from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
@@ -59,16 +59,6 @@ class Axis:
     def spread_at(self, metres: Array) -> Array:
         """The spread alone."""
         return np.interp(metres, self.along, self._spreads)
-
-    def around(self, metres: Array, spreads: float) -> Array:
-        """The places so many spreads before each place, and those after, on the same line."""
-        line, far = self.line_at(metres), spreads * self.spread_at(metres)
-        return np.array([metres - far, metres + far]).clip(self.starts[line], self.ends[line])
-
-    def heading_at(self, metres: Array, spreads: float) -> Array:
-        """The direction from so many spreads before each place to so many after."""
-        before, after = self.at(self.around(metres, spreads))[..., :3]
-        return units(after - before)
 
     def between(self, lows: Array, highs: Array) -> list[Array]:
         """The rows of each stretch between two places on one line."""

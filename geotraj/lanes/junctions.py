@@ -65,7 +65,6 @@ def join(links: Linked, least: int) -> Graph | None:
     blur = np.zeros(len(cuts))
     for at in at_ports, at_tips:
         np.maximum.at(blur, at, np.repeat(links.blur, 2))
-    rows, heading = axis.at(cuts), axis.heading_at(cuts, 2)
     for _ in range(TRIES):
         size = np.maximum(blur[edges], blur[edges + 1])
         short = edges[high - low < size]
@@ -73,8 +72,8 @@ def join(links: Linked, least: int) -> Graph | None:
         kept = (high - low >= 1.5 * size) | (node[edges] != node[edges + 1])
         outer = np.append(edges[kept], edges[kept] + 1)
         arms = Arms.of(axis, stays, low[kept], high[kept], blur[outer])
-        aside = norms(np.cross(arms.meeting_points(node[outer]) - rows[outer, :3], heading[outer]))
-        pulled = outer[aside > REACH * rows[outer, 3]]
+        aside = norms(np.cross(arms.meeting_points(node[outer]) - arms.tips, arms.headings))
+        pulled = outer[aside > REACH * axis.spread_at(cuts[outer])]
         too_large = np.isin(node, node[pulled]) | ~np.isin(node, node[outer])
         if not too_large.any():
             break

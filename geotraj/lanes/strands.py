@@ -166,6 +166,6 @@ def _finished(tracer: Tracer, strand: Strand) -> Strand:
     runs = Runs.of(paths, strand.others.take(tracer.are_free(strand.others.position)), sections)
     aside = np.abs(runs.crossings.offset[[runs.first, runs.last]]).mean(axis=0)
     near = aside <= ASTRAY * runs.across(sections.along)
-    runs = runs.where(runs.go_along(paths, sections) & runs.are_firm(paths, sections) & near)
+    runs = runs.where(runs.go_along(paths, sections) & near)
     stays = np.append(strand.stays, _claimed(tracer, runs, sections, low, high))
     return strand._replace(stays=clipped(stays, *sections.along[[low, high]]))
