@@ -166,9 +166,8 @@ def points_at(xy: Array) -> Array:
     gc.disable()  # Searching new points for garbage takes thrice as long as making them.
     try:
         points = shapely.points(xy)
-        if len(xy) > _MANY and not gc.get_freeze_count():
-            gc.freeze()
-            gc.unfreeze()  # They are now among the oldest, which are seldom searched.
+        if collecting and len(xy) > _MANY:
+            gc.collect(1)  # One search puts them among the oldest, where two would come by turns.
     finally:
         if collecting:
             gc.enable()

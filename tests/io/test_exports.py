@@ -1,5 +1,6 @@
 """Files like those that devices, feeds and sites export give the tracks that they hold."""
 
+import gc
 import json
 import logging
 import shutil
@@ -15,7 +16,7 @@ import pytest
 import shapely
 
 import geotraj as gt
-from geotraj.io.fixes import Fixes, holds_fixes
+from geotraj.io.fixes import Fixes, holds_fixes, points_at
 from geotraj.io.reading import load
 
 N = 30
@@ -514,3 +515,14 @@ def test_a_part_with_no_time_has_the_zone_of_the_whole(rows):
 def test_a_day_that_the_month_has_not():
     with pytest.raises(gt.GeotrajError, match=r"'year \+ month \+ day'"):
         schema(ONE.drop(columns="time").assign(year=2023, month=2, day=30))
+
+
+def test_making_points_leaves_a_paused_collector_as_it_was():
+    gc.disable()
+    try:
+        mine = [[]]
+        points_at(np.zeros((100_001, 2)))
+        assert any(young is mine for young in gc.get_objects(0))
+        assert not gc.isenabled()
+    finally:
+        gc.enable()
