@@ -80,8 +80,6 @@ def find_deviations(
             return no_deviations(travel)
         placed = Routes.of(layer, travel.lines.ground)
         routed = Routed.of(travel, placed)
-        if len(travel.lines) and not routed.on_route.any():
-            log.warning("No track is on any of the routes; are they of the same area?")
         return routed.deviations(Norms.of([routed.habits(placed)], placed, limits))
 
 
@@ -103,11 +101,15 @@ class Limits(NamedTuple):
 
 
 class Habits(NamedTuple):
-    """What some tracks show of the usual: a sample, their halts, and their count on each route."""
+    """What some tracks show of the usual: a sample, their halts, and their count on each route.
+
+    `n_all` also counts the tracks that are on none.
+    """
 
     sample: Sample
     waits: Waits
     n_tracks: Array
+    n_all: int
 
 
 class Norms(NamedTuple):
@@ -121,7 +123,9 @@ class Norms(NamedTuple):
     @classmethod
     def of(cls, habits: list[Habits], routes: Routes, limits: Limits) -> "Norms":
         """From the habits of all the tracks, in any number of parts."""
-        samples, waits, counts = zip(*habits, strict=True)
+        samples, waits, counts, n_all = zip(*habits, strict=True)
+        if any(n_all) and not np.any(counts):
+            log.warning("No track is on any of the routes; are they of the same area?")
         points, start, end = map(np.concatenate, zip(*waits, strict=True))
         min_halt = np.full(len(routes.layer), limits.min_halt)
         if math.isnan(limits.min_halt):
@@ -158,6 +162,7 @@ class Routed(NamedTuple):
             Sample.of(self.travel, np.where(self.on_route, self.route, -1)),
             Waits.of(self.halts.points, self.halts.start, self.halts.end, _cell(routes)),
             np.bincount(self.route[self.on_route], minlength=len(routes.layer)),
+            len(self.route),
         )
 
     def deviations(self, norms: Norms) -> GeoDataFrame:

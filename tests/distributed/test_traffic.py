@@ -61,6 +61,14 @@ def test_deviations(given, found):
     assert not len(gt.find_deviations(parts, found.routes.iloc[:0], **options))
 
 
+def test_routes_of_another_area_are_warned_of_once(given, found, caplog):
+    _, parts, options = given
+    gt.find_deviations(parts, found, **options)
+    assert "No track is on any" not in caplog.text
+    gt.find_deviations(parts, found.routes.set_geometry(found.routes.translate(0, 9)), **options)
+    assert caplog.text.count("No track is on any") == 1
+
+
 @pytest.mark.parametrize("by", [None, "kind"])
 def test_profile(given, found, by):
     data, parts, options = given
