@@ -16,6 +16,7 @@ from geotraj.io import names
 from geotraj.io.cells import first_value
 from geotraj.io.movers import id_columns
 from geotraj.io.times import (
+    FIT_START,
     LEAST_EPOCH,
     TIME_OF_DAY,
     Clock,
@@ -28,6 +29,7 @@ from geotraj.io.times import (
 log = logging.getLogger(__name__)
 _HEAD_THEN_ALL = (1000, None)
 _DAY = pd.Timedelta(days=1)
+_FIT = re.compile(r"position_long\b|semicircle", re.I)
 _ROUNDED = re.compile(r"\d[.,]\d{1,6}E\+[1-9]\d$")
 
 
@@ -102,7 +104,13 @@ def find_clock(table: pd.DataFrame, time: Any = None, dayfirst: bool | None = No
     if dayfirst is None and all(names.ranked(table.columns, [n]) for n in names.DANISH_AIS):
         dayfirst = True
     columns = _time_columns(table) if time is None else _given(table, time)
-    return Clock.of(table[columns], dayfirst) if columns else None
+    clock = Clock.of(table[columns], dayfirst) if columns else None
+    if clock and clock.date_unit == "s" and any(map(_FIT.search, map(str, table.columns))):
+        # Some converters count from 1970 instead, and from 1989 those times would be yet to come.
+        latest = pd.to_numeric(table[columns[0]], errors="coerce").astype(float).max()
+        if LEAST_EPOCH < latest < (pd.Timestamp.now("UTC") + _DAY).timestamp() - FIT_START:
+            return clock._replace(date_unit="FIT")
+    return clock
 
 
 def _time_columns(table: pd.DataFrame) -> list[Any]:

@@ -17,6 +17,7 @@ from geotraj.io.cells import as_text, cast, first_value, from_iso
 TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m|z|utc|[+-]\d\d:?\d\d)?$", re.I)
 YEAR_LAST = r"^(?P<first>\d\d?)[./-](?P<second>\d\d?)[./-](?P<year>\d{4}|\d\d)(?P<rest>\D|$)"
 LEAST_EPOCH = 1e8  # 1973. Smaller numbers count from some other start.
+FIT_START = 631_065_600  # 31 December 1989, from which Garmin's FIT files count seconds.
 _DATED = (
     r"(?i)\d{1,4}[./-]\d\d?[./-]\d{1,4}|\d{8}[T _]\d|^\d{4}-[0-3]\d\d(?:[T ]|$)|"
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ .,/-]+\d"
@@ -278,6 +279,8 @@ def _date_unit(column: pd.Series) -> str | None:
 def _from_numbers(numbers: Any, unit: str) -> pd.Series:
     if numbers is None or unit in _COMPACT.values():
         return pd.to_datetime(pd.Series(pd.array(numbers, "Int64"), dtype="string"), format=unit)
+    if unit == "FIT":
+        numbers, unit = numbers + FIT_START, "s"
     if unit in _DAY_COUNTS:
         numbers, unit = ((numbers - _DAY_COUNTS[unit]) * 86_400_000).round(), "ms"
     if unit in ("min", "h") or (numbers.dtype.kind == "f" and unit in ("s", "ms")):

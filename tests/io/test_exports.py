@@ -189,6 +189,17 @@ def test_julian_dates(tmp_path, name, start):
     assert_is_the_track(saved(tmp_path / "a.csv", table))
 
 
+@pytest.mark.parametrize("start", ["1989-12-31", "1970-01-01"])
+@pytest.mark.parametrize(
+    ("spelling", "scale"), [("{}", 2**31 / 180), ("record.{}[semicircles]", 2**31 / 180), ("{}", 1)]
+)
+def test_the_seconds_of_a_fit_file(tmp_path, start, spelling, scale):
+    table = pd.DataFrame(np.multiply(XY, scale), columns=["position_long", "position_lat"])
+    seconds = (TIMES - pd.Timestamp(start)).total_seconds().astype(int)
+    table = table.rename(columns=spelling.format).assign(timestamp=seconds)
+    assert_is_the_track(saved(tmp_path / "a.csv", table))
+
+
 def test_seconds_as_large_as_a_julian_date_stay_seconds():
     times = Fixes(ONE.assign(time=2_460_000.5 + np.arange(N)), np.array(XY), None).times
     assert times.diff().max() == pd.Timedelta("1s")
