@@ -96,6 +96,10 @@ def _values(text: str) -> list[Any]:
 
 def _flattened(value: Any) -> pd.DataFrame:
     """A row for each record; also for each place in columns of one length."""
+    with suppress(TypeError, KeyError, ValueError):  # Strava's streams, in a list or by name.
+        streams = value if isinstance(value, dict) else {one["type"]: one for one in value}
+        if isinstance(streams["latlng"]["data"], list):
+            return pd.DataFrame({name: stream["data"] for name, stream in streams.items()})
     if isinstance(value, dict) and {"columns", "data"} <= set(value):
         value = [dict(zip(value["columns"], row, strict=False)) for row in value["data"]]
     elif isinstance(value, dict):

@@ -434,6 +434,24 @@ def test_json_records(tmp_path, how):
     assert_is_the_track(saved(tmp_path / "a.json", JSON[how]))
 
 
+STREAMS = {"latlng": [[y, x] for x, y in XY], "time": [*range(0, 60 * N, 60)], "watts": [90] * N}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", {name: {"data": data, "original_size": N} for name, data in STREAMS.items()}),
+        ("a.json", [{"type": name, "data": data} for name, data in STREAMS.items()]),
+        ("a.json", STREAMS),
+        ("a.csv", pd.DataFrame(STREAMS)),
+    ],
+    ids=["by name", "listed", "bare", "table"],
+)
+def test_streams_keep_their_elapsed_time(tmp_path, name, content):
+    assert_is_the_track(path := saved(tmp_path / name, content), timed=False)
+    assert gt.build_tracks(gt.read(path)).duration.tolist() == [60 * (N - 1)]
+
+
 def test_json_with_a_list_for_each_mover(tmp_path):
     tracks = gt.build_tracks(gt.read(saved(tmp_path / "a.json", {"ann": RECORDS, "bob": RECORDS})))
     assert tracks.mover.tolist() == ["ann", "bob"]
