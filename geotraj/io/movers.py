@@ -39,7 +39,8 @@ class _Split(NamedTuple):
 
 def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], list[Any]]:
     """The columns that name the mover (none for a lone one), and the trip's if there is one."""
-    columns = [name for name in table.columns if not _is_course(table, name)]
+    table = table.drop(columns=[name for name in table.columns if _is_namesake(table, name)])
+    columns = list(table.columns)
     if {"track_id", "reason"} <= set(columns) and table["track_id"].eq(-1).any():
         columns.remove("track_id")  # From `label_fixes`: -1 is no trip, so these are raw fixes yet.
     trip, vehicle = _best(table, columns, names.TRIP), _best(table, columns, names.VEHICLE)
@@ -69,8 +70,10 @@ def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], l
     return _by_behaviour(table, ids, xy, times) or ids, []  # One value may be a study's name.
 
 
-def _is_course(table: pd.DataFrame, name: Any) -> bool:
-    """Whether a column is an aircraft's course, and not a count of tracks."""
+def _is_namesake(table: pd.DataFrame, name: Any) -> bool:
+    """Whether "tag" is a logger's flag (T for a track point), or "track" an aircraft's course."""
+    if names.key(name) == "tag":
+        return {"T"} <= set(table[name].dropna().astype(str).unique()) <= set("TCVDG")
     is_number = names.may_be_course(name, table.columns) and table[name].dtype.kind in "iuf"
     return (
         is_number

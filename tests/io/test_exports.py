@@ -102,6 +102,14 @@ def test_a_kind_of_mover_gives_way_to_the_movers(kind):
     assert schema(table.assign(**{kind: table.plate, "lane": table.index % 2})).mover == [kind]
 
 
+@pytest.mark.parametrize(("letters", "mover"), [("TCV", []), ("ABC", ["TAG"]), ("TUV", ["TAG"])])
+def test_a_loggers_flag_is_not_the_mover(tmp_path, letters, mover):
+    tags = np.full(N, letters[0])
+    tags[[7, 20]], tags[12] = letters[1:]
+    path = saved(tmp_path / "a.csv", ONE.assign(INDEX=range(N), TAG=tags))
+    assert load(path).with_schema().schema.mover == mover
+
+
 def test_a_number_that_two_operators_use():
     table = fleet(oper="vehicle")
     assert schema(table.assign(veh=table.oper % 2, oper=table.oper // 2)).mover == ["veh", "oper"]
