@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
@@ -21,6 +22,8 @@ _ZIGZAG = 1.5
 """So much is enough where something else already points to several movers."""
 _OFTEN = 0.25
 """Movers that report in turn change at this share of steps or more; home and work do not."""
+_TURN = 12
+"""Among a few movers, each reports again within this many fixes."""
 
 
 class _Split(NamedTuple):
@@ -63,9 +66,12 @@ def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], l
         # Runs that follow in time are one mover's days, or else a gap will part them.
         if not files or (files.leap > _ZIGZAG and (times is None or not files.in_runs)):
             return [*ids, names.SOURCE_FILE], trip
-    if trip or (ids and ids == (vehicle or snapshot[:1]) and not is_kind) or names.SEGMENT in table:
+    if trip or names.SEGMENT in table:
         return ids, trip
-    if ids and any(table[ids[0]].iloc[:n].nunique() > 1 for n in (_GLANCE, _SAMPLE, None)):
+    differ = ids and any(table[ids[0]].iloc[:n].nunique() > 1 for n in (_GLANCE, _SAMPLE, None))
+    if ids and ids == (vehicle or snapshot[:1]) and not is_kind:  # One value may be an account's.
+        return ids if differ else _unless_kind(table, ids, xy, times), []
+    if differ:
         return (_unless_kind if is_kind else _unless_row_number)(table, ids, xy, times), []
     return _by_behaviour(table, ids, xy, times) or ids, []  # One value may be a study's name.
 
@@ -177,7 +183,7 @@ def _unnamed(table: pd.DataFrame, xy: Array) -> Iterator[Any]:
 def _by_behaviour(table: pd.DataFrame, ids: list[Any], xy: Array, times: Any) -> list[Any]:
     """The column of unknown name whose values keep to their own paths, where no id differs."""
     paths = _paths(table, [], xy, times)
-    at_once = times is not None and _in_two_places(paths, _steps(paths, "id"))
+    at_once = times is not None and _in_two_places(paths)
     splits = {name: _split(paths, table[name]) for name in _unnamed(table, xy)}
 
     def is_mover(name: Any, split: _Split) -> bool:
@@ -192,10 +198,10 @@ def _by_behaviour(table: pd.DataFrame, ids: list[Any], xy: Array, times: Any) ->
         return _only(table, [n for n in lengths if lengths[n] <= 2 * min(lengths.values())])
     doubtful = [name for name, split in splits.items() if split.leap > _JUMP]
     if not ids and (at_once or doubtful):
-        sign = "far apart at the same times" if at_once else f"they jump with {doubtful[0]!r}"
+        sign = "far apart at about the same times" if at_once else f"they jump with {doubtful[0]!r}"
         raise GeotrajError(
             f"The fixes seem to be of several movers ({sign}), but no column is recognised as "
-            'their id; name it with id=, or say id="none" if there is one mover.'
+            'their id; name or add one for id=, or say id="none" if there is one mover.'
         )
     return []
 
@@ -235,10 +241,18 @@ def _split(paths: pd.DataFrame, column: pd.Series) -> _Split:
     )
 
 
-def _in_two_places(paths: pd.DataFrame, steps: pd.DataFrame) -> bool:
-    """Whether many fixes share their time with another that is much of the map away."""
-    at_once = steps["length"][steps["t"] == 0]
-    if len(at_once) < max(2, _OFTEN * len(steps)):
+def _in_two_places(paths: pd.DataFrame) -> bool:
+    """Whether the fixes zigzag between places far apart, at the same times or by turns."""
+    steps = _steps(paths, "id")
+    if not steps["length"].sum() > _ZIGZAG * _steps(paths[::2], "id")["length"].sum():
         return False
-    zigzags = steps["length"].sum() > _ZIGZAG * _steps(paths[::2], "id")["length"].sum()
-    return zigzags and at_once.median() > np.hypot(*np.ptp(paths[["x", "y"]], axis=0)) / 100
+    if len(at_once := steps["length"][steps["t"] == 0]) >= max(2, _OFTEN * len(steps)):
+        return at_once.median() > np.hypot(*np.ptp(paths[["x", "y"]], axis=0)) / 100
+    if len(paths) < 4 * _TURN:
+        return False
+    points = (paths["x"] + 1j * paths["y"]).to_numpy()
+    runs = sliding_window_view(points, 1 + 2 * _TURN)[:: len(points) // _GLANCE + 1]
+    away = np.abs(runs[:, 1:] - runs[:, :1])
+    # A mover is soon back near its last fix, and then moves on; scatter is as near later.
+    soon, later = np.median(away.reshape(-1, 2, _TURN).min(axis=2), axis=0)
+    return 0 < soon < min(np.median(away[:, 0]) / _JUMP, later / _ZIGZAG)

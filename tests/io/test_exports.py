@@ -128,6 +128,38 @@ def test_movers_that_stay_or_roam_one_range_keep_their_ids(spread):
     assert schema(table).mover == ["id"]
 
 
+def by_turns(**labels):
+    """The fleet, with no two fixes at the same time."""
+    table = fleet(**labels)
+    return table.assign(time=pd.date_range(START, periods=len(table), freq="20s"))
+
+
+def test_an_account_that_all_share_is_not_the_mover():
+    assert schema(by_turns(name="vehicle").assign(user_id=7)).mover == ["name"]
+    assert schema(ONE.assign(user_id=7, name=np.arange(N) % 2)).mover == ["user_id"]
+
+
+@pytest.mark.parametrize("layout", ["titles", "first rows", "none"])
+def test_movers_that_report_by_turns_are_not_joined(tmp_path, layout):
+    table = by_turns(name="vehicle")
+    bare = table.drop(columns="name")
+    content = {
+        "titles": "".join(f"Van {k}\n{t.to_csv(index=False)}" for k, t in bare.groupby(table.name)),
+        "first rows": table.sort_values("name", kind="stable").assign(name=table.name[:3]),
+        "none": bare,
+    }[layout]
+    with pytest.raises(gt.GeotrajError, match=r"several movers.*id="):
+        gt.build_tracks(gt.read(saved(tmp_path / "a.csv", content)))
+
+
+@pytest.mark.parametrize("path", ["scatter", "shuttle", "walk"])
+def test_one_mover_that_comes_back_is_not_asked_about(path):
+    noise = np.random.default_rng(3).normal(0, 1e-4, (500, 2))
+    xy = {"scatter": noise, "shuttle": noise + np.c_[:500] % 2, "walk": noise.cumsum(axis=0)}[path]
+    table = pd.DataFrame(xy + 9, columns=["lon", "lat"])
+    assert schema(table.assign(time=pd.date_range(START, periods=500, freq="h"))).mover == []
+
+
 def test_a_column_that_only_may_be_the_mover_is_asked_about():
     site = np.arange(N) // 6 % 2
     table = ONE.assign(lat=54.5 + site / 10, site=site)
