@@ -54,12 +54,16 @@ def read_json(path: Path, encoding: str | None) -> pd.DataFrame:
     return from_text(text, len(table))
 
 
-def check_features(path: Path, n_read: int) -> None:
-    """Refuse a broken line or an invalid feature, both of which GDAL passes over in silence."""
-    data = path.read_bytes()
+def checked_features(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    """GDAL's table with the feature ids that repeat, which it drops if they are numbers.
+
+    A broken line or an invalid feature, which it passes over in silence, is refused.
+    """
+    data, n_read = path.read_bytes(), len(table)
+    ids = [] if "id" in table else re.findall(rb'"id"\s*:\s*(\d+)', data)
     in_lines = _IN_LINES.match(data[: 1 << 20]) or path.suffix.lower() == ".geojsonl"
     n_lines = sum(bool(line.strip()) for line in data.split(b"\n")) if in_lines else 0
-    if max(n_lines, data.count(b'"geometry"')) > n_read:
+    if max(n_lines, data.count(b'"geometry"')) > n_read or len(set(ids)) < len(ids):
         values = _values(data.decode(errors="replace"))
         features = values if in_lines else values[0].get("features") or []
         valid = [isinstance(one, dict) and one.get("type") == "Feature" for one in features]
@@ -68,6 +72,10 @@ def check_features(path: Path, n_read: int) -> None:
                 f'Its feature {valid.index(False) + 1:,} lacks "type": "Feature", so it is not '
                 "valid GeoJSON; mend it or delete it."
             )
+        if ids and len(features) == n_read and any("id" in one for one in features):
+            text = pa.array([_text(one.get("id")) for one in features], pa.string())
+            return table.assign(**from_text({"id": text}, n_read))
+    return table
 
 
 def listed_columns(path: Path) -> list[str]:

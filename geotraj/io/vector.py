@@ -22,7 +22,7 @@ from geotraj.core.kernels import Array
 from geotraj.io import formats, gdal, names
 from geotraj.io.cells import first_value, to_pandas
 from geotraj.io.fixes import Contents
-from geotraj.io.records import check_features, listed_columns
+from geotraj.io.records import checked_features, listed_columns
 from geotraj.io.tables import guess_encoding
 from geotraj.io.times import to_times
 from geotraj.io.wkb import from_wkb
@@ -59,7 +59,7 @@ def read_layer(
             rows = table.read_bytes().partition(b"\r")[2].replace(b"\0", b" ")
             source = _read(plain, str(layer), guess_encoding(rows))
     if suffix in formats.JSON:
-        check_features(path, len(source.table))
+        source = source._replace(table=checked_features(path, source.table))
         if not len(source.table):
             return source._replace(table=pd.DataFrame(columns=listed_columns(path)))
     return source

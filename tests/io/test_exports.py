@@ -492,6 +492,17 @@ def test_streams_keep_their_elapsed_time(tmp_path, name, content):
     assert gt.build_tracks(gt.read(path)).duration.tolist() == [60 * (N - 1)]
 
 
+@pytest.mark.parametrize("in_lines", [False, True])
+@pytest.mark.parametrize("ids", [(7, 2), ("b", "a")])
+def test_the_id_of_a_feature_names_its_mover(tmp_path, ids, in_lines):
+    features = [point | {"id": ids[i % 2]} for i, point in enumerate(POINTS)]
+    whole = {"type": "FeatureCollection", "features": features}
+    content = "\n".join(map(json.dumps, features)) if in_lines else whole
+    fixes = gt.read(saved(tmp_path / "a.geojson", content))
+    assert fixes["id"].tolist() == [*ids] * (N // 2)
+    assert fixes.geometry.x.tolist() == LON
+
+
 def test_json_with_a_list_for_each_mover(tmp_path):
     tracks = gt.build_tracks(gt.read(saved(tmp_path / "a.json", {"ann": RECORDS, "bob": RECORDS})))
     assert tracks.mover.tolist() == ["ann", "bob"]
