@@ -79,7 +79,7 @@ def id_columns(table: pd.DataFrame, xy: Array, times: Any) -> tuple[list[Any], l
 def _is_namesake(table: pd.DataFrame, name: Any) -> bool:
     """Whether "tag" is a logger's flag (T for a track point), or "track" an aircraft's course."""
     if names.key(name) == "tag":
-        return {"T"} <= set(table[name].dropna().astype(str).unique()) <= set("TCVDG")
+        return {"T"} <= set(map(str, table[name].dropna().drop_duplicates())) <= set("TCVDG")
     is_number = names.may_be_course(name, table.columns) and table[name].dtype.kind in "iuf"
     return (
         is_number
