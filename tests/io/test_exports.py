@@ -1,5 +1,6 @@
 """Files like those that devices, feeds and sites export give the tracks that they hold."""
 
+import gc
 import json
 import logging
 import shutil
@@ -15,7 +16,7 @@ import pytest
 import shapely
 
 import geotraj as gt
-from geotraj.io.fixes import Fixes, holds_fixes
+from geotraj.io.fixes import Fixes, holds_fixes, points_at
 from geotraj.io.reading import load
 
 N = 30
@@ -101,6 +102,14 @@ def test_a_kind_of_mover_gives_way_to_the_movers(kind):
     assert schema(table.assign(**{kind: table.plate, "lane": table.index % 2})).mover == [kind]
 
 
+@pytest.mark.parametrize(("letters", "mover"), [("TCV", []), ("ABC", ["TAG"]), ("TUV", ["TAG"])])
+def test_a_loggers_flag_is_not_the_mover(tmp_path, letters, mover):
+    tags = np.full(N, letters[0])
+    tags[[7, 20]], tags[12] = letters[1:]
+    path = saved(tmp_path / "a.csv", ONE.assign(INDEX=range(N), TAG=tags))
+    assert load(path).with_schema().schema.mover == mover
+
+
 def test_a_number_that_two_operators_use():
     table = fleet(oper="vehicle")
     assert schema(table.assign(veh=table.oper % 2, oper=table.oper // 2)).mover == ["veh", "oper"]
@@ -117,6 +126,38 @@ def test_movers_that_stay_or_roam_one_range_keep_their_ids(spread):
     table = fleet(id="vehicle").assign(lon=0.0)
     table[["lon", "lat"]] += np.random.default_rng(2).normal(0, spread, (len(table), 2))
     assert schema(table).mover == ["id"]
+
+
+def by_turns(**labels):
+    """The fleet, with no two fixes at the same time."""
+    table = fleet(**labels)
+    return table.assign(time=pd.date_range(START, periods=len(table), freq="20s"))
+
+
+def test_an_account_that_all_share_is_not_the_mover():
+    assert schema(by_turns(name="vehicle").assign(user_id=7)).mover == ["name"]
+    assert schema(ONE.assign(user_id=7, name=np.arange(N) % 2)).mover == ["user_id"]
+
+
+@pytest.mark.parametrize("layout", ["titles", "first rows", "none"])
+def test_movers_that_report_by_turns_are_not_joined(tmp_path, layout):
+    table = by_turns(name="vehicle")
+    bare = table.drop(columns="name")
+    content = {
+        "titles": "".join(f"Van {k}\n{t.to_csv(index=False)}" for k, t in bare.groupby(table.name)),
+        "first rows": table.sort_values("name", kind="stable").assign(name=table.name[:3]),
+        "none": bare,
+    }[layout]
+    with pytest.raises(gt.GeotrajError, match=r"several movers.*id="):
+        gt.build_tracks(gt.read(saved(tmp_path / "a.csv", content)))
+
+
+@pytest.mark.parametrize("path", ["scatter", "shuttle", "walk"])
+def test_one_mover_that_comes_back_is_not_asked_about(path):
+    noise = np.random.default_rng(3).normal(0, 1e-4, (500, 2))
+    xy = {"scatter": noise, "shuttle": noise + np.c_[:500] % 2, "walk": noise.cumsum(axis=0)}[path]
+    table = pd.DataFrame(xy + 9, columns=["lon", "lat"])
+    assert schema(table.assign(time=pd.date_range(START, periods=500, freq="h"))).mover == []
 
 
 def test_a_column_that_only_may_be_the_mover_is_asked_about():
@@ -185,6 +226,17 @@ def test_more_spellings_of_the_time(tmp_path, times):
 )
 def test_julian_dates(tmp_path, name, start):
     table = ONE.drop(columns="time").assign(**{name: TIMES.to_julian_date() - start})
+    assert_is_the_track(saved(tmp_path / "a.csv", table))
+
+
+@pytest.mark.parametrize("start", ["1989-12-31", "1970-01-01"])
+@pytest.mark.parametrize(
+    ("spelling", "scale"), [("{}", 2**31 / 180), ("record.{}[semicircles]", 2**31 / 180), ("{}", 1)]
+)
+def test_the_seconds_of_a_fit_file(tmp_path, start, spelling, scale):
+    table = pd.DataFrame(np.multiply(XY, scale), columns=["position_long", "position_lat"])
+    seconds = (TIMES - pd.Timestamp(start)).total_seconds().astype(int)
+    table = table.rename(columns=spelling.format).assign(timestamp=seconds)
     assert_is_the_track(saved(tmp_path / "a.csv", table))
 
 
@@ -422,6 +474,35 @@ def test_json_records(tmp_path, how):
     assert_is_the_track(saved(tmp_path / "a.json", JSON[how]))
 
 
+STREAMS = {"latlng": [[y, x] for x, y in XY], "time": [*range(0, 60 * N, 60)], "watts": [90] * N}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", {name: {"data": data, "original_size": N} for name, data in STREAMS.items()}),
+        ("a.json", [{"type": name, "data": data} for name, data in STREAMS.items()]),
+        ("a.json", STREAMS),
+        ("a.csv", pd.DataFrame(STREAMS)),
+    ],
+    ids=["by name", "listed", "bare", "table"],
+)
+def test_streams_keep_their_elapsed_time(tmp_path, name, content):
+    assert_is_the_track(path := saved(tmp_path / name, content), timed=False)
+    assert gt.build_tracks(gt.read(path)).duration.tolist() == [60 * (N - 1)]
+
+
+@pytest.mark.parametrize("in_lines", [False, True])
+@pytest.mark.parametrize("ids", [(7, 2), ("b", "a")])
+def test_the_id_of_a_feature_names_its_mover(tmp_path, ids, in_lines):
+    features = [point | {"id": ids[i % 2]} for i, point in enumerate(POINTS)]
+    whole = {"type": "FeatureCollection", "features": features}
+    content = "\n".join(map(json.dumps, features)) if in_lines else whole
+    fixes = gt.read(saved(tmp_path / "a.geojson", content))
+    assert fixes["id"].tolist() == [*ids] * (N // 2)
+    assert fixes.geometry.x.tolist() == LON
+
+
 def test_json_with_a_list_for_each_mover(tmp_path):
     tracks = gt.build_tracks(gt.read(saved(tmp_path / "a.json", {"ann": RECORDS, "bob": RECORDS})))
     assert tracks.mover.tolist() == ["ann", "bob"]
@@ -514,3 +595,14 @@ def test_a_part_with_no_time_has_the_zone_of_the_whole(rows):
 def test_a_day_that_the_month_has_not():
     with pytest.raises(gt.GeotrajError, match=r"'year \+ month \+ day'"):
         schema(ONE.drop(columns="time").assign(year=2023, month=2, day=30))
+
+
+def test_making_points_leaves_a_paused_collector_as_it_was():
+    gc.disable()
+    try:
+        mine = [[]]
+        points_at(np.zeros((100_001, 2)))
+        assert any(young is mine for young in gc.get_objects(0))
+        assert not gc.isenabled()
+    finally:
+        gc.enable()
