@@ -47,12 +47,15 @@ def fitted(paths: Paths, axis: Axis, stays: Array) -> tuple[Axis, Array]:
 
 def _fixes(paths: Paths, axis: Axis, stays: Array) -> tuple[Array, Array]:
     """Enough fixes of the lines on which they are sparse, and their rising places on the axis."""
-    middle = (stays["enters"] + stays["leaves"]) / 2
+    row = axis.along.searchsorted((stays["enters"] + stays["leaves"]) / 2)
     first, stop = paths.along.searchsorted([stays["start"], stays["end"]])
-    line, lengths = axis.line_at(middle), (stays["end"] - stays["start"]) / axis.spread_at(middle)
+    line, lengths = (
+        axis.line_at(axis.along)[row],
+        (stays["end"] - stays["start"]) / axis.rows[row, 3],
+    )
     steps = (np.bincount(line, lengths) / np.bincount(line, stop - first).clip(1))[line]
     lots = np.arange(len(stays)) * GOLDEN % 1
-    drawn = (steps >= SPARSE) & (lots * traffic_at(stays, middle) < DENSITY * steps)
+    drawn = (steps >= SPARSE) & (lots * traffic_at(stays, axis.along)[row] < DENSITY * steps)
     vertex, stay = ranges(first[drawn], stop[drawn])
     own = stays[drawn].take(stay)
     part = (paths.along[vertex] - own["start"]) / (own["end"] - own["start"])

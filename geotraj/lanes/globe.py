@@ -6,7 +6,7 @@ import numpy as np
 from pyproj import CRS
 
 from geotraj.cluster.rows import norms
-from geotraj.core.kernels import Array
+from geotraj.core.kernels import Array, in_chunks
 from geotraj.ground.space import Ground
 
 FLATNESS = 1e4
@@ -37,7 +37,14 @@ class Globe:
         """The points on the sphere, for points in the metres of `ground`."""
         if self.middle is not None:
             metres = np.column_stack([metres - self.middle, np.full(len(metres), self.radius)])
-        return metres * (self.radius / norms(metres))[:, None]
+        points = np.empty(metres.shape)
+
+        def scale(start: int, stop: int) -> None:
+            some = metres[start:stop]
+            np.multiply(some, (self.radius / norms(some))[:, None], out=points[start:stop])
+
+        in_chunks(scale, len(metres), 1 << 15)
+        return points
 
     def coordinates(self, points: Array) -> Array:
         """The layer's coordinates of points on or near the sphere."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from geotraj.cluster.rows import units
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import Axis, divided, traffic_at
+from geotraj.lanes.axis import Axis, traffic_at
 
 HAIRPIN = -0.7
 """The cosine of 135°. Where traffic turns back more sharply, one lane ends and another begins."""
@@ -21,29 +21,25 @@ class Graph(NamedTuple):
     stays: Array
 
 
-def pruned(graph: Graph, least: int) -> Graph | None:
-    """The graph without the lines that nowhere have enough traffic, or None if none is left."""
-    axis, ends, stays = graph
-    kept = traffic_at(stays, np.linspace(axis.starts, axis.ends, 9)[1:-1]).max(axis=0) >= least
-    if kept.all() or not kept.any():
-        return graph if kept.any() else None
-    low, high = axis.starts[kept], axis.ends[kept]
-    lines = [axis.rows[axis.offsets[i] : axis.offsets[i + 1]] for i in np.flatnonzero(kept)]
-    return dissolved(lines, ends[kept], *divided(stays, low, high), low, high)
+def tidied(
+    lines: list[Array], ends: Array, stays: Array, edge: Array, spans: Array, least: int
+) -> Graph | None:
+    """The graph with one line for each run of edges that has no junction within it; or None.
 
-
-def dissolved(
-    lines: list[Array], ends: Array, stays: Array, edge: Array, low: Array, high: Array
-) -> Graph:
-    """The graph with each run of edges that has no junction within it made one line.
-
-    Edge i has the rows lines[i]. Its stays, which `edge` tells, are between low[i] and high[i].
+    Edge i has the rows lines[i]. Its stays, which `edge` tells, are between the places spans[:, i].
+    A run that nowhere has the least traffic is left out first.
     """
-    chains = list(_chains(lines, ends))
+    low, high = spans
+    busy = traffic_at(stays, np.linspace(low, high, 5)[1:-1]).max(axis=0) >= least
+    for chain in _chains(lines, ends):
+        busy[chain] = busy[chain].any()
+    if not len(kept := np.flatnonzero(busy)):
+        return None
+    chains = [kept[chain] for chain in _chains([lines[i] for i in kept], ends[kept])]
     axis = Axis.of(
         [np.vstack([lines[chain[0]][:1], *(lines[i][1:] for i in chain)]) for chain in chains]
     )
-    new_low, new_high = np.empty((2, len(lines)))
+    new_low, new_high = np.zeros((2, len(lines)))
     for chain, row in zip(chains, axis.offsets, strict=False):
         joints = axis.along[row + np.cumsum([0, *(len(lines[i]) - 1 for i in chain)])]
         new_low[chain], new_high[chain] = joints[:-1], joints[1:]

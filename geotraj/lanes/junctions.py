@@ -10,7 +10,7 @@ import numpy as np
 from geotraj.cluster.rows import norms, united, units
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis, divided, traffic_at
-from geotraj.lanes.graph import Graph, dissolved, pruned
+from geotraj.lanes.graph import Graph, tidied
 from geotraj.lanes.links import Linked
 from geotraj.lanes.tracing import FEWEST, REACH
 
@@ -84,7 +84,7 @@ def join(links: Linked, least: int) -> Graph | None:
     stays, edge = divided(stays, low, high)
     node = _by_turns(node[outer], edge, least)
     lines = _tied(axis, low, high, np.stack(np.split(arms.meeting_points(node), 2), axis=1))
-    return pruned(dissolved(lines, node.reshape(2, -1).T, stays, edge, low, high), least)
+    return tidied(lines, node.reshape(2, -1).T, stays, edge, np.array([low, high]), least)
 
 
 def _by_turns(node: Array, edge: Array, least: int) -> Array:

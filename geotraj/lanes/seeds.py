@@ -31,21 +31,47 @@ def ladder(paths: Paths) -> list[float]:
     return [2.0**power for power in range(int(np.floor(narrowest)), int(np.ceil(widest)))]
 
 
-def starts(tracer: Tracer, spread: float) -> Iterator[Array]:
-    """Frames at which free traffic has an edge at this spread, until they yield no more claims."""
-    n = len(tracer.paths.points)
-    numbers = np.arange(min(max(FEWEST_SEEDS, n // VERTICES_PER_SEED), 8 * n)) + 1
-    yield from _starts_among(tracer, numbers * GOLDEN % 1 * (n - 1), spread)
-    yield from _starts_among(tracer, np.concatenate(tracer.hints), spread)
+class Seeds:
+    """Positions on the paths that wait to be judged, with their segments' sags and lengths."""
+
+    def __init__(self, tracer: Tracer, positions: Array) -> None:
+        paths, segments = tracer.paths, positions.astype(np.int64)
+        sags, lengths = paths.sag[segments], paths.along[segments + 1] - paths.along[segments]
+        real = (paths.gap[segments] == 0) & (sags > 0)
+        self.tracer, self.columns = tracer, np.array([positions, sags, lengths])[:, real]
+
+    @classmethod
+    def scattered(cls, tracer: Tracer) -> "Seeds":
+        """Seeds all over the paths."""
+        n = len(tracer.paths.points)
+        numbers = np.arange(min(max(FEWEST_SEEDS, n // VERTICES_PER_SEED), 8 * n)) + 1
+        return cls(tracer, np.sort(numbers * GOLDEN % 1 * (n - 1)))
+
+    def in_turn(self, spread: float) -> Array:
+        """The free ones on segments that can resolve this spread, in a scattered order.
+
+        A segment is drawn sooner the longer it is, up to the length of a short lane.
+        """
+        self.columns = self.columns.compress(self.tracer.are_free(self.columns[0]), axis=1)
+        seeds, _, lengths = self.columns.compress(self.columns[1] <= spread, axis=1)
+        lots = np.round(seeds, 2) * np.sqrt(np.log2(spread) % 16 + np.pi)
+        lots -= np.floor(lots)
+        return seeds[np.argsort(lots / np.minimum(lengths, SHORTEST * spread))]
+
+    def starts(self, spread: float) -> Iterator[Array]:
+        """Frames at which free traffic has an edge at this spread, until they yield no claims."""
+        yield from _starts_among(self.tracer, self.in_turn(spread), spread)
+        hints = Seeds(self.tracer, np.concatenate(self.tracer.hints))
+        yield from _starts_among(self.tracer, hints.in_turn(spread), spread)
 
 
-def _starts_among(tracer: Tracer, seeds: Array, spread: float) -> Iterator[Array]:
-    waiting = _in_turn(tracer, seeds, spread)
+def _starts_among(tracer: Tracer, waiting: Array, spread: float) -> Iterator[Array]:
     patience = PATIENCE + PATIENCE_PER_VERTEX * len(tracer.paths.points)
     in_vain, batch = 0.0, 32
     while in_vain < patience and len(waiting):
         seeds, waiting, claims = waiting[:batch], waiting[batch:], tracer.n_claims
-        seeds = seeds[_are_open(tracer, seeds, spread)]
+        new = tracer.judged[seeds.astype(np.int64)] < 0.9 * spread
+        seeds = seeds[new & _are_open(tracer, seeds, spread)]
         frames, scores, boxes = tracer.judge(seeds, spread)
         for i in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]:
             if _are_open(tracer, seeds[i : i + 1], spread)[0]:
@@ -53,20 +79,6 @@ def _starts_among(tracer: Tracer, seeds: Array, spread: float) -> Iterator[Array
         cost = boxes + 2 * batch
         in_vain = in_vain + cost if tracer.n_claims == claims else 0
         batch = int(max(16, batch * min((patience - in_vain) / cost / 2, 4)))
-
-
-def _in_turn(tracer: Tracer, seeds: Array, spread: float) -> Array:
-    """The free seeds on segments that can resolve this spread, in a scattered order.
-
-    A segment is drawn sooner the longer it is, up to the length of a short lane.
-    """
-    paths, seeds = tracer.paths, seeds[tracer.are_free(seeds)]
-    segments = seeds.astype(np.int64)
-    sharp = (paths.gap[segments] == 0) & (paths.sag[segments] > 0) & (paths.sag[segments] <= spread)
-    seeds, segments = seeds[sharp], segments[sharp]
-    lengths = np.minimum(paths.along[segments + 1] - paths.along[segments], SHORTEST * spread)
-    lots = (segments + np.round(seeds % 1, 2)) * np.sqrt(np.log2(spread) % 16 + np.pi) % 1
-    return seeds[np.argsort(lots / np.maximum(lengths, 1e-300))]
 
 
 def _are_open(tracer: Tracer, seeds: Array, spread: float) -> Array:

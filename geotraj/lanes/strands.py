@@ -14,7 +14,7 @@ from geotraj.core.kernels import Array
 from geotraj.core.progress import report
 from geotraj.lanes.axis import Axis, clipped, disjoint
 from geotraj.lanes.paths import Paths
-from geotraj.lanes.seeds import ladder, starts
+from geotraj.lanes.seeds import Seeds, ladder
 from geotraj.lanes.survey import BRIEF, SHORTEST, Crossings, Runs, Sections
 from geotraj.lanes.tracer import Tracer
 from geotraj.lanes.tracing import CLAIMED, MAJORITY, REACH
@@ -62,10 +62,11 @@ def find_strands(paths: Paths, min_tracks: int, spread: float | None) -> tuple[A
     """
     tracer = Tracer(paths, min_tracks, fixed=spread is not None)
     rungs = ladder(paths) if spread is None else [spread]
+    seeds = Seeds.scattered(tracer)
     strands: list[Strand] = []
     waiting: list[Strand] = []
     for done, (rung, wider) in enumerate(pairwise([*rungs, np.inf])):
-        for frame in starts(tracer, rung):
+        for frame in seeds.starts(rung):
             report(done / len(rungs), "Tracing lanes")
             waiting += _borne_out(tracer, tracer.line_through(frame, rung), rung)
         strands += [_finished(tracer, one) for one in waiting if MUCH_WIDER * one.spread < wider]
@@ -167,5 +168,6 @@ def _finished(tracer: Tracer, strand: Strand) -> Strand:
     aside = np.abs(runs.crossings.offset[[runs.first, runs.last]]).mean(axis=0)
     near = aside <= ASTRAY * runs.across(sections.along)
     runs = runs.where(runs.go_along(paths, sections) & near)
-    stays = np.append(strand.stays, _claimed(tracer, runs, sections, low, high))
+    late = [_claimed(tracer, runs, sections, low, high)] if len(runs.first) else []
+    stays = np.concatenate([strand.stays, *late])
     return strand._replace(stays=clipped(stays, *sections.along[[low, high]]))

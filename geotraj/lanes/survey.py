@@ -36,6 +36,8 @@ SKIPPED, BACK = 3, 2
 ASIDE = 1.5
 """In standard deviations. A line further from the middle of its tracks has left them, as a wide one
 does whose long steps cut across a bend."""
+PACE = 3.0
+"""In spreads: how far a track may gain or lose on the line within one stay."""
 BINS = 10
 """Offsets are counted in so many steps to a spread."""
 
@@ -183,7 +185,7 @@ class Runs(NamedTuple):
             metres[rows] += left
             along[rows] += left
         lost = metres - along
-        lost = np.rint((lost - lost[run]) / np.median(sections.spreads))
+        lost = np.rint((lost - lost[run]) / (PACE * np.median(sections.spreads)))
         knot = np.diff(lost, prepend=0) != 0
         knot[self.first] = knot[self.last] = True
         knots = np.flatnonzero(knot)

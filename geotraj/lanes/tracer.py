@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from geotraj.cluster.rows import norms, ranges, spaced, units
+from geotraj.cluster.rows import norms, spaced, spanned, units
 from geotraj.core.kernels import Array, Result, in_threads, n_threads
 from geotraj.lanes import tracing
 from geotraj.lanes.paths import Paths
@@ -32,8 +32,8 @@ class _Room:
     """The arrays that one thread's kernels work in."""
 
     def __init__(self, paths: Paths) -> None:
-        self.stack = np.zeros(256, np.int64)
-        self.index = paths.boxes, paths.children, paths.n_leaves, self.stack
+        self.queue = np.zeros(len(paths.boxes) + len(paths.points) + 2, np.int64)
+        self.index = paths.boxes, paths.children, paths.n_leaves, self.queue
         self.found, self.values = np.empty((MOST_SEEN, 3)), np.empty(MOST_SEEN)
         self.cohort, self.line = np.empty(tracing.ROOM + 1), np.empty((MOST_SECTIONS, 4))
 
@@ -61,7 +61,7 @@ class Tracer:
         """Mark the paths between each pair of positions as on a lane."""
         self.n_claims += 1
         first, last = low.astype(np.int64), high.astype(np.int64)
-        self.claims[ranges(first + 1, last)[0]] = -1, 2
+        self.claims.view(np.complex64)[spanned(first + 1, np.maximum(first + 1, last)), 0] = -1 + 2j
         for segment in first, last:
             np.minimum.at(self.claims[:, 0], segment, np.float32(low - segment - 1e-6))
             np.maximum.at(self.claims[:, 1], segment, np.float32(high - segment + 1e-6))
@@ -74,16 +74,21 @@ class Tracer:
 
     def judge(self, seeds: Array, spread: float) -> tuple[Array, Array, int]:
         """For seeds, a frame and the free tracks inside its edge, if any; and the boxes opened."""
-        paths, segments, room = self.paths, seeds.astype(np.int64), self._rooms[0]
+        paths, segments = self.paths, seeds.astype(np.int64)
         before, after = paths.points[segments], paths.points[segments + 1]
         centres = units(before + (after - before) * (seeds - segments)[:, None])
         frames = _frames(centres * norms(before)[:, None], after - before)
-        scores, room.stack[-1] = np.zeros(len(seeds), np.int64), 0
-        tracing.judge_seeds(
-            self._ways, room.index, self.judged, seeds, frames, spread, self.min_tracks,
-            room.found[:MOST_SEEN], room.values, scores,
-        )  # fmt: skip
-        return frames, scores, int(room.stack[-1])
+        scores = np.zeros(len(seeds), np.int64)
+
+        def judge(room: _Room, some: slice) -> int:
+            room.queue[0] = 0
+            tracing.judge_seeds(
+                self._ways, room.index, self.judged, seeds[some], frames[some], spread,
+                self.min_tracks, room.found[:MOST_SEEN], room.values, scores[some],
+            )  # fmt: skip
+            return int(room.queue[0])
+
+        return frames, scores, sum(self._shared_out(judge, len(seeds)))
 
     def line_through(self, frame: Array, spread: float) -> Array:
         """The centre and the spread of each section, behind the frame and ahead of it."""
@@ -101,9 +106,9 @@ class Tracer:
         return _smoothed(np.column_stack([np.interp(rows, range(len(line)), x) for x in line.T]))
 
     def _both_ways(self, frame: Array, spread: float, widest: float) -> Array:
-        def follow(room: _Room, signs: Array) -> list[tuple[Array, bool]]:
+        def follow(room: _Room, some: slice) -> list[tuple[Array, bool]]:
             halves = []
-            for sign in signs.tolist():
+            for sign in (-1, 1)[some]:
                 n = tracing.follow(
                     self._ways, room.index, frame.copy(), spread, widest, self.fixed, sign,
                     self.min_tracks, room.found[:MOST_SEEN], room.cohort, room.values, room.line,
@@ -111,7 +116,7 @@ class Tracer:
                 halves.append((room.line[: abs(n)].copy(), n < 0))
             return halves
 
-        (behind, came_round), (ahead, _) = chain(*self._shared_out(follow, np.array([-1, 1])))
+        (behind, came_round), (ahead, _) = chain(*self._shared_out(follow, 2))
         if came_round and _is_ring(behind):
             return _smoothed(behind[::-1])
         return _smoothed(np.concatenate([behind[:0:-1], ahead]))
@@ -120,25 +125,30 @@ class Tracer:
         """Where tracks cross a line's sections forwards, within LOOK spreads, and their cosines."""
         frames, reaches = _frames_along(line)[rows], LOOK * line[rows, 3]
 
-        def cross(room: _Room, some: Array) -> list[Array]:
-            ends = np.zeros(len(some) + 1, np.int64)
+        def cross(room: _Room, some: slice) -> list[Array]:
+            sections = np.arange(some.start, some.stop)
+            ends = np.zeros(len(sections) + 1, np.int64)
             asked = self.paths.points, room.index, frames[some], reaches[some]
             cross_all(*asked, room.found, ends)
             if ends[-1] > len(room.found):
                 room.found = np.empty((2 * ends[-1], 3))
                 cross_all(*asked, room.found, ends)
-            position, offset, cosine = room.found[: ends[-1]].T
-            kept = np.flatnonzero(cosine > tracing.FORWARDS)
-            return [x[kept] for x in (position, offset, some.repeat(ends[1:] - ends[:-1]), cosine)]
+            return [*room.found[: ends[-1]].T, sections.repeat(ends[1:] - ends[:-1])]
 
-        parts = self._shared_out(cross, np.arange(len(frames)))
-        position, offset, section, cosine = map(np.concatenate, zip(*parts, strict=True))
+        parts = self._shared_out(cross, len(frames), HINTS)
+        position, offset, cosine, section = map(np.concatenate, zip(*parts, strict=True))
         return Crossings(position, offset, section), cosine
 
-    def _shared_out(self, work: Callable[[_Room, Array], Result], items: Array) -> list[Result]:
-        """The results of `work` on consecutive parts of the items, a thread and a room to each."""
-        parts = np.array_split(items, min(len(self._rooms), len(items)))
-        return in_threads(lambda i: work(self._rooms[i], parts[i]), range(len(parts)))
+    def _shared_out(
+        self, work: Callable[[_Room, slice], Result], n: int, fewest: int = 1
+    ) -> list[Result]:
+        """The results of `work` on consecutive parts of n items, a thread and a room to each."""
+        k = min(len(self._rooms), n // fewest)
+        if k <= 1:
+            return [work(self._rooms[0], slice(0, n))]
+        return in_threads(
+            lambda i: work(self._rooms[i], slice(i * n // k, (i + 1) * n // k)), range(k)
+        )
 
 
 def _frames_along(line: Array) -> Array:

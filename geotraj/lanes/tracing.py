@@ -18,8 +18,6 @@ SPREAD = 1.8
 """In mean deviations from the centre."""
 LIKE_HEADED = 0.8
 """The cosine of 37°."""
-FORWARDS = 0.3
-"""The cosine of 73°. A track that meets a section more obliquely does not count as crossing it."""
 MAJORITY = 0.5
 """Of all that cross a section forwards within reach, this share must go along the lane."""
 CLAIMED = 0.3
@@ -124,8 +122,6 @@ def judge_seeds(
     points, gap, sag, claims = ways
     zero, reach = 0 * least, REACH * spread  # A literal 0 would compile each helper twice.
     for i in range(len(seeds)):
-        if judged[int(seeds[i])] > 0.9 * spread:
-            continue
         frame = frames[i]
         end, angle = look_ahead(points, gap, seeds[i], zero + 1, frame, reach, reach)
         move(frame, angle, 0.0, 0.0)

@@ -10,10 +10,13 @@ from numpy import uintp
 
 from geotraj.core.kernels import Array, kernel
 
+FORWARDS = 0.3
+"""The cosine of 73°. A track that meets a section more obliquely does not count as crossing it."""
+
 helper = kernel(no_cpython_wrapper=True)
 Vector = tuple[float, float, float]
 Index = tuple[Array, Array, int, Array]
-"""`Paths.boxes`, `children` and `n_leaves`, and a stack, whose last entry counts boxes opened."""
+"""`Paths.boxes`, `children` and `n_leaves`, and a queue, whose first entry counts boxes opened."""
 
 
 @helper
@@ -51,35 +54,36 @@ def _beyond(boxes: Array, box: int, axis: Vector) -> float:
 def cross(points: Array, index: Index, frame: Array, reach: float, out: Array, n: int) -> int:
     """Add each forward crossing of a section to `out`, from row n; give the rows then needed.
 
-    A row is the position, the offset to the left, and the cosine between the two headings.
+    A row is the position, the offset to the left, and the cosine between the two headings. Boxes,
+    leaves and segments are queued in turn with no branch on the data, so memory is read ahead.
     """
-    boxes, children, n_leaves, stack = index
+    boxes, children, n_leaves, queue = index
     centre, heading, side = axes(frame)
-    stack[0], depth, opened = len(boxes) - 1, 1, 0
-    while depth:
-        depth, opened = depth - 1, opened + 1
-        box = uintp(stack[uintp(depth)])
-        first, stop = uintp(children[box, 0]), uintp(children[box, 1])
-        if box >= uintp(n_leaves):
-            for child in range(first, stop):
-                stack[uintp(depth)] = child
-                depth += (_beyond(boxes, child, heading) <= 0) & (
-                    _beyond(boxes, child, side) <= reach
-                )
-            continue
-        ahead = dot(points, first, heading)
-        for vertex in range(first, stop):
+    queue[1], head, tail = len(boxes) - 1, 1, 2
+    while head < tail and queue[uintp(head)] >= n_leaves:
+        box, head = uintp(queue[uintp(head)]), head + 1
+        for child in range(uintp(children[box, 0]), uintp(children[box, 1])):
+            queue[uintp(tail)] = child
+            tail += (_beyond(boxes, child, heading) <= 0) & (_beyond(boxes, child, side) <= reach)
+    queue[0], end = queue[0] + tail - 1, tail
+    for leaf in range(head, tail):
+        box = uintp(queue[uintp(leaf)])
+        ahead = dot(points, uintp(children[box, 0]), heading)
+        for vertex in range(uintp(children[box, 0]), uintp(children[box, 1])):
             behind, ahead = ahead, dot(points, vertex + uintp(1), heading)
-            if (behind <= 0) & (ahead > 0):
-                left, fraction = dot(points, vertex, side), behind / (behind - ahead)
-                aside = dot(points, vertex + uintp(1), side) - left
-                left += fraction * aside
-                if abs(left) <= reach and dot(points, vertex, centre) > 0:
-                    if n < len(out):
-                        out[n, 0], out[n, 1] = vertex + 0.999999 * fraction, left
-                        out[n, 2] = (ahead - behind) / math.sqrt((ahead - behind) ** 2 + aside**2)
-                    n += 1
-    stack[-1] += opened
+            queue[uintp(end)] = vertex
+            end += (behind <= 0) & (ahead > 0)
+    for segment in range(tail, end):
+        vertex = uintp(queue[uintp(segment)])
+        behind, ahead = dot(points, vertex, heading), dot(points, vertex + uintp(1), heading)
+        left, fraction = dot(points, vertex, side), behind / (behind - ahead)
+        aside = dot(points, vertex + uintp(1), side) - left
+        left += fraction * aside
+        cosine = (ahead - behind) / math.sqrt((ahead - behind) ** 2 + aside**2)
+        if n < len(out):
+            row = uintp(n)
+            out[row, 0], out[row, 1], out[row, 2] = vertex + 0.999999 * fraction, left, cosine
+        n += (abs(left) <= reach) & (cosine > FORWARDS) & (dot(points, vertex, centre) > 0)
     return n
 
 
