@@ -19,6 +19,8 @@ SPARSE = 2.0
 """In spreads. Steps that are shorter on average cut no corner by enough to matter."""
 DENSITY = 8
 """The fixes that are drawn for each spread along a busy line."""
+SMOOTH = 1.0
+"""In spreads: points that are this near each other move together."""
 ROUNDS = 2
 """The second round moves a corner's points along the normals that the first has turned."""
 
@@ -32,13 +34,20 @@ def fitted(paths: Paths, axis: Axis, stays: Array) -> tuple[Axis, Array]:
     first = (places.searchsorted(axis.along) - FIXES // 2).clip(low, high - FIXES)[moving]
     before = np.maximum(moving - 1, axis.offsets[line[moving]])
     after = np.minimum(moving + 1, axis.offsets[line[moving] + 1] - 1)
+    around = axis.along.searchsorted(
+        axis.along[moving] + np.outer([-SMOOTH, SMOOTH], rows[moving, 3])
+    )
+    around = around.clip(axis.offsets[line[moving]], axis.offsets[line[moving] + 1])
     points, beside = rows[:, :3], (axis.along.searchsorted(places) - 1).clip(0)
     for _ in range(ROUNDS):
         lefts = units(np.cross(points[:-1], np.diff(points, axis=0)))
         offsets = np.einsum("ij,ij->i", fixes, lefts.take(beside, axis=0))
         near = np.sort(offsets[first[:, None] + np.arange(FIXES)], axis=1)
         left = units(np.cross(points[moving], points[after] - points[before]))
-        points[moving] += left * np.clip(0, near[:, DOUBT], near[:, -1 - DOUBT])[:, None]
+        shifts = np.zeros(len(rows) + 1)
+        shifts[moving + 1] = np.clip(0, near[:, DOUBT], near[:, -1 - DOUBT])
+        sums = shifts.cumsum()[around]
+        points[moving] += left * ((sums[1] - sums[0]) / (around[1] - around[0]))[:, None]
     moved, stays = Axis.of(np.split(rows, axis.offsets[1:-1])), stays.copy()
     for name in "enters", "leaves":
         stays[name] = np.interp(stays[name], axis.along, moved.along)
@@ -57,7 +66,10 @@ def _fixes(paths: Paths, axis: Axis, stays: Array) -> tuple[Array, Array]:
     lots = np.arange(len(stays)) * GOLDEN % 1
     drawn = (steps >= SPARSE) & (lots * traffic_at(stays, axis.along)[row] < DENSITY * steps)
     vertex, stay = ranges(first[drawn], stop[drawn])
-    own = stays[drawn].take(stay)
+    # Fixes that crowd together, as where a mover waits, have the say of one.
+    apart = (paths.along[vertex] - paths.along[vertex - 1]) / axis.rows[row[drawn][stay], 3]
+    kept = vertex * GOLDEN % 1 * SPARSE < apart
+    vertex, own = vertex[kept], stays[drawn].take(stay[kept])
     part = (paths.along[vertex] - own["start"]) / (own["end"] - own["start"])
     places = own["enters"] + part * (own["leaves"] - own["enters"])
     order = np.argsort(places)
