@@ -15,8 +15,8 @@ from geotraj.lanes.links import Linked
 from geotraj.lanes.tracing import FEWEST, REACH
 
 TRIES = 6
-"""A junction that pulls a strand sideways beyond its reach, or that leaves no lane, is tried so
-many times at half the size. So in a dense network it falls into several."""
+"""A junction that is beyond the reach of a strand that it joins or swallows, or that leaves no lane,
+is tried so many times at half the size. So a roundabout, or a dense network, falls into several."""
 AIMING = 0.3, 0.8
 """In sizes of the junction: an arm's heading is taken between these distances from its tip."""
 LENGTHWISE = 0.1
@@ -24,27 +24,42 @@ LENGTHWISE = 0.1
 
 
 class Arms(NamedTuple):
-    """The tip of each as its edge aims it from outside the junction, its heading and its weight."""
+    """The tip of each as its edge aims it from outside the junction, and the edge's state there."""
 
     tips: Array
     headings: Array
-    weights: Array
+    spreads: Array
+    traffic: Array
 
     @classmethod
     def of(cls, axis: Axis, stays: Array, low: Array, high: Array, blur: Array) -> "Arms":
-        """Those of the edges between these places. The busy and narrow weigh most."""
+        """Those of the edges between these places, at junctions of these sizes."""
         places = np.append(low, high)
         size = np.minimum(blur, np.tile(high - low, 2) / 2) * np.repeat([1, -1], len(low))
         tip, near, far = axis.at(places + np.outer([0, *AIMING], size))[..., :3]
         headings, outside = units(far - near), places + size
         near += headings * ((tip - near) * headings).sum(axis=1, keepdims=True)
-        return cls(near, headings, (1 + traffic_at(stays, outside)) / axis.spread_at(outside))
+        return cls(near, headings, axis.spread_at(outside), traffic_at(stays, outside))
+
+    @classmethod
+    def between(cls, axis: Axis, stays: Array, low: Array, high: Array) -> "Arms":
+        """One at the middle of each edge."""
+        first, middle, last = axis.at(np.linspace(low, high, 3))
+        traffic = traffic_at(stays, (low + high) / 2)
+        return cls(middle[:, :3], units((last - first)[:, :3]), middle[:, 3], traffic)
+
+    def miss(self, points: Array) -> Array:
+        """Which have their point to one side, beyond their reach."""
+        return norms(np.cross(points - self.tips, self.headings)) > REACH * self.spreads
 
     def meeting_points(self, node: Array) -> Array:
-        """For each, the point that the arms of its node aim at. So streets meet at their corner."""
+        """For each, the point that the arms of its node aim at. So streets meet at their corner.
+
+        The busy and narrow weigh most.
+        """
         _, first, node = np.unique(node, return_index=True, return_inverse=True)
         pulls = np.eye(3) - (1 - LENGTHWISE) * self.headings[:, :, None] * self.headings[:, None]
-        pulls *= self.weights[:, None, None]
+        pulls *= ((1 + self.traffic) / self.spreads)[:, None, None]
         origin = self.tips[first][node]
         sums, moments = np.zeros((len(first), 3, 3)), np.zeros((len(first), 3, 1))
         np.add.at(sums, node, pulls)
@@ -65,6 +80,8 @@ def join(links: Linked, least: int) -> Graph | None:
     blur = np.zeros(len(cuts))
     for at in at_ports, at_tips:
         np.maximum.at(blur, at, np.repeat(links.blur, 2))
+    middles = Arms.between(axis, stays, low, high)
+    used = (line[edges] < len(axis.starts) - len(ports)) & (middles.traffic >= least)
     for _ in range(TRIES):
         size = np.maximum(blur[edges], blur[edges + 1])
         short = edges[high - low < size]
@@ -72,8 +89,10 @@ def join(links: Linked, least: int) -> Graph | None:
         kept = (high - low >= 1.5 * size) | (node[edges] != node[edges + 1])
         outer = np.append(edges[kept], edges[kept] + 1)
         arms = Arms.of(axis, stays, low[kept], high[kept], blur[outer])
-        aside = norms(np.cross(arms.meeting_points(node[outer]) - arms.tips, arms.headings))
-        pulled = outer[aside > REACH * axis.spread_at(cuts[outer])]
+        places = np.full((len(cuts), 3), np.nan)
+        places[node[outer]] = arms.meeting_points(node[outer])
+        swallowed = edges[used & ~kept & middles.miss(places[node[edges]])]
+        pulled = np.append(outer[arms.miss(places[node[outer]])], swallowed)
         too_large = np.isin(node, node[pulled]) | ~np.isin(node, node[outer])
         if not too_large.any():
             break

@@ -25,10 +25,10 @@ spreads long, or half as long and this share of all that they travel. So a ferry
 animal in its home range does not."""
 PARALLEL = 0.9
 """The cosine of 26°. Only tracks this close to a line's heading mark its edge, or straggle."""
-ALIGNED = 0.68
-"""A strand of brief runs needs this share inside its edge to be PARALLEL; of wanderers, 45% is."""
-FEW, ALONE = 15, 0.65
-"""And if it has fewer tracks than the first, they are this share of all that is in sight."""
+ALONE = 0.8
+"""A strand of brief runs is no chance cluster if they are this share of all that is in sight."""
+MANY, ALIGNED = 15, 0.68
+"""Nor if it has so many, and this share within reach is PARALLEL; of wanderers, 45% is."""
 TIGHTEST = 1.5
 """In spreads. A line that turns by over a right angle within this, to each side, curls about its
 own traffic, as the mean way of boats in a fishing ground does."""
@@ -102,12 +102,11 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
     n_all -= n_theirs - n_firm  # One that mills about on its way counts once.
     passable = (n_firm >= least) & among & ~_turns_on_itself(line, sections.extent)
     borne = passable & (n_firm >= MAJORITY * n_all) & has_edge
-    inside = np.abs(crossings.offset) <= sections.spreads[crossings.section]
     for low, high in _stretches(borne, passable, sections.extent):
         here = firm.where((firm.leaves > low) & (firm.enters < high))
         around = free & (crossings.section >= low) & (crossings.section <= high)
         is_plain = np.median(here.across(sections.extent)) >= BRIEF or _stands_out(
-            n_firm[low : high + 1], cosine[around], inside[around]
+            n_firm[low : high + 1], cosine[around], reached[around]
         )
         if is_plain and _is_shared(paths, here, sections, least):
             stays = _claimed(tracer, runs, sections, low, high)
@@ -136,10 +135,10 @@ def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, 
     return list(zip(first[long].tolist(), last[long].tolist(), strict=True))
 
 
-def _stands_out(n_firm: Array, cosine: Array, inside: Array) -> bool:
+def _stands_out(n_firm: Array, cosine: Array, reached: Array) -> bool:
     """Whether a strand differs from a chance cluster among the free crossings around it."""
-    aligned = (cosine[inside] > PARALLEL).sum() >= ALIGNED * inside.sum()
-    return bool(aligned and (n_firm.mean() >= FEW or n_firm.sum() >= ALONE * len(cosine)))
+    aligned = (cosine[reached] > PARALLEL).sum() >= ALIGNED * reached.sum()
+    return bool(n_firm.sum() >= ALONE * len(cosine) or (aligned and n_firm.mean() >= MANY))
 
 
 def _is_shared(paths: Paths, runs: Runs, sections: Sections, least: int) -> bool:
