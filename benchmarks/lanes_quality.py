@@ -1,15 +1,20 @@
-"""Lanes against the streets of Chicago, and against the tracks that cross gates."""
+"""Lanes against the streets of Chicago, known networks, and the tracks that cross gates."""
 
 from functools import cache
 
 import geopandas as gpd
+import numpy as np
+import shapely
 
 import geotraj as gt
 from benchmarks.harness import Row, public_data
-from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate, gates_that_agree
+from benchmarks.lanes_scenes import random_town
+from benchmarks.lanes_scores import GATES, RoadMap, against_scene, agree, at_gate, gates_that_agree
 from benchmarks.lanes_speed import skeleton
 
 BANDWIDTHS = (5, 10, 15, 20)
+TOWNS = range(5000, 5300)
+"""Seeds that no test uses."""
 GATED = (
     "ais_brest.parquet",
     "ais_hampton_roads.csv",
@@ -22,7 +27,8 @@ GATED = (
 
 
 def run():
-    yield chicago(public_data())
+    yield from (chicago(public_data(), every) for every in (1, 4, 10))
+    yield towns()
     for name, a, b in GATES:
         found = _lanes_in(public_data() / "real" / name)
         carried = at_gate(found.lanes.geometry, a, b, found.lanes.n_tracks)
@@ -35,8 +41,21 @@ def run():
         yield Row(f"{name}, 100 gates at random", "the tracks", share, "", "", "a fifth or 3")
 
 
-def chicago(folder):
+def towns():
+    scenes = {seed: random_town(seed) for seed in TOWNS}
+    scores = [against_scene(one, gt.find_lanes(one.tracks(seed))) for seed, one in scenes.items()]
+    met, extra, counts = map(np.hstack, zip(*scores, strict=True))
+    junctions = f"{met.sum()} of {len(met)} junctions, and {extra.sum()} more"
+    ours = f"{junctions}; {counts.sum()} of {len(counts)} counts"
+    return Row(f"{len(TOWNS)} generated towns", "their graphs", ours, "", "", "all; 5% or one")
+
+
+def chicago(folder, every):
     tracks = gt.read(folder / "real/shuttles_chicago.shp")
+    if every > 1:
+        fixes = [shapely.get_coordinates(line)[::every] for line in tracks.geometry]
+        lines = [shapely.LineString(xy) for xy in fixes if len(xy) > 1]
+        tracks = gpd.GeoDataFrame(geometry=lines, crs=tracks.crs)
     roads = RoadMap(
         gpd.read_parquet(folder / "reference/roads_chicago.parquet").geometry, tracks.geometry
     )
@@ -44,7 +63,8 @@ def chicago(folder):
     rasters = [roads.covered(skeleton(tracks, metres)) for metres in BANDWIDTHS]
     ours = f"F {f:.3f} (precision {precision:.3f}, recall {recall:.3f})"
     theirs = f"F {max(rasters):.3f}, with directions ignored"
-    return Row("Chicago's streets", "a skeleton, best of 4 bandwidths", ours, theirs, "", "0.985")
+    job, goal = f"Chicago's streets, one fix in {every}", "0.985" if every == 1 else ""
+    return Row(job, "a skeleton, best of 4 bandwidths", ours, theirs, "", goal)
 
 
 @cache

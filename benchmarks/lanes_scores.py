@@ -1,4 +1,4 @@
-"""How well lanes agree with a road map, and with the tracks that cross a gate."""
+"""How well lanes agree with a road map, a known network, and the tracks that cross a gate."""
 
 import numpy as np
 import shapely
@@ -50,6 +50,32 @@ def gates_that_agree(found, n=100):
         carried = at_gate(lanes.geometry, *gate, lanes.n_tracks)
         agreed.append(agree(carried[:1], at_gate(near, *gate)[:1]))
     return np.mean(agreed)
+
+
+def widths_astray(found):
+    """For each lane, its greatest distance from the nearest of its own tracks, in its widths."""
+    astray = []
+    for lane, passes in found.passes.groupby("lane"):
+        line, width = found.lanes.loc[lane, ["geometry", "width"]]
+        points = line.interpolate(np.linspace(0, 1, 50), normalized=True)
+        own = shapely.multilinestrings(found.tracks.geometry.values[passes.track.unique()])
+        astray.append(shapely.distance(points, own).max() / width)
+    return np.array(astray)
+
+
+def against_scene(scene, found):
+    """Whether each true junction has one found near it; how many more were found; and whether
+    each stretch's count is within 5% or one track."""
+    nodes = found.nodes[found.nodes.n_in + found.nodes.n_out > 2].get_coordinates().to_numpy()
+    apart = np.linalg.norm(np.reshape(scene.junctions, (-1, 1, 2)) - nodes, axis=2)
+    near = coo_array(apart < max(6 * scene.scatter, scene.step / 2, 30)).tocsr()
+    met, counts = maximum_bipartite_matching(near, "column") >= 0, []
+    for middle, heading, count in scene.edges():
+        left = heading[::-1] * [-5, 5] * scene.scatter
+        lanes = found.lanes
+        carried = at_gate(lanes.geometry, middle + left, middle - left, lanes.n_tracks)[0]
+        counts.append(abs(carried - count) <= max(1, 0.05 * count))
+    return met, len(nodes) - met.sum(), np.array(counts)
 
 
 class RoadMap:

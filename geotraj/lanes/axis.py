@@ -13,6 +13,11 @@ from geotraj.ground.packed import offsets_of
 STAY = np.dtype([(name, float) for name in ("start", "end", "enters", "leaves")])
 """From `start` to `end`, in metres of `Paths.along`, a track goes from `enters` to `leaves` on an
 axis. Arrays of these are kept in order of `start`."""
+NOTCHES = 100_000
+"""On a line of any length."""
+HAIR = 1e-3
+"""In spreads. Stays often begin and end just where they are asked about. Asking so much further on
+keeps rounding, which differs with the CRS, from deciding."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Axis:
     def of(cls, lines: Sequence[Array]) -> "Axis":
         """The axis of these lines. Adding more lines does not move the earlier ones on it."""
         rows, offsets = np.vstack(lines), offsets_of(np.array([len(line) for line in lines]))
-        steps = np.maximum(norms(np.diff(rows[:, :3], axis=0)), rows[1:, 3] / 1000)
+        steps = np.maximum(norms(np.diff(rows[:, :3], axis=0)), HAIR * rows[1:, 3])
         steps[offsets[1:-1] - 1] = rows[offsets[1:-1], 3]
         return cls(rows, offsets, np.concatenate([[0], np.cumsum(steps)]))
 
@@ -59,6 +64,19 @@ class Axis:
     def spread_at(self, metres: Array) -> Array:
         """The spread alone."""
         return np.interp(metres, self.along, self._spreads)
+
+    def snapped(self, metres: Array) -> Array:
+        """The places moved to fine notches on their lines, so that the nearly equal are equal."""
+        line = self.line_at(metres)
+        start, end = self.starts[line], self.ends[line]
+        part = np.rint((metres - start) / (end - start) * NOTCHES) / NOTCHES
+        return start * (1 - part) + end * part
+
+    def traffic_at(self, stays: Array, metres: Array) -> Array:
+        """How many stays pass each place, a hair beyond it."""
+        metres = metres + HAIR * self.spread_at(metres)
+        entered = np.sort(stays["enters"]).searchsorted(metres)
+        return entered - np.sort(stays["leaves"]).searchsorted(metres)
 
     def between(self, lows: Array, highs: Array) -> list[Array]:
         """The rows of each stretch between two places on one line."""
@@ -115,9 +133,3 @@ def merged(stays: Array, goes_on: Array) -> Array:
     last = np.append(~goes_on, True)[: len(stays)]
     whole["end"], whole["leaves"] = stays["end"][last], stays["leaves"][last]
     return whole
-
-
-def traffic_at(stays: Array, metres: Array) -> Array:
-    """How many stays pass each place."""
-    entered = np.sort(stays["enters"]).searchsorted(metres, side="right")
-    return entered - np.sort(stays["leaves"]).searchsorted(metres, side="right")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from geotraj.cluster.rows import norms, ranges, units
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import Axis, divided, merged, swapped, traffic_at
+from geotraj.lanes.axis import HAIR, Axis, divided, merged, swapped
 from geotraj.lanes.graph import Graph
 from geotraj.lanes.passages import LONGEST_GAP
 from geotraj.lanes.paths import Paths
@@ -47,7 +47,7 @@ def count(paths: Paths, graph: Graph) -> Network:
     number, line = ranges(0 * counts, counts)
     samples = axis.starts[line] + (number + 0.5) * (lengths / counts)[line]
     bounds = np.cumsum(counts)[:-1]
-    profiles = (np.split(a, bounds) for a in (samples, traffic_at(stays, samples)))
+    profiles = (np.split(a, bounds) for a in (samples, axis.traffic_at(stays, samples)))
     lanes: list[tuple[float, ...]] = []
     n_nodes = graph.ends.max() + 1
     for i, (places, traffic) in enumerate(zip(*profiles, strict=True)):
@@ -58,6 +58,7 @@ def count(paths: Paths, graph: Graph) -> Network:
         n_nodes += len(marks) - 1
         lanes += zip(cuts, cuts[1:], places[marks], nodes, nodes[1:], strict=False)
     low, high, marks, *nodes = np.array(lanes).T
+    marks += HAIR * axis.spread_at(marks)
     lines = _rounded(axis.between(low, high))
     stays, lane = divided(stays, low, high)
     widths = _widths(paths, axis, stays, lane, len(lines))

@@ -8,7 +8,7 @@ import numpy as np
 
 from geotraj.cluster.rows import ranges, units
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import Axis, traffic_at
+from geotraj.lanes.axis import HAIR, Axis
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import GOLDEN
 
@@ -56,15 +56,17 @@ def fitted(paths: Paths, axis: Axis, stays: Array) -> tuple[Axis, Array]:
 
 def _fixes(paths: Paths, axis: Axis, stays: Array) -> tuple[Array, Array]:
     """Enough fixes of the lines on which they are sparse, and their rising places on the axis."""
-    row = axis.along.searchsorted((stays["enters"] + stays["leaves"]) / 2)
-    first, stop = paths.along.searchsorted([stays["start"], stays["end"]])
+    row = axis.along.searchsorted(stays["enters"] + GOLDEN * (stays["leaves"] - stays["enters"]))
+    traffic = axis.traffic_at(stays, axis.along)[row - 1]
+    margin = HAIR * axis.rows[row, 3]
+    first, stop = paths.along.searchsorted([stays["start"] + margin, stays["end"] - margin])
     line, lengths = (
         axis.line_at(axis.along)[row],
         (stays["end"] - stays["start"]) / axis.rows[row, 3],
     )
     steps = (np.bincount(line, lengths) / np.bincount(line, stop - first).clip(1))[line]
-    lots = np.arange(len(stays)) * GOLDEN % 1
-    drawn = (steps >= SPARSE) & (lots * traffic_at(stays, axis.along)[row] < DENSITY * steps)
+    lots = first * GOLDEN % 1
+    drawn = (steps >= SPARSE) & (lots * traffic < DENSITY * steps)
     vertex, stay = ranges(first[drawn], stop[drawn])
     # Fixes that crowd together, as where a mover waits, have the say of one.
     apart = (paths.along[vertex] - paths.along[vertex - 1]) / axis.rows[row[drawn][stay], 3]

@@ -7,7 +7,7 @@ import numpy as np
 
 from geotraj.cluster.rows import units
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import Axis, traffic_at
+from geotraj.lanes.axis import Axis
 
 HAIRPIN = -0.7
 """The cosine of 135°. Where traffic turns back more sharply, one lane ends and another begins."""
@@ -22,20 +22,19 @@ class Graph(NamedTuple):
 
 
 def tidied(
-    lines: list[Array], ends: Array, stays: Array, edge: Array, spans: Array, least: int
+    lines: list[Array], ends: Array, busy: Array, stays: Array, edge: Array, spans: Array
 ) -> Graph | None:
     """The graph with one line for each run of edges that has no junction within it; or None.
 
     Edge i has the rows lines[i]. Its stays, which `edge` tells, are between the places spans[:, i].
-    A run that nowhere has the least traffic is left out first.
+    A run in which no edge is `busy` is left out first.
     """
     low, high = spans
-    busy = traffic_at(stays, np.linspace(low, high, 5)[1:-1]).max(axis=0) >= least
     for chain in _chains(lines, ends):
         busy[chain] = busy[chain].any()
     if not len(kept := np.flatnonzero(busy)):
         return None
-    chains = [kept[chain] for chain in _chains([lines[i] for i in kept], ends[kept])]
+    chains = [kept[chain].tolist() for chain in _chains([lines[i] for i in kept], ends[kept])]
     axis = Axis.of(
         [np.vstack([lines[chain[0]][:1], *(lines[i][1:] for i in chain)]) for chain in chains]
     )

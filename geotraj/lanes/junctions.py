@@ -9,14 +9,16 @@ import numpy as np
 
 from geotraj.cluster.rows import norms, united, units
 from geotraj.core.kernels import Array
-from geotraj.lanes.axis import Axis, divided, traffic_at
+from geotraj.lanes.axis import Axis, divided
 from geotraj.lanes.graph import Graph, tidied
 from geotraj.lanes.links import Linked
 from geotraj.lanes.tracing import FEWEST, REACH
 
 TRIES = 6
-"""A junction that is beyond the reach of a strand that it joins or swallows, or that leaves no lane,
-is tried so many times at half the size. So a roundabout, or a dense network, falls into several."""
+"""A junction that is beyond the reach of a strand that it joins or swallows, or that leaves no
+lane, is tried so many times at half the size. So a roundabout falls into several."""
+MAIN = 0.5
+"""A strand with this share of the busiest arm's traffic is not swallowed from beyond its reach."""
 AIMING = 0.3, 0.8
 """In sizes of the junction: an arm's heading is taken between these distances from its tip."""
 LENGTHWISE = 0.1
@@ -39,13 +41,13 @@ class Arms(NamedTuple):
         tip, near, far = axis.at(places + np.outer([0, *AIMING], size))[..., :3]
         headings, outside = units(far - near), places + size
         near += headings * ((tip - near) * headings).sum(axis=1, keepdims=True)
-        return cls(near, headings, axis.spread_at(outside), traffic_at(stays, outside))
+        return cls(near, headings, axis.spread_at(places), axis.traffic_at(stays, outside))
 
     @classmethod
     def between(cls, axis: Axis, stays: Array, low: Array, high: Array) -> "Arms":
         """One at the middle of each edge."""
         first, middle, last = axis.at(np.linspace(low, high, 3))
-        traffic = traffic_at(stays, (low + high) / 2)
+        traffic = axis.traffic_at(stays, (low + high) / 2)
         return cls(middle[:, :3], units((last - first)[:, :3]), middle[:, 3], traffic)
 
     def miss(self, points: Array) -> Array:
@@ -81,7 +83,8 @@ def join(links: Linked, least: int) -> Graph | None:
     for at in at_ports, at_tips:
         np.maximum.at(blur, at, np.repeat(links.blur, 2))
     middles = Arms.between(axis, stays, low, high)
-    used = (line[edges] < len(axis.starts) - len(ports)) & (middles.traffic >= least)
+    is_strand = line[edges] < len(axis.starts) - len(ports)
+    traffic = middles.traffic * is_strand
     for _ in range(TRIES):
         size = np.maximum(blur[edges], blur[edges + 1])
         short = edges[high - low < size]
@@ -91,7 +94,10 @@ def join(links: Linked, least: int) -> Graph | None:
         arms = Arms.of(axis, stays, low[kept], high[kept], blur[outer])
         places = np.full((len(cuts), 3), np.nan)
         places[node[outer]] = arms.meeting_points(node[outer])
-        swallowed = edges[used & ~kept & middles.miss(places[node[edges]])]
+        busiest = np.zeros(len(cuts))
+        np.maximum.at(busiest, node[outer], arms.traffic)
+        swallowed = ~kept & (traffic > MAIN * busiest[node[edges]])
+        swallowed = edges[swallowed & middles.miss(places[node[edges]])]
         pulled = np.append(outer[arms.miss(places[node[outer]])], swallowed)
         too_large = np.isin(node, node[pulled]) | ~np.isin(node, node[outer])
         if not too_large.any():
@@ -103,7 +109,8 @@ def join(links: Linked, least: int) -> Graph | None:
     stays, edge = divided(stays, low, high)
     node = _by_turns(node[outer], edge, least)
     lines = _tied(axis, low, high, np.stack(np.split(arms.meeting_points(node), 2), axis=1))
-    return tidied(lines, node.reshape(2, -1).T, stays, edge, np.array([low, high]), least)
+    busy = axis.traffic_at(stays, np.linspace(low, high, 5)[1:-1]).max(axis=0) >= least
+    return tidied(lines, node.reshape(2, -1).T, busy, stays, edge, np.array([low, high]))
 
 
 def _by_turns(node: Array, edge: Array, least: int) -> Array:

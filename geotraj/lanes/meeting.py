@@ -6,7 +6,7 @@ import numpy as np
 
 from geotraj.cluster.rows import norms, units
 from geotraj.core.kernels import Array, kernel
-from geotraj.lanes.axis import Axis
+from geotraj.lanes.axis import HAIR, Axis
 from geotraj.lanes.passages import DETOUR, LONGEST_GAP
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import REACH
@@ -39,7 +39,7 @@ def shapes(paths: Paths, axis: Axis, before: Array, after: Array) -> tuple[Array
     meet, ports, corners = _meetings(axis, places, far + travelled, travelled)
     ways = _mean_ways(paths, before[~meet], after[~meet], axis.at(places[~meet]), shorter[~meet])
     ports[~meet], others = places[~meet], iter(ways)
-    lines = []
+    ports, lines = axis.snapped(ports), []
     for ends, corner, met, width in zip(axis.at(ports), corners, meet, spread, strict=True):
         inner = corner if met else next(others)
         points = ends[:0, :3] if inner is None else np.vstack([ends[0, :3], inner, ends[1, :3]])
@@ -61,7 +61,7 @@ def _meetings(
     beyond = np.maximum((tried - ports) * outwards[:, None], 0)
     points = axis.at(ports)[..., :3] + beyond[..., None] * headings[:, :, None]
     moved = ports + beyond * outwards[:, None] - places[..., None]
-    costs = SLIP * np.abs(moved)
+    costs = SLIP * np.abs(moved) * [[1], [1.01]]  # Unequal, or rounding would settle ties.
     costs[:, 0] += LEANING * (beyond.any(axis=2) @ outwards)[:, None] * moved[:, 0]
     chosen = np.full((len(places), 2), -1)
     _cheapest(points, moved, costs, TOUCHING * narrower, DETOUR * travelled + REACH * wider, chosen)
@@ -70,7 +70,7 @@ def _meetings(
     meet = (chosen[:, 0] >= 0) & (
         apart <= np.minimum(wider, SIDESTEP * narrower) + 2 * far / TRIALS
     )
-    drawn = beyond[taken] > 0
+    drawn = beyond[taken] > HAIR * narrower[:, None]
     middles = (points[taken] * drawn[..., None]).sum(axis=1) / drawn.sum(axis=1).clip(1)[:, None]
     corners = [middles[i : i + any_drawn] for i, any_drawn in enumerate(drawn.any(axis=1))]
     return meet, ports[taken], corners

@@ -105,7 +105,7 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
     for low, high in _stretches(borne, passable, sections.extent):
         here = firm.where((firm.leaves > low) & (firm.enters < high))
         around = free & (crossings.section >= low) & (crossings.section <= high)
-        is_plain = np.median(here.across(sections.extent)) >= BRIEF or _stands_out(
+        is_plain = _are_enough(here.across(sections.extent) >= BRIEF, least) or _stands_out(
             n_firm[low : high + 1], cosine[around], reached[around]
         )
         if is_plain and _is_shared(paths, here, sections, least):
@@ -150,7 +150,12 @@ def _is_shared(paths: Paths, runs: Runs, sections: Sections, least: int) -> bool
     travelled = paths.lengths[np.isin(paths.movers, movers)].sum()
     is_habit = runs.across(sections.along).sum() >= HABIT * travelled
     long = runs.across(sections.extent) >= (LONG / 2 if is_habit else LONG)
-    return len(np.unique(tracks[long])) >= least and 3 * long.sum() >= len(long)
+    return len(np.unique(tracks[long])) >= least and _are_enough(long, least)
+
+
+def _are_enough(long: Array, least: int) -> bool:
+    """Whether so many of the runs are long, and a third of them all."""
+    return bool(long.sum() >= max(least, len(long) / 3))
 
 
 def _claimed(tracer: Tracer, runs: Runs, sections: Sections, low: int, high: int) -> Array:

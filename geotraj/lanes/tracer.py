@@ -108,7 +108,7 @@ class Tracer:
     def _both_ways(self, frame: Array, spread: float, widest: float) -> Array:
         def follow(room: _Room, some: slice) -> list[tuple[Array, bool]]:
             halves = []
-            for sign in (-1, 1)[some]:
+            for sign in [-1, 1][some]:
                 n = tracing.follow(
                     self._ways, room.index, frame.copy(), spread, widest, self.fixed, sign,
                     self.min_tracks, room.found[:MOST_SEEN], room.cohort, room.values, room.line,

@@ -74,7 +74,7 @@ def cross(points: Array, index: Index, frame: Array, reach: float, out: Array, n
             queue[uintp(end)] = vertex
             end += (behind <= 0) & (ahead > 0)
     for segment in range(tail, end):
-        vertex = uintp(queue[uintp(segment)])
+        vertex = uintp(queue[uintp(segment)])  # type: ignore[assignment]
         behind, ahead = dot(points, vertex, heading), dot(points, vertex + uintp(1), heading)
         left, fraction = dot(points, vertex, side), behind / (behind - ahead)
         aside = dot(points, vertex + uintp(1), side) - left

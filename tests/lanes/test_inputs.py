@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from benchmarks.lanes_scenes import SCENES, Scene
 from geotraj import GeotrajError, find_lanes
 from geotraj.ground.packed import pack_lines
 from geotraj.lanes.globe import Globe
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import LOOK
 from geotraj.lanes.tracer import Tracer
-from tests.lanes.scenes import SCENES, Scene
 
 COLUMNS = ["lane", "from_node", "to_node", "n_tracks", "n_movers", "length", "width", "geometry"]
 

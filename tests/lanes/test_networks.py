@@ -10,9 +10,9 @@ import pytest
 import shapely
 from geopandas import GeoDataFrame
 
-from benchmarks.lanes_scores import at_gate
+from benchmarks.lanes_scenes import SCENES, TOWN, Scene, random_town, wanderers
+from benchmarks.lanes_scores import against_scene, at_gate, widths_astray
 from geotraj import find_lanes
-from tests.lanes.scenes import SCENES, TOWN, Scene, wanderers, widths_astray
 
 
 def frame(lines, **columns):
@@ -44,6 +44,13 @@ def test_junctions_and_counts(name, seed):
         assert carried == pytest.approx(count, rel=0.05, abs=bool(scene.partial))
     if not scene.partial:
         assert not ((found.nodes.n_in == 1) & (found.nodes.n_out == 1)).any()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_towns(seed):
+    scene = random_town(seed)
+    met, extra, counts = against_scene(scene, find_lanes(scene.tracks(seed)))
+    assert (met.all(), extra, counts.all()) == (True, 0, True)
 
 
 def test_thousands_of_tracks_give_the_same_graph():

@@ -8,8 +8,7 @@ import shapely
 from geopandas import GeoSeries
 
 import geotraj as gt
-from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate, gates_that_agree
-from tests.lanes.scenes import widths_astray
+from benchmarks.lanes_scores import GATES, RoadMap, agree, at_gate, gates_that_agree, widths_astray
 
 
 @cache

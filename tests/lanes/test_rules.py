@@ -6,7 +6,7 @@ import shapely
 from geopandas import GeoSeries
 
 import geotraj as gt
-from tests.lanes.scenes import Scene
+from benchmarks.lanes_scenes import Scene
 
 
 def test_the_rim_of_a_fork_makes_no_lane_of_its_own():

@@ -4,13 +4,17 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
 
 class Scene(NamedTuple):
-    """`ways` has a count for each list of corners. `junctions` are where ways part or meet."""
+    """`ways` has a count for each list of corners. `junctions` are where ways part or meet.
+
+    `drift` and `noise` are in scatters; `partial` and `wanderers` are shares of the tracks.
+    """
 
     ways: list
     junctions: list
@@ -18,6 +22,8 @@ class Scene(NamedTuple):
     step: float = 20.0
     partial: float = 0.0
     wanderers: float = 0.0
+    drift: float = 0.7
+    noise: float = 0.3
 
     def tracks(self, seed=0, times=1):
         rng = np.random.default_rng(seed)
@@ -40,8 +46,8 @@ class Scene(NamedTuple):
         )
         heading = (ahead - behind) / np.hypot(*(ahead - behind).T)[:, None]
         wave = np.sin(along / (self.scatter * rng.uniform(20, 60)) + rng.uniform(0, 7))
-        side = self.scatter * (0.8 * rng.normal() + 0.7 * rng.normal() * wave)
-        noise = rng.normal(0, 0.3 * self.scatter, here.shape)
+        side = self.scatter * (0.8 * rng.normal() + self.drift * rng.normal() * wave)
+        noise = rng.normal(0, self.noise * self.scatter, here.shape)
         return shapely.LineString(here + side[:, None] * heading[:, ::-1] * [-1, 1] + noise)
 
     def edges(self):
@@ -68,7 +74,7 @@ def _both(ways, apart):
     return [(list(line.coords), n) for line, (_, n) in zip(moved, ways, strict=True)]
 
 
-def _roundabout(radius):
+def roundabout(radius):
     def at(sixteenth, r):
         angle = sixteenth * np.pi / 8
         return round(r * np.cos(angle), 6), round(r * np.sin(angle), 6)
@@ -78,6 +84,39 @@ def _roundabout(radius):
         for a, turn, n in [(0, 8, 30), (4, 8, 20), (8, 12, 25), (12, 4, 15)]
     ]
     return Scene(ways, [at(k, radius) for k in (0, 4, 8, 12)], scatter=3, step=10)
+
+
+def random_town(seed):
+    """Three to seven ways through a bent grid of 1 km blocks, with fixes of any kind."""
+    rng, streets = np.random.default_rng(seed), nx.grid_2d_graph(5, 5)
+    rim = [node for node in streets if {0, 4} & set(node)]
+    streets.remove_edges_from(list(streets.subgraph(rim).edges))
+    rim = [node for node in rim if streets.degree(node)]
+    place = {node: tuple(1000 * (node + rng.uniform(-0.22, 0.22, 2))) for node in streets}
+    ways = []
+    for _ in range(rng.integers(3, 8)):
+        nx.set_edge_attributes(streets, {edge: rng.uniform(1, 2) for edge in streets.edges}, "cost")
+        a, b = rng.choice(len(rim), 2, replace=False)
+        way = nx.shortest_path(streets, rim[a], rim[b], "cost")
+        ways.append(([place[node] for node in way], int(rng.integers(10, 60))))
+    turns = nx.Graph()
+    for way, _ in ways:
+        turns.add_edges_from(
+            ((b, "from", a), (b, "to", c)) for a, b, c in zip(way, way[1:], way[2:], strict=False)
+        )
+    junctions = [min(arms)[0] for arms in nx.connected_components(turns) if len(arms) > 2]
+    scatter, step = rng.choice([3, 6, 12, 20]), rng.choice([10, 25, 60, 120, 220])
+    drift, noise = [(0.7, 0.3), (0, 0.1), (0, 0.6)][rng.integers(3)]
+    return Scene(
+        ways,
+        junctions,
+        scatter,
+        max(step, 2 * noise * scatter),
+        0,
+        rng.choice([0, 0, 0.5]),
+        drift,
+        noise,
+    )
 
 
 O, W, E, N, S = (0, 0), (-1000, 0), (1000, 0), (0, 1000), (0, -1000)  # noqa: E741
@@ -98,7 +137,7 @@ SCENES = {
         [([(-1400, 0), (600, 0)], 40), ([(-600, -250), (1500, 625)], 30)], []
     ),
     "crossroads": Scene([([W, O, E], 40), ([S, O, N], 30), ([W, O, N], 15), ([S, O, E], 12)], [O]),
-    "roundabout": _roundabout(100),
+    "roundabout": roundabout(100),
     "two-way street": Scene([([W, O, N], 40), ([N, O, W], 25)], []),
     "separation scheme": Scene(
         _both([([(0, 0), (6e4, 0), (11e4, 3e4)], 60)], 6000), [], scatter=700, step=500
@@ -109,14 +148,3 @@ SCENES = {
     "wanderers": Scene(TOWN, [O, E], wanderers=0.5),
     "noisy fixes": Scene(TOWN, [O, E], scatter=10, step=4),
 }
-
-
-def widths_astray(found):
-    """For each lane, its greatest distance from the nearest of its own tracks, in its widths."""
-    astray = []
-    for lane, passes in found.passes.groupby("lane"):
-        line, width = found.lanes.loc[lane, ["geometry", "width"]]
-        points = line.interpolate(np.linspace(0, 1, 50), normalized=True)
-        own = shapely.multilinestrings(found.tracks.geometry.values[passes.track.unique()])
-        astray.append(shapely.distance(points, own).max() / width)
-    return np.array(astray)
