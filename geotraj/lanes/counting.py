@@ -39,7 +39,7 @@ class Network(NamedTuple):
 
 
 def count(paths: Paths, graph: Graph) -> Network:
-    """The lanes of a graph, each counted at the section in its middle."""
+    """The lanes of a graph, each counted at one section."""
     axis, stays = graph.axis, graph.stays
     spreads = np.minimum.reduceat(axis.rows[:, 3], axis.offsets[:-1])
     lengths = axis.ends - axis.starts
@@ -69,10 +69,11 @@ def count(paths: Paths, graph: Graph) -> Network:
 def _parts(traffic: Array, extent: Array, low: int, high: int) -> list[tuple[int, int]]:
     """The first and the counted sample of each part of low:high that has nearly constant traffic.
 
-    One part lies about the middle, and is counted there.
+    One part is counted where the traffic is at its median, as near to the middle as may be.
     """
-    mark = (low + high) // 2
-    change, usual = traffic[low:high] - traffic[mark], traffic[mark]
+    middle = (high - low) // 2
+    change = traffic[low:high] - (usual := np.sort(traffic[low:high])[middle])
+    mark = low + int(min(np.flatnonzero(change == 0), key=lambda i: abs(i - middle)))
     odd = (change > max(MORE * usual, 1)) | (-change > max(FEWER * usual, 2))
     weights = np.gradient(extent)[low:high] * np.where(odd, 1, -1 / 3)
     behind, ahead = weights[: mark - low].cumsum(), weights[mark + 1 - low :][::-1].cumsum()

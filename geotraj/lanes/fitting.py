@@ -12,9 +12,9 @@ from geotraj.lanes.axis import HAIR, Axis
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import GOLDEN
 
-FIXES, DOUBT = 16, 6
-"""The first so many fixes along a line place each of its points. It moves only until it has the
-second so many on either side, so that noise leaves it alone."""
+FIXES, DOUBT = 16, 3
+"""A point moves to the median of the first so many fixes along the line, if no more than the second
+so many are on its other side. Noise does that to one point in fifty."""
 SPARSE = 2.0
 """In spreads. Steps that are shorter on average cut no corner by enough to matter."""
 DENSITY = 8
@@ -32,12 +32,10 @@ def fitted(paths: Paths, axis: Axis, stays: Array) -> tuple[Axis, Array]:
     low, high = places.searchsorted([axis.starts, axis.ends])[:, line]
     moving = np.flatnonzero(high - low >= FIXES)
     first = (places.searchsorted(axis.along) - FIXES // 2).clip(low, high - FIXES)[moving]
-    before = np.maximum(moving - 1, axis.offsets[line[moving]])
-    after = np.minimum(moving + 1, axis.offsets[line[moving] + 1] - 1)
-    around = axis.along.searchsorted(
-        axis.along[moving] + np.outer([-SMOOTH, SMOOTH], rows[moving, 3])
-    )
-    around = around.clip(axis.offsets[line[moving]], axis.offsets[line[moving] + 1])
+    top, bottom = axis.offsets[line[moving]], axis.offsets[line[moving] + 1]
+    before, after = np.maximum(moving - 1, top), np.minimum(moving + 1, bottom - 1)
+    around = axis.along[moving] + np.outer([-SMOOTH, SMOOTH], rows[moving, 3])
+    around = axis.along.searchsorted(around).clip(top, bottom)
     points, beside = rows[:, :3], (axis.along.searchsorted(places) - 1).clip(0)
     for _ in range(ROUNDS):
         lefts = units(np.cross(points[:-1], np.diff(points, axis=0)))
@@ -45,7 +43,8 @@ def fitted(paths: Paths, axis: Axis, stays: Array) -> tuple[Axis, Array]:
         near = np.sort(offsets[first[:, None] + np.arange(FIXES)], axis=1)
         left = units(np.cross(points[moving], points[after] - points[before]))
         shifts = np.zeros(len(rows) + 1)
-        shifts[moving + 1] = np.clip(0, near[:, DOUBT], near[:, -1 - DOUBT])
+        is_off = near[:, DOUBT] * near[:, -1 - DOUBT] > 0
+        shifts[moving + 1] = is_off * (near[:, FIXES // 2 - 1] + near[:, FIXES // 2]) / 2
         sums = shifts.cumsum()[around]
         points[moving] += left * ((sums[1] - sums[0]) / (around[1] - around[0]))[:, None]
     moved, stays = Axis.of(np.split(rows, axis.offsets[1:-1])), stays.copy()
@@ -56,14 +55,13 @@ def fitted(paths: Paths, axis: Axis, stays: Array) -> tuple[Axis, Array]:
 
 def _fixes(paths: Paths, axis: Axis, stays: Array) -> tuple[Array, Array]:
     """Enough fixes of the lines on which they are sparse, and their rising places on the axis."""
-    row = axis.along.searchsorted(stays["enters"] + GOLDEN * (stays["leaves"] - stays["enters"]))
+    within = stays["enters"] + GOLDEN * (stays["leaves"] - stays["enters"])
+    row = axis.along.searchsorted(within).clip(1, len(axis.along) - 1)
     traffic = axis.traffic_at(stays, axis.along)[row - 1]
     margin = HAIR * axis.rows[row, 3]
     first, stop = paths.along.searchsorted([stays["start"] + margin, stays["end"] - margin])
-    line, lengths = (
-        axis.line_at(axis.along)[row],
-        (stays["end"] - stays["start"]) / axis.rows[row, 3],
-    )
+    line = axis.line_at(axis.along)[row]
+    lengths = (stays["end"] - stays["start"]) / axis.rows[row, 3]
     steps = (np.bincount(line, lengths) / np.bincount(line, stop - first).clip(1))[line]
     lots = first * GOLDEN % 1
     drawn = (steps >= SPARSE) & (lots * traffic < DENSITY * steps)

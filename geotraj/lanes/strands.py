@@ -102,7 +102,7 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
     n_all -= n_theirs - n_firm  # One that mills about on its way counts once.
     passable = (n_firm >= least) & among & ~_turns_on_itself(line, sections.extent)
     borne = passable & (n_firm >= MAJORITY * n_all) & has_edge
-    for low, high in _stretches(borne, passable, sections.extent):
+    for low, high in _stretches(borne, passable, sections):
         here = firm.where((firm.leaves > low) & (firm.enters < high))
         around = free & (crossings.section >= low) & (crossings.section <= high)
         is_plain = _are_enough(here.across(sections.extent) >= BRIEF, least) or _stands_out(
@@ -123,16 +123,20 @@ def _turns_on_itself(line: Array, extent: Array) -> Array:
     return headings.take(around, axis=0, mode="clip").prod(axis=0).sum(axis=1) < 0
 
 
-def _stretches(borne: Array, passable: Array, extent: Array) -> list[tuple[int, int]]:
+def _stretches(borne: Array, passable: Array, sections: Sections) -> list[tuple[int, int]]:
     """The first and last section of each long run that is borne out, but for short lapses."""
     if not borne.any():
         return []
-    good = np.flatnonzero(borne)
+    good, (spreads, along, extent) = np.flatnonzero(borne), sections
     lapses = np.cumsum(~passable)[good]
     apart = (np.diff(good) > 1) & ((np.diff(extent[good]) > LONGEST_LAPSE) | (np.diff(lapses) > 1))
     first, last = good[np.append(True, apart)], good[np.append(apart, True)]
-    long = extent[last] - extent[first] >= SHORTEST / 2
-    return list(zip(first[long].tolist(), last[long].tolist(), strict=True))
+    # By its widest part, or tracks that leave a port in all directions would make lanes.
+    return [
+        (low, high)
+        for low, high in zip(first.tolist(), last.tolist(), strict=True)
+        if along[high] - along[low] >= SHORTEST / 2 * spreads[low : high + 1].max()
+    ]
 
 
 def _stands_out(n_firm: Array, cosine: Array, reached: Array) -> bool:

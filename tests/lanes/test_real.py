@@ -58,3 +58,27 @@ def test_a_flyway_is_not_cut_short_over_the_mountains(data):
     found = gt.find_lanes(tracks.to_crs(3035))
     assert found.share > 0.5
     assert widths_astray(found).max() < 1
+
+
+def test_a_birds_daily_flights_make_no_network(data):
+    assert lanes_in(data / "real/oystercatchers.csv.gz").share < 0.05
+
+
+def test_gaps_in_reception_do_not_straighten_the_suez_canal(data):
+    found = lanes_in(data / "real/ais_suez.csv")
+    fixes = found.tracks.geometry.extract_unique_points().explode().cx[:, 30.6:31.0]
+    assert fixes.to_crs(32636).distance(found.lanes.to_crs(32636).union_all()).quantile(0.8) < 200
+
+
+@pytest.mark.parametrize("name", ["real/flights_us.csv.gz", "real/ais_brest.parquet"])
+def test_passes_follow_one_another(data, name):
+    passes = lanes_in(data / name).passes
+    assert not (passes.start < passes.groupby("track").end.shift() - 1).any()
+
+
+@pytest.mark.parametrize("name", ["real/flights_us.csv.gz", "fleets/buses_austin_2017.parquet"])
+def test_rounding_in_another_crs_decides_nothing(data, name):
+    found = lanes_in(data / name)
+    other = gt.find_lanes(found.tracks.to_crs(5070).sample(frac=1, random_state=0))
+    assert other.lanes.n_tracks.tolist() == found.lanes.n_tracks.tolist()
+    assert other.lanes["length"].tolist() == pytest.approx(found.lanes["length"].tolist(), rel=0.05)
