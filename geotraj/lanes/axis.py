@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geotraj.cluster.rows import norms, ranges
+from geotraj.cluster.rows import norms, ranges, units
 from geotraj.core.caching import cached_property
 from geotraj.core.kernels import Array
 from geotraj.ground.packed import offsets_of
@@ -64,6 +64,12 @@ class Axis:
     def spread_at(self, metres: Array) -> Array:
         """The spread alone."""
         return np.interp(metres, self.along, self._spreads)
+
+    def aside(self, points: Array, metres: Array) -> Array:
+        """How far each point is to the left of the line, as that runs at each place."""
+        lefts = units(np.cross(self.rows[:-1, :3], np.diff(self.rows[:, :3], axis=0)))
+        row = (self.along.searchsorted(metres, side="right") - 1).clip(0, len(lefts) - 1)
+        return np.einsum("...i,...i->...", points, lefts.take(row, axis=0))
 
     def snapped(self, metres: Array) -> Array:
         """The places moved to fine notches on their lines, so that the nearly equal are equal."""

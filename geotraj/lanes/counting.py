@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from geotraj.cluster.rows import norms, ranges, units
+from geotraj.cluster.rows import norms, ranges
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import HAIR, Axis, divided, merged, swapped
 from geotraj.lanes.graph import Graph
@@ -129,9 +129,7 @@ def _widths(paths: Paths, axis: Axis, stays: Array, lane: Array, n_lanes: int) -
     some, part = stays.take(order[rows]), np.arange(MARKS) * GOLDEN % 1
     places = some["enters"] + part * (some["leaves"] - some["enters"])
     points = paths.points_at(some["start"] + part * (some["end"] - some["start"]))
-    left = units(np.cross(axis.rows[:-1, :3], np.diff(axis.rows[:, :3], axis=0)))
-    row = (axis.along.searchsorted(places, side="right") - 1).clip(0, len(left) - 1)
-    return 2 * np.quantile(np.abs((points * left.take(row, axis=0)).sum(axis=-1)), 0.9, axis=1)
+    return 2 * np.quantile(np.abs(axis.aside(points, places)), 0.9, axis=1)
 
 
 def _rounded(lines: list[Array]) -> list[Array]:

@@ -22,8 +22,6 @@ TOUCHING = 0.6
 SLIP, LEANING = 1 / 64, 4 / 64
 """Against the distance between two places: the cost of each metre from where the tracks change,
 and of each metre that a strand which ends or begins here runs beside the other."""
-STRAIGHT = 10.0
-"""In spreads. A shorter way between two strands is drawn straight."""
 
 
 def shapes(paths: Paths, axis: Axis, before: Array, after: Array) -> tuple[Array, list[Array]]:
@@ -105,5 +103,4 @@ def _mean_ways(
     scatter = np.median(norms(ways[:, 3] - middle[:, 3, None]), axis=1)
     aside = np.maximum(scatter, norms(middle[:, [0, -1]] - ends[..., :3]).max(axis=1))
     sound = (aside <= SIDESTEP * spread + length / 4) & (length <= longest)
-    stops = np.where(length > STRAIGHT * spread, -2, 0)
-    return [way[2:stop] if ok else None for way, stop, ok in zip(middle, stops, sound, strict=True)]
+    return [way[2:-2] if is_sound else None for way, is_sound in zip(middle, sound, strict=True)]

@@ -16,8 +16,8 @@ off any strand and still counts as going straight from one to the next."""
 DETOUR = 1.5
 """The most that a track and the line that stands for it may differ in length, as a ratio."""
 OF_USUAL, OF_TRACK = 0.2, 0.3
-"""A brief passage is a chance touch, as wanderers make, if it is under these shares of both the
-usual passage there and its own track."""
+"""A brief passage is a chance touch, as wanderers make, if it is under the first share of the usual
+passage there, and its track is on strands for under the second."""
 
 
 class Passages(NamedTuple):
@@ -60,5 +60,6 @@ def _are_earnest(paths: Paths, axis: Axis, stays: Array, passage: Array) -> Arra
     line, metres = axis.line_at(stays["enters"]), stays["leaves"] - stays["enters"]
     extent = np.bincount(passage, metres / axis.spread_at(stays["enters"]))[passage]
     usual = (np.bincount(line, metres * extent) / np.bincount(line, metres).clip(1e-300))[line]
-    share = np.bincount(passage, metres)[passage] / paths.lengths[paths.track_of(stays["start"])]
+    track = paths.track_of(stays["start"])
+    share = np.bincount(track, metres)[track] / paths.lengths[track]
     return (extent >= np.minimum(BRIEF, OF_USUAL * usual)) | (share >= OF_TRACK)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.cluster.rows import units
 from geotraj.core.kernels import Array
 from geotraj.core.progress import report
 from geotraj.lanes.axis import Axis, clipped, disjoint
@@ -29,9 +28,6 @@ ALONE = 0.8
 """A strand of brief runs is no chance cluster if they are this share of all that is in sight."""
 MANY, ALIGNED = 15, 0.68
 """Nor if it has so many, and this share within reach is PARALLEL; of wanderers, 45% is."""
-TIGHTEST = 1.5
-"""In spreads. A line that turns by over a right angle within this, to each side, curls about its
-own traffic, as the mean way of boats in a fishing ground does."""
 MUCH_WIDER = 4.0
 """A strand takes its stragglers before the search begins at so many times its spread."""
 ASTRAY = 1 / 3
@@ -95,12 +91,11 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
         sections = Sections.of(line)
     reached = np.abs(crossings.offset) <= REACH * sections.spreads[crossings.section]
     runs = Runs.of(paths, crossings.take(free & reached), sections)
-    runs = runs.where(runs.go_along(paths, sections))
+    runs = runs.where(runs.go_along(sections))
     firm = runs.where(runs.are_firm(paths, sections))
-    n_firm, n_theirs, among = firm.per_section(sections)
+    n_firm, among = firm.per_section(sections)
     n_all = np.bincount(crossings.section, reached * np.where(free, 1, CLAIMED), len(line))
-    n_all -= n_theirs - n_firm  # One that mills about on its way counts once.
-    passable = (n_firm >= least) & among & ~_turns_on_itself(line, sections.extent)
+    passable = (n_firm >= least) & among
     borne = passable & (n_firm >= MAJORITY * n_all) & has_edge
     for low, high in _stretches(borne, passable, sections):
         here = firm.where((firm.leaves > low) & (firm.enters < high))
@@ -111,16 +106,9 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
         if is_plain and _is_shared(paths, here, sections, least):
             stays = _claimed(tracer, runs, sections, low, high)
             others = crossings.take(tracer.are_free(crossings.position) & (cosine > PARALLEL))
-            tracer.hint(line[low : high + 1])
             rows = line[low : high + 1]
+            tracer.hint(rows, others.position)
             yield Strand(rows, float(np.median(rows[:, 3])), sections, low, high, stays, others)
-
-
-def _turns_on_itself(line: Array, extent: Array) -> Array:
-    """At which sections a line turns by over a right angle within its own width."""
-    headings = units(np.gradient(line[:, :3], axis=0))
-    around = extent.searchsorted([extent - TIGHTEST, extent + TIGHTEST])
-    return headings.take(around, axis=0, mode="clip").prod(axis=0).sum(axis=1) < 0
 
 
 def _stretches(borne: Array, passable: Array, sections: Sections) -> list[tuple[int, int]]:
@@ -175,7 +163,7 @@ def _finished(tracer: Tracer, strand: Strand) -> Strand:
     runs = Runs.of(paths, strand.others.take(tracer.are_free(strand.others.position)), sections)
     aside = np.abs(runs.crossings.offset[[runs.first, runs.last]]).mean(axis=0)
     near = aside <= ASTRAY * runs.across(sections.along)
-    runs = runs.where(runs.go_along(paths, sections) & near)
+    runs = runs.where(runs.go_along(sections) & near)
     late = [_claimed(tracer, runs, sections, low, high)] if len(runs.first) else []
     stays = np.concatenate([strand.stays, *late])
     return strand._replace(stays=clipped(stays, *sections.along[[low, high]]))

@@ -28,9 +28,8 @@ DETOUR = 6.0
 """A track that takes so many times the way from one section to the next has left in between."""
 POOLED = 3.0
 """In spreads: the crossings of sections within this of each other are counted together."""
-OBLIQUE, OBLIQUE_WHOLE = 0.33, 0.6
-"""A run that moves sideways by more, for each metre along, is crossing the line. The second is for
-a run that is most of its track, which has nowhere else to go."""
+OBLIQUE = 0.6
+"""A run that moves sideways by more, for each metre along, is crossing the line."""
 SKIPPED, BACK = 3, 2
 """A run goes on though its next crossing is so many sections further, or so many back."""
 ASIDE = 1.5
@@ -131,34 +130,30 @@ class Runs(NamedTuple):
         """The track in which each begins."""
         return paths.track_at(self.crossings.position[self.first])
 
-    def go_along(self, paths: Paths, sections: Sections) -> Array:
-        """Which go along, and drift sideways by no more than the root of their length."""
+    def go_along(self, sections: Sections) -> Array:
+        """Which go along the line, and not across it."""
         offset, spreads = self.crossings.offset, sections.spreads
         sideways = (
             offset[self.last] / spreads[self.leaves] - offset[self.first] / spreads[self.enters]
         )
-        length = self.across(sections.extent)
-        slope = np.where(self.are_firm(paths, sections, np.inf), OBLIQUE_WHOLE, OBLIQUE)
-        return np.abs(sideways) <= np.minimum(np.sqrt(length), slope * length)
+        return np.abs(sideways) <= OBLIQUE * self.across(sections.extent)
 
-    def are_firm(self, paths: Paths, sections: Sections, length: float = SHORTEST) -> Array:
-        """Which are so many spreads long, or most of their track."""
+    def are_firm(self, paths: Paths, sections: Sections) -> Array:
+        """Which are long, or most of their track."""
         metres = self.across(sections.along) + sections.spreads[self.enters]
         whole = metres >= WHOLE * paths.lengths[self.tracks(paths)]
-        return whole | (self.across(sections.extent) >= length)
+        return whole | (self.across(sections.extent) >= SHORTEST)
 
-    def per_section(self, sections: Sections) -> tuple[Array, Array, Array]:
-        """The runs that pass each section, how often they cross it, and if it lies among them."""
+    def per_section(self, sections: Sections) -> tuple[Array, Array]:
+        """How many pass each section, and whether its centre lies among them."""
         n = len(sections.spreads)
-        changes = np.bincount(self.enters, minlength=n + 1) - np.bincount(
-            self.leaves + 1, None, n + 1
-        )
+        enter, leave = (np.bincount(x, minlength=n + 1) for x in (self.enters, self.leaves + 1))
         rows = spanned(self.first, self.last + 1)
         section, offset = self.crossings.section[rows], self.crossings.offset[rows]
-        crossed = np.bincount(section, minlength=n)
-        mean, square = (np.bincount(section, x, n) / crossed.clip(1) for x in (offset, offset**2))
+        crossed = np.bincount(section, minlength=n).clip(1)
+        mean, square = (np.bincount(section, x, n) / crossed for x in (offset, offset**2))
         room = ASIDE * np.sqrt(np.abs(square - mean**2)) + sections.spreads / BINS
-        return changes.cumsum()[:n], crossed, np.abs(mean) <= room
+        return (enter - leave).cumsum()[:n], np.abs(mean) <= room
 
     def where(self, mask: Array) -> "Runs":
         """Some of the runs."""

@@ -66,11 +66,11 @@ class Tracer:
             np.minimum.at(self.claims[:, 0], segment, np.float32(low - segment - 1e-6))
             np.maximum.at(self.claims[:, 1], segment, np.float32(high - segment + 1e-6))
 
-    def hint(self, line: Array) -> None:
-        """Note the traffic against a new line, where another lane is likely."""
+    def hint(self, line: Array, beside: Array) -> None:
+        """Note where another lane is likely: against a new line, and at the positions beside it."""
         position, offset, section = self.crossings(line[::-1], spaced(len(line), HINTS))[0]
         order = np.lexsort((np.abs(offset), section))
-        self.hints.append(position[order[spaced(len(order), 2 * HINTS)]])
+        self.hints += [some[spaced(len(some), 2 * HINTS)] for some in (position[order], beside)]
 
     def judge(self, seeds: Array, spread: float) -> tuple[Array, Array, int]:
         """For seeds, a frame and the free tracks inside its edge, if any; and the boxes opened."""

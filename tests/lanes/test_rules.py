@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geotraj as gt
-from benchmarks.lanes_scenes import E, N, O, Scene, W, roundabout
+from benchmarks.lanes_scenes import SCENES, E, N, O, Scene, W, roundabout
 from benchmarks.lanes_scores import against_scene
 from geotraj.lanes.axis import STAY, disjoint
 
@@ -86,7 +86,7 @@ def test_a_small_roundabout_is_not_made_one_node():
 
 def test_a_turn_that_too_few_take_cuts_no_lane():
     ways = [([W, E], 40), ([(-1000, 100), (1000, 100)], 40)]
-    ways += [([W, (-100, 0), (100, 100), (1000, 100)], 3)]
+    ways += [([W, (-60, 0), (60, 100), (1000, 100)], 4)]
     assert len(gt.find_lanes(Scene(ways, []).tracks()).lanes) == 2
 
 
@@ -133,6 +133,63 @@ def test_a_narrow_lane_keeps_its_stragglers_from_a_broad_one():
     )
     found = gt.find_lanes(GeoSeries(shapely.linestrings(xy)))
     assert found.lanes.n_tracks.tolist() == pytest.approx([45, 29], abs=1)
+
+
+def test_a_loop_off_a_lane_is_no_part_of_the_pass():
+    detour = [([W, (x, 0), (x, 600), (x + 5, 0), E], 1) for x in range(-800, 800, 200)]
+    found = gt.find_lanes(Scene([([W, E], 40), *detour], []).tracks())
+    on_lane = (found.passes.end - found.passes.start).groupby(found.passes.track).sum()
+    assert on_lane[40:].median() < 2200
+
+
+def waiting(tracks, rng, share, scatter):
+    """The tracks with 40 scattered fixes in place of this share of theirs."""
+    for xy in map(shapely.get_coordinates, tracks.geometry):
+        waits = np.where(rng.random(len(xy)) < share, 40, 1)
+        noise = rng.normal(0, scatter, (waits.sum(), 2)) * (waits > 1).repeat(waits)[:, None]
+        yield shapely.LineString(xy.repeat(waits, axis=0) + noise)
+
+
+def test_passes_end_at_their_nodes_though_movers_wait():
+    tracks = GeoSeries(waiting(SCENES["town"].tracks(), np.random.default_rng(0), 0.1, 8))
+    found = gt.find_lanes(tracks)
+    assert found.lanes.n_tracks.tolist() == [65, 60, 55, 25, 25, 20, 15]
+    passes = found.passes[found.passes.counted]
+    ends = tracks[passes.track].interpolate(passes.end.to_numpy())
+    nodes = found.nodes.geometry[found.lanes.to_node[passes.lane]]
+    assert ends.distance(nodes, align=False).quantile(0.9) < 50
+
+
+def test_a_lane_that_leads_into_a_ring_is_kept():
+    angles = np.linspace(0, 4 * np.pi, 80)
+    way = [(-2000, -300), *zip(300 * np.sin(angles), -300 * np.cos(angles), strict=True)]
+    for ways in [(way, 30)], [(way[::-1], 30)]:
+        lanes = gt.find_lanes(Scene(ways, []).tracks()).lanes
+        assert lanes.n_tracks.tolist() == pytest.approx([60, 30], abs=1)
+
+
+def test_a_short_track_is_no_chance_touch():
+    short = [([(x, 0), (x + 100, 0)], 1) for x in range(-900, 900, 200)]
+    assert gt.find_lanes(Scene([([W, E], 20), *short], []).tracks()).passes.track.nunique() == 29
+
+
+def test_short_and_wide_branches_are_not_lost_in_their_junction():
+    ways = [([W, O, (600, y)], 40) for y in (-400, 400)]
+    found = gt.find_lanes(Scene(ways, [], scatter=55, step=60).tracks())
+    assert found.lanes.n_tracks.tolist() == pytest.approx([80, 40, 40], abs=2)
+
+
+def test_a_few_tracks_about_the_middle_do_not_set_the_count():
+    scene = Scene([([W, E], 30), ([(-150, 0), (150, 0)], 3)], [])
+    assert gt.find_lanes(scene.tracks()).lanes.n_tracks.tolist() == [30]
+
+
+def test_ships_that_swing_in_a_crowded_anchorage_make_no_lane():
+    rng = np.random.default_rng(0)
+    angles = rng.uniform(0, 7, (200, 1)) + np.linspace(0, 25, 300) + rng.normal(0, 0.1, (200, 300))
+    circles = rng.uniform(50, 200, (200, 1, 1)) * np.stack([np.cos(angles), np.sin(angles)], -1)
+    xy = circles + rng.uniform(0, 2500, (200, 1, 2)) + rng.normal(0, 5, circles.shape)
+    assert gt.find_lanes(GeoSeries(shapely.linestrings(xy))).lanes.empty
 
 
 @given(
