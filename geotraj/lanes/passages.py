@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geotraj.cluster.rows import norms
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import Axis
 from geotraj.lanes.paths import Paths
@@ -15,6 +16,8 @@ LONGEST_GAP = 16.0
 off any strand and still counts as going straight from one to the next."""
 DETOUR = 1.5
 """The most that a track and the line that stands for it may differ in length, as a ratio."""
+WAYPOINTS = 5
+"""A gap is measured by way of the furthest of so many points, so that a wait adds nothing."""
 OF_USUAL, OF_TRACK = 0.2, 0.3
 """A brief passage is a chance touch, as wanderers make, if it is under the first share of the usual
 passage there, and its track is on strands for under the second."""
@@ -32,26 +35,27 @@ class Passages(NamedTuple):
 def passages(paths: Paths, axis: Axis, stays: Array) -> Passages:
     """Those of the stays, with chance touches left out."""
     before, after = stays[:-1], stays[1:]
-    near = np.append(after["start"] == before["end"], False)
+    near, travelled = np.append(after["start"] == before["end"], False), np.zeros(len(stays))
     gaps = np.flatnonzero(~near[:-1])
     ends, starts = before["end"][gaps], after["start"][gaps]
     spreads = axis.spread_at(np.array([before["leaves"][gaps], after["enters"][gaps]]))
+    ways = paths.points_at(np.linspace(ends, starts, WAYPOINTS, axis=1))
+    travelled[gaps] = (norms(ways - ways[:, :1]) + norms(ways - ways[:, -1:])).max(axis=1)
     longest = LONGEST_GAP * spreads.min(axis=0) + paths.step_at(ends) + paths.step_at(starts)
-    near[gaps] = (starts - ends <= longest) & paths.joined(
-        ends, starts, REACH * spreads.max(axis=0)
-    )
+    joined = paths.joined(ends, starts, REACH * spreads.max(axis=0))
+    near[gaps] = joined & (travelled[gaps] <= longest)
     kept = _are_earnest(paths, axis, stays, np.cumsum(~near) - ~near)
-    stays, near = stays[kept], near[kept][:-1]
+    stays, near, travelled = stays[kept], near[kept][:-1], travelled[kept][:-1]
 
     before, after = stays[:-1], stays[1:]
-    travelled, ahead = after["start"] - before["end"], after["enters"] - before["leaves"]
+    ahead = after["enters"] - before["leaves"]
     slack = REACH * axis.spread_at(before["leaves"])
     same = axis.line_at(before["leaves"]) == axis.line_at(after["enters"])
     same &= (ahead >= -slack) & (ahead <= DETOUR * travelled + slack)
     changes = np.flatnonzero(near & ~same)
     # A ship's next voyage may begin days later on the lane back, which is no turn.
     one_track = paths.track_of(before["end"][changes]) == paths.track_of(after["start"][changes])
-    goes_on = near & same & (travelled <= DETOUR * ahead + slack)
+    goes_on = near & same & (travelled <= DETOUR * np.abs(ahead) + 2 * slack)
     return Passages(stays, goes_on, changes[one_track])
 
 
