@@ -16,9 +16,9 @@ LONGEST_GAP = 16.0
 off any strand and still counts as going straight from one to the next."""
 DETOUR = 1.5
 """The most that a track and the line that stands for it may differ in length, as a ratio."""
-WAYPOINTS = 5
+WAYPOINTS = 9
 """A gap is measured by way of the furthest of so many points, so that a wait adds nothing."""
-OF_USUAL, OF_TRACK = 0.2, 0.3
+OF_USUAL, OF_TRACK = 0.2, 0.2
 """A brief passage is a chance touch, as wanderers make, if it is under the first share of the usual
 passage there, and its track is on strands for under the second."""
 

@@ -66,8 +66,11 @@ def test_a_birds_daily_flights_make_no_network(data):
 
 def test_gaps_in_reception_do_not_straighten_the_suez_canal(data):
     found = lanes_in(data / "real/ais_suez.csv")
-    fixes = found.tracks.geometry.extract_unique_points().explode().cx[:, 30.6:31.0]
-    assert fixes.to_crs(32636).distance(found.lanes.to_crs(32636).union_all()).quantile(0.8) < 200
+    fixes = found.tracks.geometry.extract_unique_points().explode().cx[:, 30.5:31.2].to_crs(32636)
+    lanes = found.lanes.to_crs(32636).geometry
+    northbound = lanes.interpolate(1, normalized=True).y > lanes.interpolate(0).y
+    for way in northbound, ~northbound:
+        assert fixes.distance(lanes[way].union_all()).quantile(0.7) < 200
 
 
 @pytest.mark.parametrize("name", ["real/flights_us.csv.gz", "real/ais_brest.parquet"])

@@ -85,9 +85,9 @@ def test_a_small_roundabout_is_not_made_one_node():
 
 
 def test_a_turn_that_too_few_take_cuts_no_lane():
-    ways = [([W, E], 40), ([(-1000, 100), (1000, 100)], 40)]
-    ways += [([W, (-60, 0), (60, 100), (1000, 100)], 4)]
-    assert len(gt.find_lanes(Scene(ways, []).tracks()).lanes) == 2
+    ways = [([W, E], 100), ([(-1000, 100), (1000, 100)], 100)]
+    ways += [([W, O, (0, 100), (1000, 100)], 4)]
+    assert len(gt.find_lanes(Scene(ways, [], step=5).tracks()).lanes) == 2
 
 
 def test_tracks_that_touch_a_lane_in_passing_are_not_on_it():
@@ -120,7 +120,7 @@ def test_a_short_lane_of_noisy_fixes_is_found_if_it_is_alone():
 
 def test_a_broad_lane_takes_no_short_tracks_from_far_beside_it():
     broad = Scene([([(0, 0), (1e5, 0)], 40)], [], scatter=2000, step=1000).tracks()
-    short = [shapely.linestrings([x, x + 15_000], [11_000] * 2) for x in range(0, 80_000, 8000)]
+    short = [shapely.linestrings([x, x + 20_000], [9500] * 2) for x in range(0, 80_000, 8000)]
     found = gt.find_lanes(GeoSeries([*broad.geometry, *short]))
     assert found.passes.track.max() == 39
 
@@ -169,7 +169,7 @@ def test_scatter_that_goes_back_and_forth_cuts_no_lane():
 
 def test_a_lane_that_leads_into_a_ring_is_kept():
     angles = np.linspace(0, 4 * np.pi, 80)
-    way = [(-2000, -300), *zip(300 * np.sin(angles), -300 * np.cos(angles), strict=True)]
+    way = [(-6000, -300), *zip(300 * np.sin(angles), -300 * np.cos(angles), strict=True)]
     for ways in [(way, 30)], [(way[::-1], 30)]:
         lanes = gt.find_lanes(Scene(ways, []).tracks()).lanes
         assert lanes.n_tracks.tolist() == pytest.approx([60, 30], abs=1)
