@@ -93,9 +93,9 @@ def _borne_out(tracer: Tracer, line: Array, rung: float) -> Iterator[Strand]:
     runs = Runs.of(paths, crossings.take(free & reached), sections)
     runs = runs.where(runs.go_along(sections))
     firm = runs.where(runs.are_firm(paths, sections))
-    n_firm, among = firm.per_section(sections)
+    n_firm = firm.per_section(sections)
     n_all = np.bincount(crossings.section, reached * np.where(free, 1, CLAIMED), len(line))
-    passable = (n_firm >= least) & among
+    passable = n_firm >= least
     borne = passable & (n_firm >= MAJORITY * n_all) & has_edge
     for low, high in _stretches(borne, passable, sections):
         here = firm.where((firm.leaves > low) & (firm.enters < high))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geotraj.cluster.rows import ranges, spanned
+from geotraj.cluster.rows import ranges
 from geotraj.core.kernels import Array
 from geotraj.lanes.axis import STAY
 from geotraj.lanes.globe import distances_along
@@ -32,9 +32,6 @@ OBLIQUE = 0.6
 """A run that moves sideways by more, for each metre along, is crossing the line."""
 SKIPPED, BACK = 3, 2
 """A run goes on though its next crossing is so many sections further, or so many back."""
-ASIDE = 1.5
-"""In standard deviations. A line further from the middle of its tracks has left them, as a wide one
-does whose long steps cut across a bend."""
 PACE = 3.0
 """In spreads: how far a track may gain or lose on the line within one stay."""
 BINS = 10
@@ -144,16 +141,11 @@ class Runs(NamedTuple):
         whole = metres >= WHOLE * paths.lengths[self.tracks(paths)]
         return whole | (self.across(sections.extent) >= SHORTEST)
 
-    def per_section(self, sections: Sections) -> tuple[Array, Array]:
-        """How many pass each section, and whether its centre lies among them."""
+    def per_section(self, sections: Sections) -> Array:
+        """How many pass each section."""
         n = len(sections.spreads)
         enter, leave = (np.bincount(x, minlength=n + 1) for x in (self.enters, self.leaves + 1))
-        rows = spanned(self.first, self.last + 1)
-        section, offset = self.crossings.section[rows], self.crossings.offset[rows]
-        crossed = np.bincount(section, minlength=n).clip(1)
-        mean, square = (np.bincount(section, x, n) / crossed for x in (offset, offset**2))
-        room = ASIDE * np.sqrt(np.abs(square - mean**2)) + sections.spreads / BINS
-        return (enter - leave).cumsum()[:n], np.abs(mean) <= room
+        return (enter - leave).cumsum()[:n]
 
     def where(self, mask: Array) -> "Runs":
         """Some of the runs."""

@@ -85,9 +85,8 @@ def test_a_small_roundabout_is_not_made_one_node():
 
 
 def test_a_turn_that_too_few_take_cuts_no_lane():
-    ways = [([W, E], 100), ([(-1000, 100), (1000, 100)], 100)]
-    ways += [([W, O, (0, 100), (1000, 100)], 4)]
-    assert len(gt.find_lanes(Scene(ways, [], step=5).tracks()).lanes) == 2
+    ways = [([W, E], 40), ([(-1000, 100), (1000, 100)], 40), ([W, O, (0, 100), (1000, 100)], 3)]
+    assert len(gt.find_lanes(Scene(ways, [], scatter=7).tracks()).lanes) == 2
 
 
 def test_tracks_that_touch_a_lane_in_passing_are_not_on_it():
@@ -120,7 +119,7 @@ def test_a_short_lane_of_noisy_fixes_is_found_if_it_is_alone():
 
 def test_a_broad_lane_takes_no_short_tracks_from_far_beside_it():
     broad = Scene([([(0, 0), (1e5, 0)], 40)], [], scatter=2000, step=1000).tracks()
-    short = [shapely.linestrings([x, x + 20_000], [9500] * 2) for x in range(0, 80_000, 8000)]
+    short = [shapely.linestrings([x, x + 20_000], [8000] * 2) for x in range(0, 80_000, 8000)]
     found = gt.find_lanes(GeoSeries([*broad.geometry, *short]))
     assert found.passes.track.max() == 39
 
