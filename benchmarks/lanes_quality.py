@@ -36,9 +36,26 @@ def run():
         ours, theirs = (f"{left} left, {right} right" for left, right in (carried, crossed))
         verdict = "within" if agree(carried, crossed) else "OUTSIDE"
         yield Row(f"{name}, {a} to {b}", "the tracks", ours, theirs, "", "a fifth or 3", verdict)
+    yield gates_in_samples(public_data())
     for name in GATED:
         share = f"{gates_that_agree(_lanes_in(public_data() / 'real' / name)):.0%} agree"
         yield Row(f"{name}, 100 gates at random", "the tracks", share, "", "", "a fifth or 3")
+
+
+def gates_in_samples(folder, n=20):
+    """The same gates with a twentieth of the tracks left out, to show the margin."""
+    verdicts = []
+    for seed in range(n):
+        for name in {name for name, *_ in GATES} - {"storks.parquet"}:  # Their tracks are hops.
+            tracks = _lanes_in(folder / "real" / name).tracks.sample(frac=0.95, random_state=seed)
+            lanes = gt.find_lanes(tracks).lanes
+            verdicts += [
+                agree(at_gate(lanes.geometry, a, b, lanes.n_tracks), at_gate(tracks.geometry, a, b))
+                for of, a, b in GATES
+                if of == name
+            ]
+    ours = f"{sum(verdicts)} of {len(verdicts)} agree"
+    return Row(f"the ships' gates, in {n} samples", "the tracks", ours, "", "", "a fifth or 3")
 
 
 def towns():

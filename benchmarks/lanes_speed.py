@@ -55,6 +55,10 @@ def run():
         )
         raster = measure(lambda t=tracks: skeleton(t, 10), 1)
         yield versus(name, "scikit-image", ours, raster, "2x", "pixels: no directions or counts")
+    harbour = gt.build_tracks(gt.datasets.harbour(10_000, 7))
+    ours, theirs = (measure(lambda f=f: f(harbour), 3) for f in (gt.find_lanes, gt.mine_routes))
+    answers = f"{len(ours.answer.lanes)} lanes; {len(theirs.answer.routes)} routes"
+    yield versus("1M fixes, generated harbour", "mine_routes", ours, theirs, "1x", answers)
     yield against_movingpandas()
     small, tracks = measure(lambda: gt.find_lanes(million), 3), city(10_000_000)
     large = measure(lambda: gt.find_lanes(tracks), 1)

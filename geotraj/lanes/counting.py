@@ -98,7 +98,7 @@ def _passes(
     stays = swapped(by_track)
     lane = low.searchsorted((stays["enters"] + stays["leaves"]) / 2, side="right") - 1
     before, after = stays[:-1], stays[1:]
-    slack = LONGEST_GAP * axis.spread_at(before["leaves"])
+    slack = 2 * LONGEST_GAP * axis.spread_at(before["leaves"])
     direct = (np.diff(track) == 0) & (after["start"] - before["end"] <= slack)
     near = np.abs(after["enters"] - before["leaves"]) <= np.minimum(
         slack, (high - low)[lane[1:]] / 2

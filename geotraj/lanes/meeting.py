@@ -7,12 +7,14 @@ import numpy as np
 from geotraj.cluster.rows import norms, units
 from geotraj.core.kernels import Array, kernel
 from geotraj.lanes.axis import HAIR, Axis
-from geotraj.lanes.passages import DETOUR, LONGEST_GAP
+from geotraj.lanes.passages import DETOUR
 from geotraj.lanes.paths import Paths
 from geotraj.lanes.tracing import REACH
 
 SIDESTEP = 2 * REACH
 """In spreads of the narrower strand: how far from its tracks a link may lead to reach the other."""
+FURTHEST = 16.0
+"""In spreads: how far from where their tracks change two strands may meet, as at a shallow fork."""
 TRIALS = 65
 """The places on each strand that are tried for the one where two meet."""
 BASELINE = 8.0
@@ -33,7 +35,7 @@ def shapes(paths: Paths, axis: Axis, before: Array, after: Array) -> tuple[Array
     spread = axis.spread_at(places).min(axis=1)
     shorter = (axis.ends - axis.starts)[axis.line_at(places)].min(axis=1)
     travelled = np.minimum(np.median(after["start"] - before["end"], axis=1), shorter)
-    far = np.minimum(LONGEST_GAP * spread, shorter / 2)  # None is drawn on by much over its length.
+    far = np.minimum(FURTHEST * spread, shorter / 2)  # None is drawn on by much over its length.
     meet, ports, corners = _meetings(axis, places, far + travelled, travelled)
     ways = _mean_ways(paths, before[~meet], after[~meet], axis.at(places[~meet]), shorter[~meet])
     ports[~meet], others = places[~meet], iter(ways)

@@ -11,7 +11,7 @@ from geotraj.lanes.paths import Paths
 from geotraj.lanes.survey import BRIEF
 from geotraj.lanes.tracing import REACH
 
-LONGEST_GAP = 16.0
+LONGEST_GAP = 10.0
 """In spreads, beyond the two segments that a track cuts a corner with: the most that it travels
 off any strand and still counts as going straight from one to the next."""
 DETOUR = 1.5

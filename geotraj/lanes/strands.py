@@ -142,6 +142,8 @@ def _is_shared(paths: Paths, runs: Runs, sections: Sections, least: int) -> bool
     travelled = paths.lengths[np.isin(paths.movers, movers)].sum()
     is_habit = runs.across(sections.along).sum() >= HABIT * travelled
     long = runs.across(sections.extent) >= (LONG / 2 if is_habit else LONG)
+    # One step from a roost to a feeding spot shows nothing of the way between.
+    long &= runs.crossings.position[runs.last] - runs.crossings.position[runs.first] >= 2
     return len(np.unique(tracks[long])) >= least and _are_enough(long, least)
 
 

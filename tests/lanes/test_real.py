@@ -60,8 +60,8 @@ def test_a_flyway_is_not_cut_short_over_the_mountains(data):
     assert widths_astray(found).max() < 1
 
 
-def test_a_birds_daily_flights_make_no_network(data):
-    assert lanes_in(data / "real/oystercatchers.csv.gz").share < 0.05
+def test_a_birds_daily_flights_make_no_lane(data):
+    assert lanes_in(data / "real/oystercatchers.csv.gz").lanes.empty
 
 
 def test_gaps_in_reception_do_not_straighten_the_suez_canal(data):
