@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from geopandas import GeoSeries
 
-from geotraj.cluster.rows import runs, spaced
+from geotraj.cluster.rows import runs, spaced, units
 from geotraj.core import checks
 from geotraj.core.errors import GeotrajError
 from geotraj.core.kernels import Array
@@ -51,7 +51,7 @@ def _corridor(middles: Lines, row: int, lines: Lines, spans: Array, share: float
     points = np.vstack([resample(middles, count, np.array([row]))[0], _marks(lines, spans, count)])
     whole = np.array([0, len(points)])
     middle, marks = np.split(flatten(ground, points, whole), [count])
-    left = _unit(_direction(middle)) @ [[0, 1], [-1, 0]]
+    left = _headings(middle) @ [[0, 1], [-1, 0]]
     section = _nearest_sections(middle, marks.reshape(-1, count, 2), length / count)
     offset = ((marks - middle[section]) * left[section]).sum(axis=1)
     distance = np.linalg.norm(marks - middle[section], axis=1)
@@ -83,7 +83,7 @@ def _nearest_sections(middle: Array, marks: Array, step: float) -> Array:
     from scipy.spatial import KDTree
 
     def placed(points: Array) -> Array:
-        return np.concatenate([points, step * _unit(_direction(points))], axis=-1).reshape(-1, 4)
+        return np.concatenate([points, step * _headings(points)], axis=-1).reshape(-1, 4)
 
     return np.asarray(KDTree(placed(middle)).query(placed(marks))[1])
 
@@ -121,9 +121,5 @@ def _edges(section: Array, offset: Array, n_tracks: int, count: int, share: floa
     return np.column_stack([np.interp(around, used, edge).mean(axis=0) for edge in edges])
 
 
-def _direction(points: Array) -> Array:
-    return np.asarray(np.gradient(points, axis=-2))
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
+def _headings(points: Array) -> Array:
+    return units(np.gradient(points, axis=-2))

@@ -61,7 +61,8 @@ class Tracer:
         """Mark the paths between each pair of positions as on a lane."""
         self.n_claims += 1
         first, last = low.astype(np.int64), high.astype(np.int64)
-        self.claims.view(np.complex64)[spanned(first + 1, np.maximum(first + 1, last)), 0] = -1 + 2j
+        whole = spanned(first + 1, np.maximum(first + 1, last))
+        self.claims.view(np.complex64)[whole, 0] = -1 + 2j  # As one number, a pair is set sooner.
         for segment in first, last:
             np.minimum.at(self.claims[:, 0], segment, np.float32(low - segment - 1e-6))
             np.maximum.at(self.claims[:, 1], segment, np.float32(high - segment + 1e-6))
